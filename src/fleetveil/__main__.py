@@ -1,0 +1,5 @@
+import sys
+
+from fleetveil.cli import main
+
+sys.exit(main())

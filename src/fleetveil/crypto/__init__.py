@@ -1,0 +1,1 @@
+"""Signatures, key encapsulation, envelopes and key streams, all on library primitives."""

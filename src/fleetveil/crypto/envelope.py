@@ -1,0 +1,73 @@
+"""The signed object that crosses the link: header ‖ payload ‖ signature over both (CPQ eq. 28)."""
+
+import struct
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass
+from enum import IntEnum
+
+from fleetveil.crypto.signatures import Scheme, SigningKey
+
+_MAGIC = b"FV\x01"
+_HEADER = struct.Struct("!3sBBHIii")
+
+
+class Direction(IntEnum):
+    DOWN = 0
+    UP = 1
+    RELAY = 2  # From vehicle to vehicle, stored and forwarded by the RSU.
+
+
+@dataclass(frozen=True)
+class Context:
+    """Where an object belongs. The receiver states what it expects, and trusts no header."""
+
+    direction: Direction
+    phase: int
+    group: int
+    round: int
+    sender: int
+    recipient: int
+
+    def header(self) -> bytes:
+        return _HEADER.pack(_MAGIC, *astuple(self))
+
+
+class Rejected(Exception):
+    """An object to drop and count. The argument is the reason, in one word."""
+
+
+def overhead_bytes(scheme: Scheme) -> int:
+    return _HEADER.size + scheme.signature_bytes
+
+
+def seal(key: SigningKey, context: Context, payload: bytes) -> bytes:
+    signed = context.header() + payload
+    return signed + key.sign(signed)
+
+
+class Verifier:
+    """One party's door. It opens each authentic object once, and only in its own context."""
+
+    def __init__(self, scheme: Scheme, public_keys: Mapping[int, bytes]) -> None:
+        self._scheme = scheme
+        self._public_keys = public_keys
+        self._round = 0
+        self._opened: set[Context] = set()
+
+    def open(self, expected: Context, sealed: bytes) -> bytes:
+        if len(sealed) < overhead_bytes(self._scheme):
+            raise Rejected("malformed")
+        signed, signature = sealed[: -self._scheme.signature_bytes], sealed[-self._scheme.signature_bytes :]
+        _, *fields = _HEADER.unpack_from(signed)
+        claimed = Context(*fields)
+        public = self._public_keys.get(claimed.sender)
+        if public is None or not self._scheme.verify(public, signed, signature):
+            raise Rejected("forged")
+        if expected.round > self._round:
+            self._round, self._opened = expected.round, set()
+        if claimed.round < self._round or claimed in self._opened:
+            raise Rejected("replayed")
+        if not signed.startswith(expected.header()):
+            raise Rejected("misdirected")
+        self._opened.add(claimed)
+        return signed[_HEADER.size :]

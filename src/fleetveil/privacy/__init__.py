@@ -1,0 +1,1 @@
+"""Mechanisms and their accounting. Usable alone: nothing here loads torch, SUMO or Snakemake."""

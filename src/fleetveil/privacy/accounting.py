@@ -1,0 +1,65 @@
+"""From a mechanism's claim and the uploads begun to the figures that a report may print."""
+
+import math
+from dataclasses import asdict, dataclass
+from decimal import ROUND_CEILING, Context, Decimal
+from typing import Any
+
+from fleetveil.privacy import rdp
+from fleetveil.privacy.events import Claim
+
+ADJACENCY = "one client's update replaced by any other; participation and the others' inputs fixed"
+
+
+@dataclass(frozen=True)
+class Bound:
+    epsilon: float
+    delta: float | None
+    unit: str
+    observer: str
+    uploads: int
+    method: str
+    adjacency: str = ADJACENCY
+
+
+def round_up(epsilon: float, digits: int = 9) -> float:
+    """An ε to so many significant digits, never below its value."""
+    if not math.isfinite(epsilon):
+        return epsilon
+    return float(Context(prec=digits, rounding=ROUND_CEILING).plus(Decimal(repr(epsilon))))
+
+
+def composed(claim: Claim, uploads: int) -> tuple[float, str]:
+    """The least proven ε of so many uploads against the RSU, and the method that gave it."""
+    if uploads == 0:
+        return 0.0, "nothing was sent"
+    if claim.upload is None or claim.delta is None:
+        return math.inf, "no bound"
+    return min(
+        (rdp.epsilon(claim.upload, uploads, claim.delta), "RDP, Canonne–Kamath–Steinke conversion"),
+        (uploads * claim.upload.pure_epsilon(), "sum of the pure ε of every parameter"),
+    )
+
+
+def account(claim: Claim, rounds: int, uploads: int) -> dict[str, Any]:
+    """The content of `privacy.json`, for the client who began `uploads` uploads in `rounds` rounds."""
+    bounds = {}
+    for name, epsilon, observer in [
+        ("eps_parameter", claim.eps_parameter, "sees this one output"),
+        ("eps_pair", claim.eps_pair, "sees this output and the partner's"),
+        ("eps_peer", claim.eps_peer, "a group member, who knows the shared value"),
+    ]:
+        method = "closed form" if math.isfinite(epsilon) else "no bound"
+        bounds[name] = Bound(round_up(epsilon), 0.0, "parameter", observer, 1, method)
+    for unit, count in [("upload", 1), ("run", uploads)]:
+        epsilon, method = composed(claim, count)
+        observer = "the RSU, which sees every payload"
+        bounds[f"eps_{unit}"] = Bound(round_up(epsilon), claim.delta, unit, observer, count, method)
+    return {
+        **{name: bound.epsilon for name, bound in bounds.items()},
+        "delta": claim.delta,
+        "rounds": rounds,
+        "uploads": uploads,
+        "note": claim.note,
+        "bounds": {name: asdict(bound) for name, bound in bounds.items()},
+    }

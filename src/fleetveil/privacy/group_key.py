@@ -1,0 +1,76 @@
+"""The group secret of CPQ Appendix K: KEY, CONFIRM and SETUP_OK, relayed by an RSU that learns no key."""
+
+import hashlib
+import hmac
+import struct
+
+from fleetveil.crypto.envelope import Rejected
+from fleetveil.crypto.keys import derive, unwrap, wrap
+from fleetveil.privacy.protocol import EVERYONE, Letters, Party, Phase, Public
+
+_PENDING, _AGREED = "pending_group_secret", "group_secret"
+
+
+def epoch_context(public: Public) -> bytes:
+    """The epoch and the hash of the ordered roster. A group keeps one epoch for the whole run."""
+    roster = struct.pack(f"!{len(public.members)}I", *public.members)
+    return struct.pack("!I", public.group) + hashlib.sha256(roster).digest()
+
+
+def agreed_secret(client: Party) -> bytes:
+    return client.state[_AGREED]
+
+
+def _bound_to(public: Public, member: int) -> bytes:
+    return epoch_context(public) + struct.pack("!I", member)
+
+
+def _tag(party: Party, label: bytes, member: int) -> bytes:
+    check_key = derive(party.state[_PENDING], "check", epoch_context(party.public))
+    return hmac.digest(check_key, label + _bound_to(party.public, member), "sha256")
+
+
+def _send_keys(party: Party) -> Letters:
+    coordinator, *others = party.public.members
+    if party.me != coordinator:
+        return {}
+    secret = party.state[_PENDING] = party.rng.bytes(32)
+    return {u: wrap(secret, party.public.kem_keys[u], _bound_to(party.public, u)) for u in others}
+
+
+def _receive_key(party: Party, sender: int, payload: bytes) -> None:
+    if sender != party.public.members[0] or party.kem is None:
+        raise Rejected("misdirected")
+    party.state[_PENDING] = unwrap(payload, party.kem, _bound_to(party.public, party.me))
+
+
+def _send_confirmation(party: Party) -> Letters:
+    coordinator = party.public.members[0]
+    return {} if party.me == coordinator else {coordinator: _tag(party, b"CONFIRM", party.me)}
+
+
+def _receive_confirmation(party: Party, sender: int, payload: bytes) -> None:
+    if not hmac.compare_digest(payload, _tag(party, b"CONFIRM", sender)):
+        raise Rejected("malformed")
+
+
+def _send_ok(party: Party) -> Letters:
+    coordinator, *others = party.public.members
+    if party.me != coordinator or set(party.inbox.get("CONFIRM", {})) != set(others):
+        return {}
+    party.state[_AGREED] = party.state[_PENDING]
+    return {EVERYONE: _tag(party, b"SETUP_OK", coordinator)}
+
+
+def _receive_ok(party: Party, sender: int, payload: bytes) -> None:
+    coordinator = party.public.members[0]
+    if sender != coordinator or not hmac.compare_digest(payload, _tag(party, b"SETUP_OK", coordinator)):
+        raise Rejected("malformed")
+    party.state[_AGREED] = party.state[_PENDING]
+
+
+PHASES = (
+    Phase("KEY", _send_keys, _receive_key),
+    Phase("CONFIRM", _send_confirmation, _receive_confirmation),
+    Phase("SETUP_OK", _send_ok, _receive_ok),
+)

@@ -1,0 +1,24 @@
+import numpy as np
+
+from fleetveil.privacy.events import Claim
+from fleetveil.privacy.protocol import MECHANISMS, LocalMechanism, Party, Public
+
+
+@MECHANISMS.register
+class NoPrivacy(LocalMechanism):
+    """The update in full precision, unclipped."""
+
+    name = "none"
+    revision = 1
+
+    def payload_bytes(self, parameters: int) -> int:
+        return 4 * parameters
+
+    def encode(self, client: Party, update: np.ndarray) -> bytes:
+        return update.astype("<f4").tobytes()
+
+    def reconstruct(self, public: Public, payload: bytes) -> np.ndarray:
+        return np.frombuffer(payload, dtype="<f4")
+
+    def claim(self, public: Public) -> Claim:
+        return Claim(note="Updates are sent as they are, so nothing is protected.")

@@ -1,0 +1,136 @@
+"""What a mechanism is: phases between parties who share only bytes, a decoder, and a privacy claim."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from fleetveil.crypto.envelope import Rejected
+from fleetveil.crypto.keys import KemKeys
+from fleetveil.privacy.events import Claim
+from fleetveil.registry import Component, Registry
+
+RSU = -1
+EVERYONE = -2  # As a recipient: every other client who takes part in the phase.
+
+Letters = Mapping[int, bytes]  # Payloads by recipient when sent, by sender when received.
+
+
+@dataclass(frozen=True)
+class Public:
+    """What every party of a group knows."""
+
+    group: int
+    members: tuple[int, ...]
+    parameters: int
+    rounds: int
+    kem_keys: Mapping[int, bytes] = field(default_factory=dict)
+
+
+@dataclass
+class Party:
+    """All that a handler may touch: one client's or the RSU's own side."""
+
+    me: int
+    public: Public
+    rng: np.random.Generator  # Private to this party and round.
+    round: int = 0
+    kem: KemKeys | None = None
+    state: dict[str, bytes] = field(default_factory=dict)  # Lasts across rounds, and is checkpointed.
+    inbox: dict[str, dict[int, bytes]] = field(default_factory=dict)  # This round's letters, by phase.
+
+
+def _accept(party: Party, sender: int, payload: bytes) -> None:
+    """Takes any authentic letter."""
+
+
+@dataclass(frozen=True)
+class Phase:
+    """One exchange over the signed link, which never sees a client's update.
+
+    Each client runs `send`, or the RSU if `from_rsu`. A letter from one client to another is relayed.
+    `receive` runs at the recipient, and raises `Rejected` to keep a letter out of the inbox.
+    """
+
+    name: str
+    send: Callable[[Party], Letters]
+    receive: Callable[[Party, int, bytes], None] = _accept
+    from_rsu: bool = False
+
+
+@dataclass(frozen=True)
+class Upload:
+    """The one phase of a round that reads the update. Each one begun is charged to its client."""
+
+    encode: Callable[[Party, np.ndarray], bytes]
+    receive: Callable[[Party, int, bytes], None] = _accept
+    name: ClassVar[str] = "upload"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What the RSU decoded: a row for each sender, or a single row that is the mean of them all."""
+
+    senders: tuple[int, ...]
+    updates: np.ndarray
+
+
+class Mechanism(Component):
+    """Offers `single_updates` if `decode` gives a row for each sender."""
+
+    def setup_phases(self) -> Sequence[Phase]:
+        """Run once, in order. Each is repeated until all of its letters have arrived."""
+        return ()
+
+    @abstractmethod
+    def round_phases(self) -> Sequence[Phase | Upload]:
+        """Run in order, one drive each, among the clients who verified the round's model."""
+
+    @abstractmethod
+    def decode(self, rsu: Party) -> Estimate | None:
+        """Reads the RSU's inbox. With None, the global model stays."""
+
+    @abstractmethod
+    def claim(self, public: Public) -> Claim:
+        """What one upload releases."""
+
+    def bound(self, update: np.ndarray) -> np.ndarray:
+        """The update after clipping: what the estimate aims at."""
+        return update
+
+    def check(self, clients: int) -> None:
+        """Raises `InputError` at planning if the mechanism cannot serve a group of this size."""
+
+
+class LocalMechanism(Mechanism):
+    """A mechanism whose round is one upload, which the RSU decodes on its own."""
+
+    offers = frozenset({"single_updates"})
+
+    @abstractmethod
+    def payload_bytes(self, parameters: int) -> int: ...
+
+    @abstractmethod
+    def encode(self, client: Party, update: np.ndarray) -> bytes: ...
+
+    @abstractmethod
+    def reconstruct(self, public: Public, payload: bytes) -> np.ndarray: ...
+
+    def round_phases(self) -> Sequence[Phase | Upload]:
+        return (Upload(self.encode, self._check_length),)
+
+    def decode(self, rsu: Party) -> Estimate | None:
+        uploads = rsu.inbox.get(Upload.name)
+        if not uploads:
+            return None
+        senders = tuple(sorted(uploads))
+        return Estimate(senders, np.stack([self.reconstruct(rsu.public, uploads[s]) for s in senders]))
+
+    def _check_length(self, rsu: Party, sender: int, payload: bytes) -> None:
+        if len(payload) != self.payload_bytes(rsu.public.parameters):
+            raise Rejected("malformed")
+
+
+MECHANISMS = Registry[Mechanism]("mechanism")

@@ -1,0 +1,1 @@
+"""Maps, demand, SUMO episodes and trajectories."""

@@ -1,0 +1,43 @@
+"""Drivers that do not learn, and the baselines that they set."""
+
+import numpy as np
+
+from fleetveil.traffic.demand import evaluation_demands
+from fleetveil.traffic.episode import Driver, Episode, Traffic, summarise
+from fleetveil.traffic.scenario import Scenario
+from fleetveil.traffic.simulator import Simulator
+
+
+class FastestPath(Driver):
+    """The fastest path on empty roads."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._scenario = scenario
+
+    def turn(self, vehicle: int, edge: int, traffic: Traffic) -> int:
+        scenario, turns = self._scenario, self._scenario.roads.turns[edge]
+        return min(scenario.open_turns[edge], key=lambda turn: scenario.free_flow_s[turns[turn]])
+
+
+class RandomTurns(Driver):
+    def __init__(self, scenario: Scenario, rng: np.random.Generator) -> None:
+        self._open_turns, self._rng = scenario.open_turns, rng
+
+    def turn(self, vehicle: int, edge: int, traffic: Traffic) -> int:
+        turns = self._open_turns[edge]
+        return turns[int(self._rng.random() * len(turns))]
+
+
+def evaluate(simulator: Simulator, driver: Driver | None) -> dict[str, float]:
+    """The traffic figures over the three fixed scenarios."""
+    scenario = simulator.scenario
+    demands = evaluation_demands(scenario)
+    trips = [trip for demand in demands for trip in Episode(simulator, demand, driver).run()]
+    return summarise(trips, scenario.settings.trip_limit_s)
+
+
+def baselines(simulator: Simulator) -> dict[str, dict[str, float]]:
+    return {
+        "fastest_path": evaluate(simulator, FastestPath(simulator.scenario)),
+        "sumo_rerouting": evaluate(simulator, None),
+    }

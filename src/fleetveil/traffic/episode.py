@@ -1,0 +1,185 @@
+"""One episode: the whole fleet makes one trip in a shared simulation."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from fleetveil.traffic.demand import Demand
+from fleetveil.traffic.simulator import Simulator
+
+_REROUTING_PERIOD_S = 5
+
+
+class Outcome(Enum):
+    ARRIVED = "arrived"
+    TIMED_OUT = "timed_out"
+    TELEPORTED = "teleported"  # SUMO lifted it out of a jam or a collision, which is no way to arrive.
+    NEVER_INSERTED = "never_inserted"
+
+
+@dataclass
+class Trip:
+    scheduled_s: int
+    edges: list[int] = field(default_factory=list)
+    entered_s: list[int] = field(default_factory=list)
+    outcome: Outcome | None = None
+    ended_s: int = 0
+    time_loss_s: float = 0.0
+    waiting_s: float = 0.0
+
+
+@dataclass(frozen=True)
+class Trajectories:
+    """`xy_m[k, vehicle]` is a position at `start_s + k` seconds, or NaN off the road."""
+
+    start_s: int
+    xy_m: np.ndarray
+
+
+class Traffic:
+    """The whole network at this second, read from SUMO only if a driver asks."""
+
+    def __init__(self, sumo: Any, edges: list[str]) -> None:
+        self._edge, self._edges = sumo.edge, edges
+        self._loads: list[float] | None = None
+
+    def counts_and_speeds(self) -> list[float]:
+        """Each edge's number of vehicles, then each edge's mean speed in m/s."""
+        if self._loads is None:
+            self._loads = [
+                *map(self._edge.getLastStepVehicleNumber, self._edges),
+                *map(self._edge.getLastStepMeanSpeed, self._edges),
+            ]
+        return self._loads
+
+
+class Driver(ABC):
+    """Chooses the fleet's turns."""
+
+    @abstractmethod
+    def turn(self, vehicle: int, edge: int, traffic: Traffic) -> int:
+        """Called on entering an edge. Returns one of the scenario's `open_turns[edge]`."""
+
+    def cut_off(self, vehicle: int, edge: int, traffic: Traffic) -> None:  # noqa: B027
+        """Called when a trip fails on the road."""
+
+
+class Episode:
+    """Without a driver, SUMO's rerouting device steers."""
+
+    def __init__(self, simulator: Simulator, demand: Demand, driver: Driver | None) -> None:
+        self._scenario, self._driver = simulator.scenario, driver
+        self._edges = self._scenario.roads.edges
+        self._edge_index = {edge: at for at, edge in enumerate(self._edges)}
+        self._names = [f"fleet{vehicle}" for vehicle in range(len(demand.origins))]
+        self._vehicle_index = {name: at for at, name in enumerate(self._names)}
+        self._on_road: dict[str, str] = {}  # The edge that each vehicle was last seen on.
+        self._unfinished = len(self._names)
+        self.trips = [Trip(scheduled_s) for scheduled_s in demand.departures_s]
+
+        rerouting = [
+            *("--device.rerouting.explicit", ",".join(self._names)),
+            *("--device.rerouting.period", str(_REROUTING_PERIOD_S)),
+        ]
+        self._sumo = sumo = simulator.load(demand, () if driver else rerouting)
+        for origin in sorted(set(demand.origins)):
+            rest = [] if driver else [self._edges[self._scenario.destination]]
+            sumo.route.add(f"from{origin}", [self._edges[origin], *rest])
+        for name, origin, depart_s in zip(self._names, demand.origins, demand.departures_s, strict=True):
+            sumo.vehicle.add(name, f"from{origin}", depart=str(depart_s))
+
+    def run(self) -> list[Trip]:
+        self._run(None)
+        return self.trips
+
+    def track(self) -> Trajectories:
+        """Runs the episode, and keeps where each vehicle was."""
+        settings = self._scenario.settings
+        xy_m = np.full((settings.horizon_s - settings.warmup_s + 1, len(self.trips), 2), np.nan)
+        end_s = self._run(xy_m)
+        return Trajectories(settings.warmup_s, xy_m[: end_s - settings.warmup_s + 1])
+
+    def _run(self, xy_m: np.ndarray | None) -> int:
+        sumo, settings = self._sumo, self._scenario.settings
+        step, road_of, on_road = sumo.simulation.step, sumo.vehicle.getRoadID, self._on_road
+        deadlines = defaultdict(list)
+        for name, trip in zip(self._names, self.trips, strict=True):
+            deadlines[trip.scheduled_s + settings.trip_limit_s].append(name)
+        now_s = settings.warmup_s
+        if now_s:
+            step(now_s)
+        while self._unfinished:
+            step()
+            now_s += 1
+            traffic = Traffic(sumo, self._edges)
+            self._note_comings_and_goings(now_s, traffic)
+            for name, seen_on in on_road.items():
+                road = road_of(name)
+                if road != seen_on and road in self._edge_index:  # Lanes inside junctions are not edges.
+                    self._enter(name, road, now_s, traffic)
+            for name in deadlines.get(now_s, ()):
+                if self.trips[self._vehicle_index[name]].outcome is None:
+                    outcome = Outcome.TIMED_OUT if name in on_road else Outcome.NEVER_INSERTED
+                    self._end(name, outcome, now_s, traffic)
+                    sumo.vehicle.remove(name)
+            if xy_m is not None and on_road:
+                vehicles = [self._vehicle_index[name] for name in on_road]
+                xy_m[now_s - settings.warmup_s, vehicles] = [*map(sumo.vehicle.getPosition, on_road)]
+        return now_s
+
+    def _note_comings_and_goings(self, now_s: int, traffic: Traffic) -> None:
+        simulation, on_road = self._sumo.simulation, self._on_road
+        for name in simulation.getDepartedIDList():
+            if name in self._vehicle_index:
+                on_road[name] = ""
+        arrived = simulation.getArrivedIDList()
+        for name in simulation.getStartingTeleportIDList():
+            if name in on_road:
+                self._end(name, Outcome.TELEPORTED, now_s, traffic)
+                if name not in arrived:
+                    self._sumo.vehicle.remove(name)
+        for name in arrived:
+            if name in on_road:
+                # SUMO also says "arrived" of a vehicle that ran off the end of a route still being chosen.
+                there = on_road[name] == self._edges[self._scenario.destination]
+                self._end(name, Outcome.ARRIVED if there else Outcome.TELEPORTED, now_s, traffic)
+
+    def _enter(self, name: str, road: str, now_s: int, traffic: Traffic) -> None:
+        vehicle, edge = self._vehicle_index[name], self._edge_index[road]
+        self._on_road[name] = road
+        self.trips[vehicle].edges.append(edge)
+        self.trips[vehicle].entered_s.append(now_s)
+        if self._driver and edge != self._scenario.destination:
+            following = self._scenario.roads.turns[edge][self._driver.turn(vehicle, edge, traffic)]
+            self._sumo.vehicle.setRoute(name, [road, self._edges[following]])
+
+    def _end(self, name: str, outcome: Outcome, now_s: int, traffic: Traffic) -> None:
+        vehicle = self._vehicle_index[name]
+        trip = self.trips[vehicle]
+        trip.outcome, trip.ended_s = outcome, now_s
+        self._unfinished -= 1
+        if self._on_road.pop(name, None):
+            trip.time_loss_s = self._sumo.vehicle.getTimeLoss(name)
+            trip.waiting_s = self._sumo.vehicle.getAccumulatedWaitingTime(name)
+            if self._driver and trip.edges[-1] != self._scenario.destination:
+                self._driver.cut_off(vehicle, trip.edges[-1], traffic)
+
+
+def summarise(trips: Sequence[Trip], trip_limit_s: int) -> dict[str, float]:
+    """Means over trips. A failed trip is charged the whole limit, so that it never looks fast."""
+    outcomes = [trip.outcome for trip in trips]
+    inserted = [trip for trip in trips if trip.edges]
+    times_s = [t.ended_s - t.scheduled_s if t.outcome is Outcome.ARRIVED else trip_limit_s for t in trips]
+    return {
+        "travel_time_s": float(np.mean(times_s)),
+        "arrival_rate": outcomes.count(Outcome.ARRIVED) / len(trips),
+        "time_loss_s": float(np.mean([trip.time_loss_s for trip in inserted] or np.nan)),
+        "waiting_time_s": float(np.mean([trip.waiting_s for trip in inserted] or np.nan)),
+        "teleported": outcomes.count(Outcome.TELEPORTED),
+        "never_inserted": outcomes.count(Outcome.NEVER_INSERTED),
+    }

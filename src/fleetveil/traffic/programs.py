@@ -1,0 +1,30 @@
+"""Runs SUMO's command-line programs, from the installed wheel and no other copy."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import sumo
+
+from fleetveil.errors import RunError
+
+HOME = Path(sumo.SUMO_HOME)
+
+
+def run(program: str, *arguments: object, folder: Path) -> None:
+    """File arguments must be relative to `folder`, because SUMO splits a path at its commas."""
+    command = [sys.executable, HOME / "tools" / program] if program.endswith(".py") else [binary(program)]
+    done = subprocess.run(
+        [*map(str, command), *map(str, arguments)],
+        cwd=folder,
+        env={**os.environ, "SUMO_HOME": str(HOME)},
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        raise RunError(f"SUMO's {program} failed: {done.stderr.strip()[-1000:]}")
+
+
+def binary(program: str) -> str:
+    return str(HOME / "bin" / program)

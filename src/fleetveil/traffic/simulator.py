@@ -1,0 +1,61 @@
+"""One running SUMO, in-process or behind TraCI, that is loaded anew for each episode."""
+
+import contextlib
+import subprocess
+import sys
+from collections.abc import Sequence
+from types import TracebackType
+from typing import Any
+
+from fleetveil.traffic import programs
+from fleetveil.traffic.demand import Demand
+from fleetveil.traffic.roads import NETWORK
+from fleetveil.traffic.scenario import Scenario
+
+
+class Simulator:
+    """libsumo holds one simulation a process, so keep at most one of these open."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario = scenario
+        self.sumo: Any = None
+
+    def load(self, demand: Demand, options: Sequence[str] = ()) -> Any:
+        """Loads from the files, since saved states leak and override seeds. Returns the TraCI API."""
+        arguments = [
+            *("-n", NETWORK, "-r", demand.background, "--seed", str(demand.seed)),
+            *("--xml-validation", "never", "--xml-validation.net", "never"),
+            *("--xml-validation.routes", "never", "--no-step-log", "--no-warnings"),
+            *("--route-steps", "50", "--keep-after-arrival", "2"),
+            *("--waiting-time-memory", str(self.scenario.settings.horizon_s), *options),
+        ]
+        # SUMO splits a path at its commas, so it is given names within its working folder.
+        with contextlib.chdir(self.scenario.folder):
+            if self.sumo is None:
+                self.sumo = self._start([programs.binary("sumo"), *arguments])
+            else:
+                self.sumo.load(arguments)
+        return self.sumo
+
+    def _start(self, command: list[str]) -> Any:
+        if self.scenario.settings.backend == "libsumo":
+            import libsumo
+
+            libsumo.start(command)
+            return libsumo
+        import traci
+
+        with contextlib.redirect_stdout(sys.stderr):
+            traci.start(command, stdout=subprocess.DEVNULL)
+        return traci
+
+    def close(self) -> None:
+        if self.sumo is not None:
+            self.sumo.close()
+            self.sumo = None
+
+    def __enter__(self) -> "Simulator":
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.close()
