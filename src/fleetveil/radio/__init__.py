@@ -1,0 +1,1 @@
+"""The links between the vehicles and the RSU."""

@@ -1,0 +1,69 @@
+"""What a link is: a pure function from one drive's trajectories, messages and seed to deliveries."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+
+from fleetveil.registry import Component, Registry
+from fleetveil.traffic.episode import Trajectories
+from fleetveil.traffic.roads import Point
+
+
+@dataclass(frozen=True)
+class Message:
+    vehicle: int
+    uplink: bool
+    data: bytes
+    waits_for: tuple[int, ...] = ()  # Earlier messages of this drive that must have arrived first.
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One try at moving a whole message. The ideal link has no times or distances."""
+
+    message: int
+    delivered: bool
+    start_s: float | None = None
+    end_s: float | None = None
+    distance_m: float | None = None  # At the start.
+    latency_s: float | None = None  # From the start until the receiver held every chunk.
+    airtime_s: float | None = None
+
+
+@dataclass(frozen=True)
+class Carried:
+    delivered: dict[int, bytes]  # What arrived, by the message's position.
+    attempts: list[Attempt]
+    contacts: list[tuple[int, float, float]] = field(default_factory=list)  # Vehicle, start, end.
+
+
+@dataclass(frozen=True)
+class Drive:
+    trajectories: Callable[[], Trajectories]  # Lazy, since the ideal link needs no traffic.
+    round: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class Site:
+    """What a link may use besides its settings."""
+
+    rsu: Point
+    program: Path | None = None  # The compiled `Link.program`.
+    contacts: Path | None = None  # The contacts stage's folder.
+
+
+Carrier = Callable[[Sequence[Message], Drive], Carried]
+
+
+class Link(Component):
+    program: ClassVar[str | None] = None  # The C++ program that it runs, if any.
+    reads_contacts: ClassVar[bool] = False
+
+    @abstractmethod
+    def open(self, site: Site) -> Carrier: ...
+
+
+LINKS = Registry[Link]("link")

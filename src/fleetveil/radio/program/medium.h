@@ -1,0 +1,44 @@
+// The seam between the protocol and what carries its frames: ns-3, or traces recorded on ns-3.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "job.h"
+
+namespace fleetveil {
+
+// The fields of the chunk header in CPQ eq. G.1, less the length and CRC that the wire format adds.
+struct Frame {
+    enum Type : uint8_t { kData = 1, kAck = 2, kBeacon = 3 };
+    enum Flag : uint16_t { kUplink = 1, kPoll = 2 };
+
+    uint8_t type = kData;
+    uint16_t flags = 0;
+    uint64_t message_id = 0;
+    uint32_t round = 0;
+    uint16_t vehicle = 0, index = 0, total = 0, window = 0;
+    uint64_t sent_ns = 0;
+    uint32_t total_bytes = 0;
+    Bytes payload;
+};
+
+class Medium {
+  public:
+    using Action = std::function<void()>;
+
+    virtual ~Medium() = default;
+    virtual double Now() const = 0;
+    virtual void After(double delay_s, Action action) = 0;
+    // Runs until nothing is scheduled.
+    virtual void Run() = 0;
+    // A unicast between the RSU and a vehicle. `done` runs once the sender's MAC has finished with it.
+    virtual void Send(int from, int to, Frame frame, Action done) = 0;
+    // `listeners` are the vehicles for which the beacon can make a difference.
+    virtual void Beacon(const std::vector<int>& listeners) = 0;
+
+    std::function<void(int node, const Frame&)> on_frame;
+    double airtime_s = 0;  // Of every unicast try and its MAC acknowledgement so far.
+};
+
+}  // namespace fleetveil

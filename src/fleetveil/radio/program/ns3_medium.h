@@ -1,0 +1,261 @@
+// IEEE 802.11p on ns-3, with the radio of CPQ Appendix G.
+//
+// Nearly all of ns-3's time goes to radios that hear a frame which is not for them. Unless `all_listen`
+// is set, a frame is therefore offered only to the radios at which it can change the outcome.
+#pragma once
+
+#include <deque>
+
+#include "ns3/adhoc-wifi-mac.h"
+#include "ns3/arp-cache.h"
+#include "ns3/constant-velocity-mobility-model.h"
+#include "ns3/double.h"
+#include "ns3/inet-socket-address.h"
+#include "ns3/internet-stack-helper.h"
+#include "ns3/ipv4-interface.h"
+#include "ns3/ipv4-l3-protocol.h"
+#include "ns3/ipv4-static-routing-helper.h"
+#include "ns3/propagation-delay-model.h"
+#include "ns3/propagation-loss-model.h"
+#include "ns3/rng-seed-manager.h"
+#include "ns3/simulator.h"
+#include "ns3/string.h"
+#include "ns3/udp-socket-factory.h"
+#include "ns3/wifi-net-device.h"
+#include "ns3/wifi-psdu.h"
+#include "ns3/yans-wifi-channel.h"
+#include "ns3/yans-wifi-helper.h"
+#include "ns3/yans-wifi-phy.h"
+#include "wire.h"
+
+namespace fleetveil {
+
+using namespace ns3;
+
+// A Yans PHY that leaves it to the medium who hears its frames.
+class SteeredPhy : public YansWifiPhy {
+  public:
+    static TypeId GetTypeId() {
+        static TypeId id = TypeId("fleetveil::SteeredPhy").SetParent<YansWifiPhy>().AddConstructor<SteeredPhy>();
+        return id;
+    }
+    void StartTx(Ptr<const WifiPpdu> ppdu) override { transmit(ppdu); }
+
+    std::function<void(Ptr<const WifiPpdu>)> transmit;
+};
+
+struct SteeredPhyHelper : YansWifiPhyHelper {
+    SteeredPhyHelper() { m_phys.front().SetTypeId(SteeredPhy::GetTypeId()); }
+};
+
+class Ns3Medium : public Medium {
+  public:
+    explicit Ns3Medium(const Job& job)
+        : job_(job),
+          all_listen_(job.settings["all_listen"]),
+          beacon_bytes_(job.settings["beacon_bytes"]),
+          beacon_interval_s_(job.settings["beacon_interval_s"]),
+          radios_(job.trajectories.vehicles + 1) {
+        const Settings& settings = job.settings;
+        RngSeedManager::SetRun(settings["seed"]);
+        const auto path_loss = CreateObject<LogDistancePropagationLossModel>();
+        path_loss->SetPathLossExponent(settings["path_loss_exponent"]);
+        path_loss->SetReference(1, settings["reference_loss_db"]);
+        path_loss->SetNext(CreateObject<NakagamiPropagationLossModel>());
+        loss_ = path_loss;
+        if (all_listen_) shared_channel_ = NewChannel();
+
+        const StringValue rate("OfdmRate6MbpsBW10MHz");
+        wifi_.SetStandard(WIFI_STANDARD_80211p);
+        wifi_.SetRemoteStationManager("ns3::ConstantRateWifiManager", "DataMode", rate, "ControlMode", rate,
+                                      "NonUnicastMode", rate);
+        mac_.SetType("ns3::AdhocWifiMac");
+        phy_.Set("ChannelSettings", StringValue("{172, 10, BAND_5GHZ, 0}"));
+        phy_.Set("TxPowerStart", DoubleValue(settings["tx_power_dbm"]));
+        phy_.Set("TxPowerEnd", DoubleValue(settings["tx_power_dbm"]));
+        phy_.Set("RxNoiseFigure", DoubleValue(settings["noise_figure_db"]));
+        phy_.Set("CcaEdThreshold", DoubleValue(settings["cca_threshold_dbm"]));
+        phy_.Set("RxSensitivity", DoubleValue(settings["sensitivity_dbm"]));
+        phy_.SetPreambleDetectionModel("ns3::ThresholdPreambleDetectionModel", "MinimumRssi",
+                                       DoubleValue(settings["preamble_threshold_dbm"]));
+        internet_.SetIpv6StackInstall(false);
+        internet_.SetRoutingHelper(Ipv4StaticRoutingHelper());
+
+        Install(kRsu);
+        std::vector<bool> needed(job.trajectories.vehicles, all_listen_ || settings["record_contacts"]);
+        for (const Message& message : job.messages) needed[message.vehicle] = true;
+        for (size_t vehicle = 0; vehicle < needed.size(); ++vehicle) {
+            if (needed[vehicle]) Install(vehicle);
+        }
+    }
+
+    double Now() const override { return Simulator::Now().GetSeconds(); }
+
+    void After(double delay_s, Action action) override {
+        Simulator::Schedule(NanoSeconds(std::llround(delay_s * 1e9)), std::move(action));
+    }
+
+    void Run() override { Simulator::Run(); }
+
+    void Send(int from, int to, Frame frame, Action done) override {
+        At(from).done.push_back(std::move(done));
+        Transmit(from, Address(to), frame);
+    }
+
+    void Beacon(const std::vector<int>& listeners) override {
+        listeners_ = listeners;
+        next_beacon_s_ = Now() + beacon_interval_s_;
+        // A beacon that nobody awaits still takes the channel from a transfer in progress.
+        if (listeners.empty() && !all_listen_ && Now() > last_unicast_s_ + beacon_interval_s_) return;
+        beacon_waiting_ = true;
+        Transmit(kRsu, Ipv4Address("10.255.255.255"),
+                 {.type = Frame::kBeacon, .payload = Bytes(beacon_bytes_ - kHeaderBytes)});
+    }
+
+  private:
+    static constexpr uint16_t kPort = 9000;
+
+    struct Radio {
+        Ptr<SteeredPhy> phy;
+        Ptr<YansWifiChannel> channel;  // Reaches this radio alone, or everyone under `all_listen`.
+        Ptr<ConstantVelocityMobilityModel> mobility;
+        int placed_second = -1;
+        Ptr<Ipv4Interface> interface;
+        Ptr<Socket> socket;
+        std::deque<Action> done;  // One for each unicast in the MAC's queue.
+    };
+
+    Radio& At(int node) { return radios_[node + 1]; }
+
+    static Ipv4Address Address(int node) { return Ipv4Address(0x0A000002 + node); }
+
+    Ptr<YansWifiChannel> NewChannel() {
+        const auto channel = CreateObject<YansWifiChannel>();
+        channel->SetPropagationLossModel(loss_);
+        channel->SetPropagationDelayModel(CreateObject<ConstantSpeedPropagationDelayModel>());
+        return channel;
+    }
+
+    void Install(int id) {
+        Radio& radio = At(id);
+        const auto node = CreateObject<Node>();
+        radio.mobility = CreateObject<ConstantVelocityMobilityModel>();
+        node->AggregateObject(radio.mobility);
+        radio.channel = all_listen_ ? shared_channel_ : NewChannel();
+        phy_.SetChannel(radio.channel);
+        const auto device = DynamicCast<WifiNetDevice>(wifi_.Install(phy_, mac_, node).Get(0));
+        radio.phy = DynamicCast<SteeredPhy>(device->GetPhy());
+        radio.phy->transmit = [this, id](Ptr<const WifiPpdu> ppdu) { Radiate(id, ppdu); };
+        nodes_by_mac_[device->GetMac()->GetAddress()] = id;
+        installed_.push_back(id);
+
+        const auto finished = [this, id](Ptr<const WifiMpdu> mpdu) {
+            if (mpdu->GetHeader().GetAddr1().IsGroup()) return;
+            // Deferred, so that the protocol never re-enters the MAC from the MAC's own trace.
+            Simulator::ScheduleNow(std::move(At(id).done.front()));
+            At(id).done.pop_front();
+        };
+        device->GetMac()->TraceConnectWithoutContext("AckedMpdu", Callback<void, Ptr<const WifiMpdu>>(finished));
+        device->GetMac()->TraceConnectWithoutContext(
+            "DroppedMpdu", Callback<void, WifiMacDropReason, Ptr<const WifiMpdu>>(
+                               [finished](WifiMacDropReason, Ptr<const WifiMpdu> mpdu) { finished(mpdu); }));
+
+        internet_.Install(node);
+        const auto ip = node->GetObject<Ipv4L3Protocol>();
+        const uint32_t index = ip->AddInterface(device);
+        ip->AddAddress(index, Ipv4InterfaceAddress(Address(id), Ipv4Mask("255.0.0.0")));
+        ip->SetUp(index);
+        radio.interface = ip->GetInterface(index);
+        if (id != kRsu) {
+            Introduce(id, kRsu);
+            Introduce(kRsu, id);
+        }
+        radio.socket = Socket::CreateSocket(node, UdpSocketFactory::GetTypeId());
+        radio.socket->SetAllowBroadcast(true);
+        radio.socket->Bind(InetSocketAddress(Ipv4Address::GetAny(), kPort));
+        radio.socket->SetRecvCallback(Callback<void, Ptr<Socket>>([this, id](Ptr<Socket>) { Receive(id); }));
+    }
+
+    // ARP would stall a vehicle that has been out of range, so the caches are filled beforehand.
+    void Introduce(int node, int to) {
+        ArpCache::Entry* entry = At(to).interface->GetArpCache()->Add(Address(node));
+        entry->SetMacAddress(At(node).interface->GetDevice()->GetAddress());
+        entry->MarkPermanent();
+    }
+
+    void Transmit(int from, Ipv4Address to, const Frame& frame) {
+        const Bytes wire = Serialize(frame);
+        const auto packet = Create<Packet>(wire.data(), wire.size());
+        if (At(from).socket->SendTo(packet, 0, InetSocketAddress(to, kPort)) < 0) Fail("UDP refused a frame");
+    }
+
+    void Receive(int node) {
+        while (const Ptr<Packet> packet = At(node).socket->Recv()) {
+            Bytes wire(packet->GetSize());
+            packet->CopyData(wire.data(), wire.size());
+            const auto frame = Parse(wire);
+            if (frame && !(node == kRsu && frame->type == Frame::kBeacon)) on_frame(node, *frame);
+        }
+    }
+
+    void Radiate(int from, Ptr<const WifiPpdu> ppdu) {
+        const Mac48Address addressee = ppdu->GetPsdu()->GetAddr1();
+        const double duration_s = ppdu->GetTxDuration().GetSeconds();
+        if (addressee.IsGroup()) {
+            beacon_waiting_ = false;
+        } else {
+            airtime_s += duration_s;
+            last_unicast_s_ = Now();
+        }
+        const Ptr<SteeredPhy> phy = At(from).phy;
+        const double power_dbm = phy->GetTxPowerForTransmission(ppdu) + phy->GetTxGain();
+        Place(from);
+        if (all_listen_) {
+            for (const int node : installed_) Place(node);
+            return shared_channel_->Send(phy, ppdu, power_dbm);
+        }
+        const auto offer = [&](int node) {
+            Place(node);
+            At(node).channel->Send(phy, ppdu, power_dbm);
+        };
+        const int to = addressee.IsGroup() ? kRsu : nodes_by_mac_.at(addressee);
+        if (!addressee.IsGroup()) offer(to);
+        // A vehicle's frame that the RSU cannot sense may drown a beacon at the vehicles around it.
+        const bool may_meet_beacon = from != kRsu && (beacon_waiting_ || Now() + duration_s > next_beacon_s_);
+        if (addressee.IsGroup() || may_meet_beacon) {
+            for (const int node : listeners_) {
+                if (node != from) offer(node);
+            }
+        }
+    }
+
+    // Gives a vehicle this second's velocity, or parks it out of everyone's range.
+    void Place(int node) {
+        const double now_s = Now();
+        const int second = now_s;
+        if (node == kRsu || std::exchange(At(node).placed_second, second) == second) return;
+        const Trajectories& paths = job_.trajectories;
+        const Point here = paths.At(node, now_s), from = paths.At(node, second), half = paths.At(node, second + 0.5);
+        const bool parked = std::isnan(here.x);
+        At(node).mobility->SetPosition(parked ? Vector(1e6 * (node + 1), 0, 0) : Vector(here.x, here.y, 0));
+        At(node).mobility->SetVelocity(parked ? Vector() : Vector(2 * (half.x - from.x), 2 * (half.y - from.y), 0));
+    }
+
+    const Job& job_;
+    const bool all_listen_;
+    const size_t beacon_bytes_;
+    const double beacon_interval_s_;
+    WifiHelper wifi_;
+    WifiMacHelper mac_;
+    SteeredPhyHelper phy_;
+    InternetStackHelper internet_;
+    Ptr<PropagationLossModel> loss_;
+    Ptr<YansWifiChannel> shared_channel_;
+    std::vector<Radio> radios_;
+    std::vector<int> installed_, listeners_;
+    std::map<Mac48Address, int> nodes_by_mac_;
+    double next_beacon_s_ = 0, last_unicast_s_ = -INFINITY;
+    bool beacon_waiting_ = false;
+};
+
+}  // namespace fleetveil

@@ -1,0 +1,58 @@
+"""The settings that the `ns3` and `replay` links share."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from fleetveil.radio.link import Link
+
+# Fading lifts a frame this far above its mean power about once in 4,000 times (Nakagami m = 0.75),
+# so a vehicle whose mean is that far under the preamble threshold never makes contact.
+_FADING_MARGIN_DB = 10
+
+
+class Radio(Link):
+    """The channel's defaults are those of CPQ Appendix G. The transport's are ours."""
+
+    tx_power_dbm: float = Field(default=20.0, ge=-10, le=50)
+    """Transmit power of every radio."""
+    path_loss_exponent: float = Field(default=2.7, ge=1.5, le=6)
+    """Of log-distance path loss, which Nakagami fading follows."""
+    reference_loss_db: float = Field(default=46.68, ge=0)
+    """Path loss at 1 m."""
+    noise_figure_db: float = Field(default=7.0, ge=0)
+    """Receiver noise figure."""
+    cca_threshold_dbm: float = -85.0
+    """Energy at which the channel counts as busy."""
+    preamble_threshold_dbm: float = -82.0
+    """Least power at which a frame is detected."""
+    sensitivity_dbm: float = -101.0
+    """Weaker signals are ignored, even as interference."""
+    beacon_bytes: int = Field(default=100, ge=44, le=1000)
+    """UDP payload of a beacon."""
+    beacon_interval_s: float = Field(default=0.1, ge=0.02, le=1)
+    """Time between beacons, and between looks at the queue."""
+    contact_beacons: int = Field(default=3, ge=1)
+    """Beacons that a vehicle must have heard within the window to be in contact."""
+    contact_window_beacons: int = Field(default=5, ge=1, le=60)
+    """Length of that window."""
+    chunk_bytes: int = Field(default=1400, ge=128, le=2200)
+    """Payload of a chunk. With its headers, 1,400 fits a 1,500-byte packet."""
+    window_chunks: int = Field(default=16, ge=1, le=1024)
+    """Chunks sent before the sender asks for an acknowledgement."""
+    timeout_s: float = Field(default=0.04, ge=0.005, le=10)
+    """Wait for that acknowledgement. The default outlasts all of its MAC retries."""
+    chunk_retries: int = Field(default=7, ge=0, le=100)
+    """Repeats of one chunk before the attempt fails."""
+
+    @model_validator(mode="after")
+    def _contact_is_possible(self) -> Self:
+        if self.contact_beacons > self.contact_window_beacons:
+            raise ValueError("contact_beacons must not exceed contact_window_beacons")
+        return self
+
+    @property
+    def reach_m(self) -> float:
+        threshold_dbm = max(self.preamble_threshold_dbm, self.sensitivity_dbm)
+        budget_db = self.tx_power_dbm - self.reference_loss_db - threshold_dbm + _FADING_MARGIN_DB
+        return float(10 ** (budget_db / (10 * self.path_loss_exponent)))
