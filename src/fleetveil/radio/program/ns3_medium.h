@@ -55,6 +55,7 @@ class Ns3Medium : public Medium {
           all_listen_(job.settings["all_listen"]),
           beacon_bytes_(job.settings["beacon_bytes"]),
           beacon_interval_s_(job.settings["beacon_interval_s"]),
+          unnoticed_dbm_(std::min(job.settings["cca_threshold_dbm"], job.settings["preamble_threshold_dbm"]) - 0.1),
           radios_(job.trajectories.vehicles + 1) {
         const Settings& settings = job.settings;
         RngSeedManager::SetRun(settings["seed"]);
@@ -131,7 +132,7 @@ class Ns3Medium : public Medium {
 
     Ptr<YansWifiChannel> NewChannel() {
         const auto channel = CreateObject<YansWifiChannel>();
-        channel->SetPropagationLossModel(loss_);
+        channel->SetPropagationLossModel(all_listen_ ? loss_ : Ptr<PropagationLossModel>(drawn_));
         channel->SetPropagationDelayModel(CreateObject<ConstantSpeedPropagationDelayModel>());
         return channel;
     }
@@ -214,17 +215,23 @@ class Ns3Medium : public Medium {
             for (const int node : installed_) Place(node);
             return shared_channel_->Send(phy, ppdu, power_dbm);
         }
-        const auto offer = [&](int node) {
+        const auto offer = [&](int node, double least_dbm) {
             Place(node);
+            const double received_dbm = loss_->CalcRxPower(power_dbm, At(from).mobility, At(node).mobility);
+            if (received_dbm < least_dbm) return;
+            drawn_->SetRss(received_dbm);
             At(node).channel->Send(phy, ppdu, power_dbm);
         };
-        const int to = addressee.IsGroup() ? kRsu : nodes_by_mac_.at(addressee);
-        if (!addressee.IsGroup()) offer(to);
-        // A vehicle's frame that the RSU cannot sense may drown a beacon at the vehicles around it.
-        const bool may_meet_beacon = from != kRsu && (beacon_waiting_ || Now() + duration_s > next_beacon_s_);
-        if (addressee.IsGroup() || may_meet_beacon) {
+        // With one transfer at a time, a frame that its addressee does not notice disturbs nothing there.
+        if (addressee.IsGroup()) {
+            for (const int node : listeners_) offer(node, unnoticed_dbm_);
+            return;
+        }
+        offer(nodes_by_mac_.at(addressee), unnoticed_dbm_);
+        // But a vehicle's frame that the RSU cannot sense may drown a beacon at the vehicles around it.
+        if (from != kRsu && (beacon_waiting_ || Now() + duration_s > next_beacon_s_)) {
             for (const int node : listeners_) {
-                if (node != from) offer(node);
+                if (node != from) offer(node, -INFINITY);
             }
         }
     }
@@ -245,11 +252,13 @@ class Ns3Medium : public Medium {
     const bool all_listen_;
     const size_t beacon_bytes_;
     const double beacon_interval_s_;
+    const double unnoticed_dbm_;  // A weaker frame is neither detected nor sensed.
     WifiHelper wifi_;
     WifiMacHelper mac_;
     SteeredPhyHelper phy_;
     InternetStackHelper internet_;
     Ptr<PropagationLossModel> loss_;
+    Ptr<FixedRssLossModel> drawn_ = CreateObject<FixedRssLossModel>();  // Passes on what `loss_` drew.
     Ptr<YansWifiChannel> shared_channel_;
     std::vector<Radio> radios_;
     std::vector<int> installed_, listeners_;

@@ -1,0 +1,5 @@
+"""Inference from the RSU's log, never from the fleet's state. Importing a module registers its attack."""
+
+from fleetveil.attacks import origin
+
+__all__ = ["origin"]

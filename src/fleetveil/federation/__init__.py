@@ -1,0 +1,1 @@
+"""The round loop, its signed exchanges, its records and its server strategies."""

@@ -1,0 +1,113 @@
+"""The signed link: seals letters, has the link carry them hop by hop, and opens what arrives."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from fleetveil.crypto.envelope import Context, Direction, Rejected, Verifier, seal
+from fleetveil.crypto.signatures import Scheme
+from fleetveil.privacy.protocol import EVERYONE, RSU
+from fleetveil.radio.link import Carrier, Drive, Message
+
+
+@dataclass(frozen=True)
+class Letter:
+    group: int
+    sender: int
+    recipient: int
+    payload: bytes
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """One phase of one round, for all groups at once. Set-up is round 0."""
+
+    round: int
+    number: int
+    name: str
+    audience: Mapping[int, Collection[int]]  # The clients who take part, by group.
+    accept: Callable[[Letter], None]  # Gets each authentic letter at its recipient, and may reject it.
+    drives: int = 1
+
+
+@dataclass(eq=False)
+class _Hop:
+    """A sealed letter's way between one vehicle and the RSU."""
+
+    context: Context
+    vehicle: int
+    uplink: bool
+    sealed: bytes
+    after: "_Hop | None" = None  # A relayed letter must first reach the RSU.
+    done: bool = False
+
+
+class Post:
+    def __init__(
+        self, scheme: Scheme, clients: int, carrier: Carrier, drive: Callable[[Exchange, int], Drive]
+    ) -> None:
+        self._carrier, self._drive = carrier, drive
+        # Public keys are registered beforehand, over a channel that is assumed authentic (CPQ section 6.1).
+        self._keys = {party: scheme.generate() for party in [RSU, *range(clients)]}
+        public_keys = {party: key.public for party, key in self._keys.items()}
+        self._doors = {party: Verifier(scheme, public_keys) for party in self._keys}
+        self.transfers: list[dict[str, Any]] = []  # A row for each attempt, until the caller takes them.
+
+    def exchange(self, exchange: Exchange, letters: Iterable[Letter]) -> set[int]:
+        """Returns the vehicles with a hop that could have been made and was not."""
+        hops = [hop for letter in letters for hop in self._route(exchange, letter)]
+        for drive in range(exchange.drives):
+            if not hops:
+                break
+            self._carry(exchange, drive, hops)
+            hops = [hop for hop in hops if not hop.done]
+        return {hop.vehicle for hop in hops if hop.after is None or hop.after.done}
+
+    def _route(self, exchange: Exchange, letter: Letter) -> list[_Hop]:
+        sender, recipient = letter.sender, letter.recipient
+        direction = Direction.DOWN if sender == RSU else Direction.UP if recipient == RSU else Direction.RELAY
+        context = Context(direction, exchange.number, letter.group, exchange.round, sender, recipient)
+        sealed = seal(self._keys[sender], context, letter.payload)
+        up = None if sender == RSU else _Hop(context, sender, True, sealed)
+        audience = exchange.audience[letter.group]
+        recipients = audience if recipient == EVERYONE else [recipient] if recipient in audience else []
+        down = [_Hop(context, vehicle, False, sealed, up) for vehicle in recipients if vehicle != sender]
+        return [up, *down] if up else down
+
+    def _carry(self, exchange: Exchange, drive: int, hops: list[_Hop]) -> None:
+        position = {hop: at for at, hop in enumerate(hops)}
+        messages = [
+            Message(hop.vehicle, hop.uplink, hop.sealed, (position[hop.after],) if hop.after in position else ())
+            for hop in hops
+        ]
+        carried = self._carrier(messages, self._drive(exchange, drive))
+        rejected = {}
+        for at, sealed in sorted(carried.delivered.items()):
+            try:
+                self._open(exchange, hops[at], sealed)
+            except Rejected as reason:
+                rejected[at] = str(reason)
+        for attempt in carried.attempts:
+            hop = hops[attempt.message]
+            row = {
+                "round": exchange.round,
+                "phase": exchange.name,
+                "drive": drive,
+                "group": hop.context.group,
+                "vehicle": hop.vehicle,
+                "uplink": hop.uplink,
+                "bytes": len(hop.sealed),
+                "rejected": rejected.get(attempt.message) if attempt.delivered else None,
+                **vars(attempt),
+            }
+            del row["message"]
+            self.transfers.append(row)
+
+    def _open(self, exchange: Exchange, hop: _Hop, sealed: bytes) -> None:
+        if hop.after and not hop.after.done:
+            return  # The RSU dropped the letter, so it forwarded nothing.
+        context, receiver = hop.context, RSU if hop.uplink else hop.vehicle
+        payload = self._doors[receiver].open(context, sealed)
+        if not (hop.uplink and context.direction is Direction.RELAY):
+            exchange.accept(Letter(context.group, context.sender, receiver, payload))
+        hop.done = True

@@ -1,0 +1,60 @@
+"""What the RSU saw, and nothing else: its own models, the payloads sent to it, and when it was in touch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fleetveil.federation.transfers import Rows
+from fleetveil.files import replacing
+from fleetveil.privacy.protocol import RSU, Estimate, Mechanism, Party, Public
+
+_ATTEMPT = np.dtype([("vehicle", "i4"), ("uplink", "?"), ("delivered", "?"), ("start_s", "f8"), ("end_s", "f8")])
+
+
+@dataclass(frozen=True)
+class LoggedRound:
+    """One group's round."""
+
+    round: int
+    group: int
+    members: tuple[int, ...]
+    model: np.ndarray  # As it was sent down.
+    inbox: dict[str, dict[int, bytes]]
+    attempts: np.ndarray
+
+    def decode(self, mechanism: Mechanism, rounds: int) -> Estimate | None:
+        public = Public(self.group, self.members, len(self.model), rounds)
+        return mechanism.decode(Party(RSU, public, np.random.default_rng(0), self.round, inbox=self.inbox))
+
+
+def write(folder: Path, rsu: Party, model: np.ndarray, transfers: Rows) -> None:
+    group = rsu.public.group
+    letters = [(phase, *letter) for phase, inbox in rsu.inbox.items() for letter in inbox.items()]
+    attempts = [tuple(row[name] for name in _ATTEMPT.names or ()) for row in transfers if row["group"] == group]
+    with replacing(folder / f"round-{rsu.round:06}-group-{group:04}.npz") as draft:
+        np.savez(
+            draft,
+            round_and_group=[rsu.round, group],
+            members=rsu.public.members,
+            model=model,
+            phases=np.array([phase for phase, _, _ in letters], dtype=str),
+            senders=np.array([sender for _, sender, _ in letters], dtype=np.int32),
+            ends=np.cumsum([len(payload) for _, _, payload in letters], dtype=np.int64),
+            payloads=np.frombuffer(b"".join(payload for _, _, payload in letters), dtype=np.uint8),
+            attempts=np.array(attempts, dtype=_ATTEMPT),
+        )
+
+
+def read(folder: Path) -> Iterator[LoggedRound]:
+    """In order, and one at a time, since a full-precision log is large."""
+    for path in sorted(folder.glob("round-*.npz")):
+        with np.load(path) as stored:
+            inbox: dict[str, dict[int, bytes]] = {}
+            payloads: Sequence[np.ndarray] = np.split(stored["payloads"], stored["ends"])[:-1]
+            for phase, sender, payload in zip(stored["phases"], stored["senders"], payloads, strict=True):
+                inbox.setdefault(str(phase), {})[int(sender)] = payload.tobytes()
+            round_, group = stored["round_and_group"].tolist()
+            members = tuple(stored["members"].tolist())
+            yield LoggedRound(round_, group, members, stored["model"], inbox, stored["attempts"])

@@ -1,0 +1,39 @@
+"""The Q-network's layout in a flat vector: layer by layer, an (inputs + 1, outputs) matrix, biases last."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Network:
+    widths: tuple[int, ...]
+
+    @property
+    def parameters(self) -> int:
+        return sum((inputs + 1) * outputs for inputs, outputs in pairwise(self.widths))
+
+    def layers(self, model: Any) -> list[Any]:
+        """Views into a NumPy or torch vector."""
+        layers, start = [], 0
+        for inputs, outputs in pairwise(self.widths):
+            end = start + (inputs + 1) * outputs
+            layers.append(model[start:end].reshape(inputs + 1, outputs))
+            start = end
+        return layers
+
+    def initial_model(self, rng: np.random.Generator) -> np.ndarray:
+        """Uniform within 1/√inputs, as `torch.nn.Linear` starts."""
+        model = rng.uniform(-1, 1, self.parameters).astype(np.float32)
+        for layer in self.layers(model):
+            layer /= np.sqrt(len(layer) - 1)
+        return model
+
+
+def q_values(layers: Sequence[np.ndarray], states: np.ndarray) -> np.ndarray:
+    for layer in layers[:-1]:
+        states = np.maximum(states @ layer[:-1] + layer[-1], 0)
+    return states @ layers[-1][:-1] + layers[-1][-1]

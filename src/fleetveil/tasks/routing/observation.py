@@ -1,0 +1,38 @@
+"""The state of CPQ eq. 21, scaled to within about ±1 by public constants of the map."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fleetveil.traffic.roads import Roads
+
+_CAR_AND_GAP_M = 7.5
+
+
+class Observer:
+    def __init__(self, roads: Roads, destination: int) -> None:
+        length_m, self._speed_m_s = np.array(roads.length_m), np.array(roads.speed_m_s)
+        self._capacity = length_m / _CAR_AND_GAP_M
+        self._scale = 1 / np.concatenate([self._capacity, self._speed_m_s])
+        corners = np.array([point for shape in roads.shapes for point in shape])
+        low, high = corners.min(axis=0), corners.max(axis=0)
+
+        def scaled(point: tuple[float, float]) -> np.ndarray:
+            return (2 * np.array(point) - low - high) / np.maximum(high - low, 1)
+
+        self._constant = np.zeros(3 * len(length_m) + 4, dtype=np.float32)
+        self._constant[len(self._scale) : -4] = length_m / length_m.max()
+        self._constant[-2:] = scaled(roads.shapes[destination][-1])
+        self._starts = [scaled(shape[0]) for shape in roads.shapes]
+
+    def state(self, edge: int, counts_and_speeds: Sequence[float]) -> np.ndarray:
+        state = self._constant.copy()
+        state[: len(self._scale)] = self._scale * counts_and_speeds
+        state[-4:-2] = self._starts[edge]
+        return state
+
+    def probes(self) -> np.ndarray:
+        """Every edge, in empty and in busy traffic (CPQ Appendix L). No vehicle's trip enters into them."""
+        empty = [*0 * self._capacity, *self._speed_m_s]
+        busy = [*0.3 * self._capacity, *0.5 * self._speed_m_s]
+        return np.stack([self.state(edge, load) for load in (empty, busy) for edge in range(len(self._starts))])
