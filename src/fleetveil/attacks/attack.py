@@ -1,7 +1,7 @@
 """What an attack is: guesses from what the RSU knew, scored apart from the attacker."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class View:
     """All that an honest but curious RSU knows. It holds no seed, key or label."""
 
-    log: Callable[[], Iterator["LoggedRound"]]
+    log: Iterable["LoggedRound"]
     clients: int
     rounds: int
     task: Task

@@ -26,19 +26,26 @@ class Evidence:
 def probe_evidence(view: View) -> Evidence:
     """How each upload changes the Q-values at fixed probe states (CPQ eq. L.1)."""
     assert isinstance(view.task, Routing)
-    network, probes = view.task.network(view.roads), Observer(view.roads, view.destination).probes()
+    network = view.task.network(view.roads)
+    probes = Observer(view.roads, view.destination, view.task.position_scale).probes()
     vehicles, features = [], []
-    for logged in view.log():
+    for logged in view.log:
         if estimate := logged.decode(view.mechanism, view.rounds):
             before = q_values(network.layers(logged.model), probes)
             vehicles += estimate.senders
-            features += [q_values(network.layers(logged.model + u), probes) - before for u in estimate.updates]
+            features += [
+                q_values(network.layers(logged.model + u), probes) - before for u in estimate.updates
+            ]
     table = np.array(features, dtype=np.float64).reshape(len(vehicles), len(probes) * network.widths[-1])
     return Evidence(np.array(vehicles, dtype=int), np.nan_to_num(table, posinf=0, neginf=0))
 
 
 def guess_origins(
-    evidence: Evidence, known: Mapping[int, int], clients: int, regularisation: float, rng: np.random.Generator
+    evidence: Evidence,
+    known: Mapping[int, int],
+    clients: int,
+    regularisation: float,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """The attacker: learns on the known vehicles' uploads, and sums log-probabilities (CPQ eq. L.2)."""
     from sklearn.linear_model import LogisticRegression
@@ -88,7 +95,9 @@ class KnownOrigin(Attack):
         evidence, origins = probe_evidence(view), np.array(truth.origins)
         rng = stream(truth.seed, "origin attack")
         accuracies = self._score(evidence, origins, rng)
-        controls = [np.mean(self._score(evidence, rng.permutation(origins), rng)) for _ in range(self.shuffles)]
+        controls = [
+            np.mean(self._score(evidence, rng.permutation(origins), rng)) for _ in range(self.shuffles)
+        ]
         return {
             "accuracy": float(np.mean(accuracies)),
             "shuffled_accuracy": float(np.mean(controls)),

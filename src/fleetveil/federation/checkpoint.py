@@ -20,7 +20,10 @@ class History:
 
 def save(path: Path, federation: Federation, history: History) -> None:
     parties = [
-        {me: {name: value.hex() for name, value in party.state.items()} for me, party in group.parties.items()}
+        {
+            me: {name: value.hex() for name, value in party.state.items()}
+            for me, party in group.parties.items()
+        }
         for group in federation.groups
     ]
     record = json.dumps({"history": vars(history), "parties": parties}).encode()

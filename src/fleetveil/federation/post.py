@@ -77,7 +77,9 @@ class Post:
     def _carry(self, exchange: Exchange, drive: int, hops: list[_Hop]) -> None:
         position = {hop: at for at, hop in enumerate(hops)}
         messages = [
-            Message(hop.vehicle, hop.uplink, hop.sealed, (position[hop.after],) if hop.after in position else ())
+            Message(
+                hop.vehicle, hop.uplink, hop.sealed, (position[hop.after],) if hop.after in position else ()
+            )
             for hop in hops
         ]
         carried = self._carrier(messages, self._drive(exchange, drive))

@@ -10,7 +10,9 @@ from fleetveil.federation.transfers import Rows
 from fleetveil.files import replacing
 from fleetveil.privacy.protocol import RSU, Estimate, Mechanism, Party, Public
 
-_ATTEMPT = np.dtype([("vehicle", "i4"), ("uplink", "?"), ("delivered", "?"), ("start_s", "f8"), ("end_s", "f8")])
+_ATTEMPT = np.dtype(
+    [("vehicle", "i4"), ("uplink", "?"), ("delivered", "?"), ("start_s", "f8"), ("end_s", "f8")]
+)
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,9 @@ class LoggedRound:
 def write(folder: Path, rsu: Party, model: np.ndarray, transfers: Rows) -> None:
     group = rsu.public.group
     letters = [(phase, *letter) for phase, inbox in rsu.inbox.items() for letter in inbox.items()]
-    attempts = [tuple(row[name] for name in _ATTEMPT.names or ()) for row in transfers if row["group"] == group]
+    attempts = [
+        tuple(row[name] for name in _ATTEMPT.names or ()) for row in transfers if row["group"] == group
+    ]
     with replacing(folder / f"round-{rsu.round:06}-group-{group:04}.npz") as draft:
         np.savez(
             draft,
@@ -47,14 +51,22 @@ def write(folder: Path, rsu: Party, model: np.ndarray, transfers: Rows) -> None:
         )
 
 
-def read(folder: Path) -> Iterator[LoggedRound]:
-    """In order, and one at a time, since a full-precision log is large."""
-    for path in sorted(folder.glob("round-*.npz")):
-        with np.load(path) as stored:
-            inbox: dict[str, dict[int, bytes]] = {}
-            payloads: Sequence[np.ndarray] = np.split(stored["payloads"], stored["ends"])[:-1]
-            for phase, sender, payload in zip(stored["phases"], stored["senders"], payloads, strict=True):
-                inbox.setdefault(str(phase), {})[int(sender)] = payload.tobytes()
-            round_, group = stored["round_and_group"].tolist()
-            members = tuple(stored["members"].tolist())
-            yield LoggedRound(round_, group, members, stored["model"], inbox, stored["attempts"])
+@dataclass(frozen=True)
+class Log:
+    """Yields its rounds in order, and one at a time, since a full-precision log is large."""
+
+    folder: Path
+
+    def __iter__(self) -> Iterator[LoggedRound]:
+        return map(_read, sorted(self.folder.glob("round-*.npz")))
+
+
+def _read(path: Path) -> LoggedRound:
+    with np.load(path) as stored:
+        inbox: dict[str, dict[int, bytes]] = {}
+        payloads: Sequence[np.ndarray] = np.split(stored["payloads"], stored["ends"])[:-1]
+        for phase, sender, payload in zip(stored["phases"], stored["senders"], payloads, strict=True):
+            inbox.setdefault(str(phase), {})[int(sender)] = payload.tobytes()
+        round_, group = stored["round_and_group"].tolist()
+        members = tuple(stored["members"].tolist())
+        return LoggedRound(round_, group, members, stored["model"], inbox, stored["attempts"])

@@ -36,7 +36,9 @@ class FedAvg(Strategy):
         return strategy.FedAvg(fraction_train=0.0, fraction_evaluate=0.0)
 
 
-def server_update(strategy: "FlowerStrategy", round_: int, model: np.ndarray, updates: np.ndarray) -> np.ndarray:
+def server_update(
+    strategy: "FlowerStrategy", round_: int, model: np.ndarray, updates: np.ndarray
+) -> np.ndarray:
     """Hands Flower one reply for each row of updates. This is the only use of its internal `Metadata`."""
     from flwr.app import Array, ArrayRecord, Message, MessageType, Metadata, MetricRecord, RecordDict
 

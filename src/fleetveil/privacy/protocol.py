@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -99,6 +99,10 @@ class Mechanism(Component):
     def bound(self, update: np.ndarray) -> np.ndarray:
         """The update after clipping: what the estimate aims at."""
         return update
+
+    def accounting_key(self) -> dict[str, Any]:
+        """What the accountant reads. It may be more than training does."""
+        return Component.key(self)
 
     def check(self, clients: int) -> None:
         """Raises `InputError` at planning if the mechanism cannot serve a group of this size."""

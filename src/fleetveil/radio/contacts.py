@@ -42,20 +42,23 @@ def record_drives(radio: Radio, site: Site, simulator: Simulator, folder: Path) 
         for attempt in carried.attempts:
             row = asdict(attempt)
             sent = messages[row.pop("message")]
-            attempts.append({"drive": at, "vehicle": sent.vehicle, "uplink": sent.uplink, "bytes": size, **row})
+            attempts.append(
+                {"drive": at, "vehicle": sent.vehicle, "uplink": sent.uplink, "bytes": size, **row}
+            )
     pq.write_table(pa.Table.from_pylist(contacts), folder / "contacts.parquet")
     pq.write_table(pa.Table.from_pylist(attempts), folder / "attempts.parquet")
 
 
-def survey(radio: Radio, site: Site, folder: Path, frames_a_rung: int = _FRAMES_A_RUNG) -> None:
-    """Writes the fate of single beacons and frames at a ladder of distances, out to the radio's reach."""
+def survey(radio: Radio, site: Site, folder: Path, frames: bool) -> None:
+    """Writes the fate of beacons, and of single `frames`, at a ladder of distances out to the reach."""
+    frames_a_rung = _FRAMES_A_RUNG if frames else 0
     distances_m = np.linspace(1, max(radio.reach_m, 2), _DISTANCE_RUNGS)
     sizes = [0, radio.chunk_bytes // 2, radio.chunk_bytes]
     longest_frame_s = 0.06  # Every try lost, after the longest backoffs.
     seconds = int(len(distances_m) * len(sizes) * frames_a_rung * longest_frame_s) + 60
     parked = np.zeros((seconds, len(distances_m), 2))
     parked[:, :, 0] = distances_m
-    beacons, frames = drive.call(
+    arrays = drive.call(
         site.program,
         radio,
         [parked.tobytes(), *map(bytes, sizes)],
@@ -66,7 +69,9 @@ def survey(radio: Radio, site: Site, folder: Path, frames_a_rung: int = _FRAMES_
         survey_beacons=_BEACONS,
         survey_frames=frames_a_rung,
     )
-    for name, array, columns in [("beacons", beacons, _BEACON_COLUMNS), ("frames", frames, _FRAME_COLUMNS)]:
+    for name, array, columns in zip(
+        ("beacons", "frames"), arrays, (_BEACON_COLUMNS, _FRAME_COLUMNS), strict=True
+    ):
         table = pa.table(dict(zip(columns, drive.rows(array, len(columns)).T, strict=True)))
         pq.write_table(table, folder / f"{name}.parquet")
 

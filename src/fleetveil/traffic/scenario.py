@@ -61,7 +61,9 @@ class ScenarioSettings(Settings):
         for key, edges in [("origins", self.origins), ("destination", [self.destination])]:
             for edge in edges:
                 if edge not in roads.edges:
-                    raise InputError(f"scenario.{key}: the map has no edge {edge}. {suggest(edge, roads.edges)}")
+                    raise InputError(
+                        f"scenario.{key}: the map has no edge {edge}. {suggest(edge, roads.edges)}"
+                    )
         seconds = roads.free_flow_s(roads.edges.index(self.destination))
         for origin in self.origins:
             if origin == self.destination or self.origins.count(origin) > 1:
@@ -90,7 +92,9 @@ class ScenarioSettings(Settings):
 def preview(map_: str) -> Roads:
     """A map's roads, for checks that run before the scenario stage."""
     if map_ not in BUNDLED_MAPS and not Path(map_).is_file():
-        raise InputError(f"scenario.map: {map_} is neither a file nor a bundled map ({', '.join(BUNDLED_MAPS)}).")
+        raise InputError(
+            f"scenario.map: {map_} is neither a file nor a bundled map ({', '.join(BUNDLED_MAPS)})."
+        )
     with tempfile.TemporaryDirectory() as folder:
         build_network(map_, Path(folder))
         return read_roads(Path(folder), map_)

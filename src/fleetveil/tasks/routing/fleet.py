@@ -59,12 +59,14 @@ class Explorer(Driver):
 
 
 class RoutingFleet(Fleet):
-    def __init__(self, task: Routing, simulator: Simulator, origins: list[int], rounds: int, seed: int) -> None:
+    def __init__(
+        self, task: Routing, simulator: Simulator, origins: list[int], rounds: int, seed: int
+    ) -> None:
         self._task, self._simulator, self._origins = task, simulator, origins
         self._rounds, self._seed = rounds, seed
         self._scenario = scenario = simulator.scenario
         self._network = network = task.network(scenario.roads)
-        self._observer = Observer(scenario.roads, scenario.destination)
+        self._observer = Observer(scenario.roads, scenario.destination, task.position_scale)
         self.initial_model = network.initial_model(stream(seed, "initial model"))
         self.learner = FleetLearner(task, network, self.initial_model, len(origins))
         self.models = self.learner.models

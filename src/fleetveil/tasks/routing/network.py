@@ -26,10 +26,11 @@ class Network:
         return layers
 
     def initial_model(self, rng: np.random.Generator) -> np.ndarray:
-        """Uniform within 1/√inputs, as `torch.nn.Linear` starts."""
+        """Glorot-uniform weights and zero biases, as in Keras, which the paper used."""
         model = rng.uniform(-1, 1, self.parameters).astype(np.float32)
         for layer in self.layers(model):
-            layer /= np.sqrt(len(layer) - 1)
+            layer *= np.sqrt(6 / sum(layer[:-1].shape))
+            layer[-1] = 0
         return model
 
 

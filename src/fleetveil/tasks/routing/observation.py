@@ -7,13 +7,16 @@ import numpy as np
 from fleetveil.traffic.roads import Roads
 
 _CAR_AND_GAP_M = 7.5
+# The edges' features outnumber the position's by far, and would drown it if they were large or off-centre.
+_EDGE_WEIGHT = 0.5
+_USUAL_OCCUPANCY, _USUAL_SPEED = 0.2, 0.7  # As shares of an edge's capacity and speed limit.
 
 
 class Observer:
-    def __init__(self, roads: Roads, destination: int) -> None:
+    def __init__(self, roads: Roads, destination: int, position_scale: float) -> None:
         length_m, self._speed_m_s = np.array(roads.length_m), np.array(roads.speed_m_s)
         self._capacity = length_m / _CAR_AND_GAP_M
-        self._scale = 1 / np.concatenate([self._capacity, self._speed_m_s])
+        self._scale = _EDGE_WEIGHT / np.concatenate([self._capacity, self._speed_m_s])
         corners = np.array([point for shape in roads.shapes for point in shape])
         low, high = corners.min(axis=0), corners.max(axis=0)
 
@@ -21,13 +24,14 @@ class Observer:
             return (2 * np.array(point) - low - high) / np.maximum(high - low, 1)
 
         self._constant = np.zeros(3 * len(length_m) + 4, dtype=np.float32)
-        self._constant[len(self._scale) : -4] = length_m / length_m.max()
+        centres = np.repeat([-_USUAL_OCCUPANCY, -_USUAL_SPEED], len(length_m))
+        self._constant[:-4] = _EDGE_WEIGHT * np.r_[centres, (length_m - length_m.mean()) / length_m.max()]
         self._constant[-2:] = scaled(roads.shapes[destination][-1])
-        self._starts = [scaled(shape[0]) for shape in roads.shapes]
+        self._starts = [position_scale * scaled(shape[0]) for shape in roads.shapes]
 
     def state(self, edge: int, counts_and_speeds: Sequence[float]) -> np.ndarray:
         state = self._constant.copy()
-        state[: len(self._scale)] = self._scale * counts_and_speeds
+        state[: len(self._scale)] += self._scale * counts_and_speeds
         state[-4:-2] = self._starts[edge]
         return state
 
@@ -35,4 +39,6 @@ class Observer:
         """Every edge, in empty and in busy traffic (CPQ Appendix L). No vehicle's trip enters into them."""
         empty = [*0 * self._capacity, *self._speed_m_s]
         busy = [*0.3 * self._capacity, *0.5 * self._speed_m_s]
-        return np.stack([self.state(edge, load) for load in (empty, busy) for edge in range(len(self._starts))])
+        return np.stack(
+            [self.state(edge, load) for load in (empty, busy) for edge in range(len(self._starts))]
+        )

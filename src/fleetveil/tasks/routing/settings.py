@@ -42,6 +42,8 @@ class Routing(Task):
     """κ₃."""
     reward_scale_s: float = Field(default=100.0, gt=0)
     """Rewards are seconds divided by this."""
+    position_scale: float = Field(default=1.0, gt=0)
+    """The vehicle's position spans ± this in the state. More makes a short run learn sooner."""
     mask_target: bool = True
     """Leave impossible turns out of the Bellman target. The paper does not."""
 

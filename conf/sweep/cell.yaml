@@ -1,0 +1,2 @@
+description: One cell, with the defaults and the overrides given.
+overrides: []

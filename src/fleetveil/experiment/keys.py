@@ -1,0 +1,104 @@
+"""Which artifacts a cell consists of, and what goes into each one's key."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fleetveil.experiment.schema import Config
+from fleetveil.radio import toolchain
+from fleetveil.traffic.roads import source_files
+
+# Raise a stage's revision when the same inputs give another output. Components have their own.
+REVISIONS = {"program": 1, "scenario": 1, "contacts": 1, "train": 1, "attack": 1, "account": 1, "cell": 1}
+
+
+@dataclass(frozen=True)
+class Step:
+    """One artifact. Folders are relative to the results folder."""
+
+    stage: str
+    folder: str
+    reads: dict[str, Any]  # All that is in the key.
+    needs: dict[str, str]  # The folders that its job opens, by role.
+
+    @property
+    def name(self) -> str:
+        return self.folder.rpartition("/")[2]
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def content_digest(paths: Iterable[Path]) -> str:
+    return digest([hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted(paths)])
+
+
+def steps(config: Config) -> dict[str, Step]:
+    """By role, each after those that it needs."""
+    found: dict[str, Step] = {}
+
+    def add(role: str, label: str, reads: dict[str, Any], upstream: str = "", opens: str = "") -> None:
+        """The `upstream` roles are in the key. Those that it only `opens` cannot change the result."""
+        stage = "program" if role.endswith("program") else role
+        keyed = {name: found[name].name.rpartition("-")[2] for name in upstream.split() if name in found}
+        reads = {"revision": REVISIONS[stage], **reads, "upstream": keyed}
+        needs = {name: found[name].folder for name in f"{upstream} {opens}".split() if name in found}
+        parent = "cells" if stage == "cell" else f"artifacts/{stage}"
+        found[role] = Step(stage, f"{parent}/{label}-{digest(reads)}", reads, needs)
+
+    link, federation = config.link, config.federation
+    scenario = config.scenario.key() | {"map": _map_digest(config.scenario.map)}
+    rsus = scenario.pop("rsus")  # Traffic does not depend on them.
+    map_label = re.sub(r"[^A-Za-z0-9_]+", "_", Path(config.scenario.map).name.partition(".")[0])[:40]
+    add("scenario", map_label, {"scenario": scenario, "clients": federation.clients, "sumo": _sumo_version()})
+
+    radio: dict[str, Any] = {}
+    if link.program:
+        radio = {"rsus": rsus, "ns3": _ns3().version}
+        add("ns3_program", "ns3", _program("ns3"))
+        add("program", link.program, _program(link.program))
+        add("contacts", f"{map_label}-{link.name}", {"link": link.key(), **radio}, "scenario", "ns3_program")
+
+    epsilon = getattr(config.mechanism, "epsilon", None)
+    budget = "" if epsilon is None else f"-eps{epsilon:g}"
+    label = f"{config.mechanism.name}{budget}-{link.name}-seed{config.seed}"
+    training = {
+        "seed": config.seed,
+        "signature": config.signature,
+        "federation": federation.key() | {"record": config.records},
+        **{group: part.key() for group, part in config.components().items() if group != "attack"},
+        **radio,
+    }
+    add("train", label, training, "scenario contacts" if link.reads_contacts else "scenario", "program")
+    if config.attacked:
+        add("attack", f"{config.attack.name}-{label}", {"attack": config.attack.key()}, "train", "scenario")
+    add("account", label, {"mechanism": config.mechanism.accounting_key()}, "train")
+    add("cell", label, {}, "train attack account")
+    return found
+
+
+@cache
+def _map_digest(map_: str) -> str:
+    return content_digest(source_files(map_))
+
+
+@cache
+def _sumo_version() -> str:
+    return version("libsumo")
+
+
+_ns3 = cache(toolchain.Ns3.find)
+
+
+@cache
+def _program(name: str) -> dict[str, Any]:
+    # The program finds ns-3's libraries by their path, so another installation needs another build.
+    where = digest(str(_ns3().core)) if name == "ns3" else None
+    return {"program": name, "sources": content_digest(toolchain.SOURCES.iterdir()), "ns3": where}

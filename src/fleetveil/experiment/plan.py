@@ -1,0 +1,98 @@
+"""A sweep with every key worked out. It is stored, so that a job need not compose or hash anything."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from fleetveil.experiment import keys
+from fleetveil.experiment.keys import Step
+from fleetveil.experiment.store import FORMAT, MANIFEST, Store, check_format
+from fleetveil.files import read_json, write_json
+from fleetveil.radio.toolchain import find_compiler
+
+
+@dataclass(frozen=True)
+class PlannedCell:
+    config: dict[str, Any]
+    axes: dict[str, Any]  # None where an axis does not apply.
+    folders: dict[str, str]  # By role.
+
+    @property
+    def name(self) -> str:
+        return self.folders["cell"].rpartition("/")[2]
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    description: str
+    axes: list[str]
+    cells: list[PlannedCell]
+    steps: dict[str, Step]  # By folder, each after those that it needs.
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def make(cls, sweep_name: str, overrides: Sequence[str]) -> "Plan":
+        from fleetveil.experiment import sweep, sweep_file
+
+        file = sweep_file.read(sweep_file.find(sweep_name))
+        expanded = sweep.expand(file, overrides)
+        cells: dict[str, PlannedCell] = {}
+        steps = {}
+        for config in expanded.configs:
+            own, dump = keys.steps(config), config.dump()
+            steps |= {step.folder: step for step in own.values()}
+            axes = {key: sweep.value_at(dump, key) for key in expanded.axes}
+            planned = PlannedCell(dump, axes, {role: step.folder for role, step in own.items()})
+            cell = cells.setdefault(planned.name, planned)
+            # Two points with one key differ only in what the cell never reads.
+            cell.axes.update({key: None for key, value in axes.items() if cell.axes[key] != value})
+        notes = [f"{key} applies to no cell of this sweep." for key in expanded.unused]
+        return cls(file.name, file.description, expanded.axes, list(cells.values()), steps, notes)
+
+    def dump(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "name": self.name,
+            "description": self.description,
+            "axes": self.axes,
+            "cells": [vars(cell) for cell in self.cells],
+            "steps": [vars(step) for step in self.steps.values()],
+        }
+
+    def save(self, path: Path) -> None:
+        write_json(path, self.dump(), indent=None)
+
+    @classmethod
+    def load(cls, path: Path) -> "Plan":
+        stored = check_format(read_json(path), path)
+        cells = [PlannedCell(**cell) for cell in stored["cells"]]
+        steps = {step["folder"]: Step(**step) for step in stored["steps"]}
+        return cls(stored["name"], stored["description"], stored["axes"], cells, steps)
+
+    def cell_with(self, folder: str) -> PlannedCell:
+        """Any cell that has this artifact. They agree on all that its job reads."""
+        return next(cell for cell in self.cells if folder in cell.folders.values())
+
+    def to_run(self, store: Store) -> dict[str, Step]:
+        """The steps that the sweep's report still waits for."""
+        pending: dict[str, Step] = {}
+
+        def want(folder: str) -> None:
+            if folder not in pending and not os.path.exists(f"{store.root}/{folder}/{MANIFEST}"):  # noqa: PTH110
+                for needed in self.steps[folder].needs.values():
+                    want(needed)
+                pending[folder] = self.steps[folder]
+
+        for cell in self.cells:
+            for role in ("scenario", "contacts", "cell"):
+                if role in cell.folders:
+                    want(cell.folders[role])
+        return pending
+
+
+def check_tools(steps: Sequence[Step]) -> None:
+    if any(step.stage == "program" for step in steps):
+        find_compiler()

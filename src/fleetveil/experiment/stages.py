@@ -1,0 +1,127 @@
+"""One entry for each workflow stage. Each imports its own heavy libraries."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from fleetveil.crypto.signatures import SCHEMES
+from fleetveil.experiment.schema import Config
+from fleetveil.files import read_json, write_json
+from fleetveil.radio.link import Site
+from fleetveil.traffic.demand import assign_origins, build_background
+from fleetveil.traffic.roads import build_network
+from fleetveil.traffic.scenario import Scenario
+from fleetveil.traffic.simulator import Simulator
+
+
+@dataclass(frozen=True)
+class Job:
+    config: Config
+    reads: dict[str, Any]
+    needs: dict[str, Path]
+    out: Path
+    checkpoint: Path
+    progress: Callable[[list[float]], None]  # Takes the seconds of each finished round.
+    facts: dict[str, Any] = field(default_factory=dict)  # For the manifest.
+
+    def scenario(self) -> Scenario:
+        return Scenario(self.config.scenario, self.config.federation.clients, self.needs["scenario"])
+
+
+def compile_program(job: Job) -> None:
+    from fleetveil.radio import toolchain
+
+    toolchain.compile_program(job.reads["program"], job.out)
+
+
+def build_scenario(job: Job) -> None:
+    from fleetveil.traffic.drivers import baselines
+
+    build_network(job.config.scenario.map, job.out)
+    scenario = Scenario(job.config.scenario, job.config.federation.clients, job.out)
+    build_background(scenario)
+    write_json(job.out / "roads.json", vars(scenario.roads))
+    with Simulator(scenario) as simulator:
+        write_json(job.out / "baselines.json", baselines(simulator))
+
+
+def trace_contacts(job: Job) -> None:
+    from fleetveil.radio import contacts
+    from fleetveil.radio.settings import Radio
+
+    radio, scenario = job.config.link, job.scenario()
+    assert isinstance(radio, Radio)
+    site = Site(scenario.rsu, job.needs["ns3_program"] / "ns3")
+    with Simulator(scenario) as simulator:
+        contacts.record_drives(radio, site, simulator, job.out)
+    contacts.survey(radio, site, job.out, frames=radio.reads_contacts)
+
+
+def train(job: Job) -> None:
+    from fleetveil.experiment.assembly import assemble
+    from fleetveil.federation import training
+
+    config, scenario = job.config, job.scenario()
+    program = job.needs["program"] / config.link.program if config.link.program else None
+    carrier = config.link.open(Site(scenario.rsu, program, job.needs.get("contacts")))
+    with Simulator(scenario) as simulator:
+        training.train(
+            assemble(config, simulator, carrier),
+            job.out,
+            job.checkpoint,
+            rounds=config.federation.rounds,
+            setup_drives=config.federation.setup_drives,
+            record=config.records,
+            report=lambda history: job.progress([row["wall_s"] for row in history.rounds]),
+        )
+    job.facts["signature"] = {"scheme": config.signature, "backend": SCHEMES[config.signature].backend}
+
+
+def attack(job: Job) -> None:
+    from fleetveil.attacks.attack import Truth, View
+    from fleetveil.federation import rsu_log
+
+    config, scenario, log = job.config, job.scenario(), job.needs["train"] / "rsu_log"
+    view = View(
+        log=rsu_log.Log(log),
+        clients=config.federation.clients,
+        rounds=config.federation.rounds,
+        task=config.task,
+        mechanism=config.mechanism,
+        roads=scenario.roads,
+        destination=scenario.destination,
+    )
+    truth = Truth(assign_origins(scenario, config.seed), config.seed)
+    write_json(job.out / "attacks.json", {config.attack.name: config.attack.run(view, truth)})
+
+
+def account(job: Job) -> None:
+    from fleetveil.privacy import accounting
+    from fleetveil.privacy.protocol import Public
+
+    training, rounds = read_json(job.needs["train"] / "training.json"), job.config.federation.rounds
+    public = Public(0, tuple(training["groups"][0]), training["parameters"], rounds)
+    claim = job.config.mechanism.claim(public)
+    write_json(job.out / "privacy.json", accounting.account(claim, rounds, training["most_uploads_begun"]))
+
+
+def assemble_cell(job: Job) -> None:
+    """Copies, so that a cell's folder can be sent to someone on its own."""
+    for name in ("rounds.parquet", "transfers.parquet", "model.npz", "training.json"):
+        shutil.copyfile(job.needs["train"] / name, job.out / name)
+    shutil.copyfile(job.needs["account"] / "privacy.json", job.out / "privacy.json")
+    attacks = read_json(job.needs["attack"] / "attacks.json") if "attack" in job.needs else {}
+    write_json(job.out / "attacks.json", attacks)
+
+
+STAGES: dict[str, Callable[[Job], None]] = {
+    "program": compile_program,
+    "scenario": build_scenario,
+    "contacts": trace_contacts,
+    "train": train,
+    "attack": attack,
+    "account": account,
+    "cell": assemble_cell,
+}

@@ -1,0 +1,111 @@
+"""What the Snakefile asks of the package.
+
+A key covers all that can change an artifact, so one that exists is up to date. Snakemake is therefore
+shown only the steps that are missing, and neither a file's age nor an edited rule can discard work.
+"""
+
+import shlex
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from fleetveil.errors import FleetveilError, InputError, suggest
+from fleetveil.experiment import estimate, publish
+from fleetveil.experiment.keys import digest
+from fleetveil.experiment.plan import Plan, check_tools
+from fleetveil.experiment.status import status
+from fleetveil.experiment.store import MANIFEST, Store
+
+_CONFIG_KEYS = ("sweep", "overrides", "results", "plan")
+
+
+class Run:
+    """One run of a sweep. Paths are relative to the results folder, where the jobs run."""
+
+    def __init__(self, plan: Plan, store: Store) -> None:
+        self.plan, self.store = plan, store
+        self.pending = plan.to_run(store)
+        check_tools(list(self.pending.values()))
+        key = digest([plan.dump(), publish.REVISION])
+        self.plan_file = f"plans/{key}.json"
+        self.report, self.summary = (f"sweeps/{plan.name}/{name}" for name in ("report.html", "summary.csv"))
+        self.reported, self.exported = (
+            f"sweeps/{plan.name}/.{name}-{key}" for name in ("reported", "exported")
+        )
+        self.job = shlex.join([sys.executable, "-m", "fleetveil.experiment.job", self.plan_file])
+        self._held = ExitStack()
+        store.create()
+        if not (store.root / "mlflow.db").exists():
+            (store.root / self.exported).unlink(missing_ok=True)
+
+    @classmethod
+    def from_snakemake(cls, config: Mapping[str, Any]) -> "Run":
+        try:
+            for key in config:
+                if key not in _CONFIG_KEYS:
+                    raise InputError(
+                        f'--config {key} is not known. Config keys go in overrides="key=value ...". '
+                        + suggest(key, _CONFIG_KEYS[:3])
+                    )
+            if "plan" in config:  # From `fleetveil run`, which has made the plan already.
+                return cls(Plan.load(Path(config["plan"])), Store(Path.cwd()))
+            from fleetveil.experiment.sweep import split_overrides
+
+            plan = Plan.make(
+                str(config.get("sweep", "demo")), split_overrides(str(config.get("overrides") or ""))
+            )
+            return cls(plan, Store(Path(str(config.get("results", "results"))).absolute()))
+        except FleetveilError as error:
+            raise _exit(error) from None
+
+    def is_up_to_date(self) -> bool:
+        outputs = (self.report, self.summary, self.reported, self.exported)
+        return not self.pending and all((self.store.root / output).exists() for output in outputs)
+
+    def missing(self, *stages: str) -> list[str]:
+        return [f"{folder}/{MANIFEST}" for folder, step in self.pending.items() if step.stage in stages]
+
+    def inputs(self, parent: str) -> Callable[[Any], list[str]]:
+        """The input function of the rule that makes `parent/{name}`."""
+
+        def manifests(wildcards: Any) -> list[str]:
+            needs = self.plan.steps[f"{parent}/{wildcards.name}"].needs.values()
+            return [f"{folder}/{MANIFEST}" for folder in needs if folder in self.pending]
+
+        return manifests
+
+    def start(self, cores: int) -> None:
+        try:
+            self._held.enter_context(self.store.running())
+        except FleetveilError as error:
+            raise _exit(error) from None
+        self.plan.save(self.store.root / self.plan_file)
+        folder = self.store.sweep(self.plan.name)
+        self.plan.save(folder / "plan.json")
+        # The sweep's folder may hold the report of other overrides, which this run replaces.
+        for stamp in [*folder.glob(".reported-*"), *folder.glob(".exported-*")]:
+            if stamp.relative_to(self.store.root).as_posix() not in (self.reported, self.exported):
+                stamp.unlink()
+        for line in [*self.plan.notes, estimate.describe(self.plan, self.store, cores)]:
+            print(line, flush=True)
+
+    def succeed(self) -> None:
+        print(f"Report: {self.store.root / self.report}", flush=True)
+
+    def fail(self) -> None:
+        """The cells that finished are published all the same, and the summary names the others."""
+        states = {cell.name: status(self.plan, self.store, cell) for cell in self.plan.cells}
+        if any(now.state == "failed" for now in states.values()):
+            publish.write_report(self.plan, self.store)
+            publish.export_to_mlflow(self.store)
+            for name, now in states.items():
+                if now.state == "failed":
+                    print(f"{name} failed. {now.detail}", file=sys.stderr)
+            self.succeed()
+
+
+def _exit(error: FleetveilError) -> SystemExit:
+    print(f"fleetveil: {error}", file=sys.stderr)
+    return SystemExit(2)

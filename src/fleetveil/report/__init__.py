@@ -1,0 +1,1 @@
+"""Tables, figures, the HTML page and MLflow: views of the files that the stages left."""

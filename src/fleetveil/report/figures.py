@@ -1,0 +1,184 @@
+"""The charts. Each takes a sweep's series, and gives None if they hold nothing for it."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
+
+from fleetveil.report.drawing import GREY, colours, legend_below, panels
+from fleetveil.report.results import Series, in_words
+
+BASELINES = {"fastest_path": "free-flow fastest path", "sumo_rerouting": "SUMO's rerouting"}
+MOST_PANELS = 12
+_BASELINE_DASHES = {"fastest_path": "--", "sumo_rerouting": ":"}
+_DISTANCE_BIN_M, _FEWEST_ATTEMPTS = 25, 5
+_TITLES = {
+    "travel_time_s": "travel time (s)",
+    "arrival_rate": "arrived",
+    "time_loss_s": "time loss (s)",
+    "waiting_time_s": "waiting (s)",
+    "downlink_reach": "got the model",
+    "uplink_delivery": "uploads delivered",
+    "updates_per_round": "updates a round",
+    "airtime_s": "airtime a round (s)",
+    "aggregation_mse": "aggregation error (MSE)",
+    "origin_accuracy": "origins found",
+}
+_RATES = {"arrival_rate", "downlink_reach", "uplink_delivery", "origin_accuracy"}
+
+
+def facets(series: Sequence[Series], across: str = "") -> list[tuple[str, list[Series]]]:
+    """A panel for each setting. A mechanism to which an axis does not apply is in all of its panels."""
+    own = [{(key, repr(value)) for key, value in one.setting.items() if key != across} for one in series]
+    found = {}
+    for one, setting in zip(series, own, strict=True):
+        if not any(setting < other for other in own):
+            title = in_words({key: value for key, value in one.setting.items() if key != across})
+            found[title] = [member for member, theirs in zip(series, own, strict=True) if theirs <= setting]
+    return list(found.items())
+
+
+def learning(series: Sequence[Series]) -> Figure:
+    shown, colour = facets(series)[:MOST_PANELS], colours(series)
+    figure, grid = panels(len(shown), 2, 3.2 if len(shown) == 1 else 2.4, sharey="col")
+    for (title, members), row in zip(shown, grid, strict=True):
+        for name, axes in zip(("travel_time_s", "arrival_rate"), row, strict=True):
+            for one in members:
+                curves = np.array(
+                    [[c.read("training")["untrained"][name], *c.rounds[name]] for c in one.cells]
+                )
+                rounds, tint = np.arange(curves.shape[1]), colour[one.mechanism]
+                axes.plot(rounds, curves.mean(axis=0), color=tint, label=one.mechanism)
+                axes.fill_between(
+                    rounds, curves.min(axis=0), curves.max(axis=0), color=tint, alpha=0.12, lw=0
+                )
+            _baselines(axes, members[0], name)
+            axes.set(title=title, xlabel="round (0 is the untrained policy)")
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+            _label_y(axes, name)
+    legend_below(figure)
+    return figure
+
+
+def dots(series: Sequence[Series], names: Sequence[str]) -> Figure:
+    """A row for each series: a bar at the mean, and a dot for each seed."""
+    names, colour = [name for name in names if any(len(one.values(name)) for one in series)], colours(series)
+    figure, [row] = panels(1, len(names), 1.3 + 0.27 * len(series), sharey=True)
+    for name, axes in zip(names, row, strict=True):
+        for at, one in enumerate(series):
+            values = one.values(name)
+            axes.barh(at, one.mean(name), height=0.6, color=colour[one.mechanism], alpha=0.35)
+            axes.plot(values, np.full(len(values), at), "o", markersize=3.5, color=colour[one.mechanism])
+        if len({one.cells[0].folders["scenario"] for one in series}) == 1:
+            _baselines(axes, series[0], name, vertical=True)
+        axes.set(title=_TITLES[name], yticks=range(len(series)), yticklabels=[one.label for one in series])
+        axes.set_ylim(len(series) - 0.5, -0.5)
+        axes.grid(False, axis="y")
+        if name in _RATES:
+            axes.set_xlim(0, 1.04)
+            axes.xaxis.set_major_formatter(PercentFormatter(1))
+    legend_below(figure)
+    return figure
+
+
+def transfers(series: Sequence[Series]) -> Figure | None:
+    """Latency, and success against distance. Mechanisms that send the same size look the same here."""
+    shown, colour = facets([one for one in series if one.link != "ideal"])[:MOST_PANELS], colours(series)
+    if not shown:
+        return None
+    figure, grid = panels(len(shown), 2, 3.2 if len(shown) == 1 else 2.4, sharex="col")
+    for (title, members), (latency, success) in zip(shown, grid, strict=True):
+        for one in members:
+            uploads, tint = one.uploads(), colour[one.mechanism]
+            if uploads["delivered"].any():
+                shares = np.linspace(0, 1, 101)
+                latency.plot(uploads["latency_s"].quantile(shares), shares, color=tint, label=one.mechanism)
+            middles_m = (uploads["distance_m"] // _DISTANCE_BIN_M + 0.5) * _DISTANCE_BIN_M
+            bins: pd.DataFrame = uploads["delivered"].groupby(middles_m.to_numpy()).agg(["mean", "size"])
+            success.plot(bins["mean"][bins["size"] >= _FEWEST_ATTEMPTS], "o-", markersize=3.5, color=tint)
+        latency.set(title=title, xlabel="latency of a successful upload (s)", ylabel="uploads within it")
+        if latency.lines:
+            latency.set_xscale("log")
+            latency.xaxis.set_major_formatter("{x:g}")
+            latency.xaxis.set_minor_locator(NullLocator())
+        success.set(
+            title=title, xlabel="distance from the RSU at the start (m)", ylabel="attempts that succeed"
+        )
+        for axes in (latency, success):
+            axes.set_ylim(-0.03, 1.03)
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+    legend_below(figure)
+    return figure
+
+
+def trade_off(series: Sequence[Series]) -> Figure:
+    """Utility and the attack against ε. Without privacy there is no ε, so `none` is a level line."""
+    wanted = ("travel_time_s", "arrival_rate", "aggregation_mse", "origin_accuracy")
+    names = [name for name in wanted if any(len(one.values(name)) for one in series)]
+    shown, colour = facets(series, across="mechanism.epsilon")[:MOST_PANELS], colours(series)
+    figure, grid = panels(len(shown), len(names), 3.0 if len(shown) == 1 else 2.4, sharey="col")
+    for (title, members), row in zip(shown, grid, strict=True):
+        for name, axes in zip(names, row, strict=True):
+            _against_epsilon(axes, members, name, colour)
+            axes.set_title(title)
+            _baselines(axes, members[0], name)
+            _label_y(axes, name)
+    for name, axes in zip(names, grid[0], strict=True):
+        axes.set_ylim(0, 1.04 if name in _RATES else 1.1 * axes.get_ylim()[1])
+    legend_below(figure)
+    return figure
+
+
+def _against_epsilon(axes: Axes, members: Sequence[Series], name: str, colour: dict[str, str]) -> None:
+    budgets = sorted({one.config["mechanism"].get("epsilon") or 0 for one in members} - {0})
+    mechanisms = list(dict.fromkeys(one.mechanism for one in members))
+    for at, mechanism in enumerate(mechanisms):
+        own = [one for one in members if one.mechanism == mechanism]
+        style: dict[str, Any] = {"color": colour[mechanism], "label": mechanism}
+        if "epsilon" not in own[0].config["mechanism"]:
+            if math.isfinite(level := own[0].mean(name)):
+                axes.axhline(level, linewidth=1.2, **style)
+            continue
+        own.sort(key=lambda one: one.config["mechanism"]["epsilon"])
+        nudge = 1.04 ** (at - len(mechanisms) / 2)  # So that equal results do not hide each other.
+        xs = [nudge * one.config["mechanism"]["epsilon"] for one in own]
+        axes.plot(xs, [one.mean(name) for one in own], "o-", markersize=5, **style)
+        for x, one in zip(xs, own, strict=True):
+            axes.plot(np.full(len(one.values(name)), x), one.values(name), "_", color=colour[mechanism])
+    if (
+        name == "origin_accuracy"
+        and (chances := np.concatenate([one.values("attack_chance") for one in members])).size
+    ):
+        axes.axhline(chances.mean(), color=GREY, linestyle="-.", linewidth=1, label="chance")
+    axes.set_xscale("log")
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set_xticks(budgets, [f"{budget:g}" for budget in budgets])
+    if budgets:
+        axes.set_xlim(budgets[0] / 1.5, budgets[-1] * 1.5)
+    axes.set_xlabel(f"ε per {next((one.unit for one in members if one.unit), 'parameter')}")
+
+
+def _baselines(axes: Axes, one: Series, name: str, vertical: bool = False) -> None:
+    line = axes.axvline if vertical else axes.axhline
+    for baseline, figures in one.baselines().items():
+        if figures.get(name) is not None:
+            line(
+                figures[name],
+                color=GREY,
+                linestyle=_BASELINE_DASHES[baseline],
+                lw=1.2,
+                label=BASELINES[baseline],
+            )
+
+
+def _label_y(axes: Axes, name: str) -> None:
+    axes.set_ylabel(_TITLES[name])
+    if name in _RATES:
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    elif name == "aggregation_mse":
+        axes.yaxis.set_major_formatter("{x:.2g}")

@@ -1,0 +1,66 @@
+"""The map, with its origins, destination and radio coverage."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from scipy.stats import binom
+
+from fleetveil.files import read_json
+from fleetveil.report.drawing import GREY, legend_below, panels
+from fleetveil.report.results import CellResult
+from fleetveil.traffic.roads import Roads
+from fleetveil.traffic.scenario import ScenarioSettings
+
+_MOST_NAMES = 30
+_CONTACT_LEVELS = (0.01, 0.1, 0.5, 0.9, 1.0)
+
+
+def draw(cell: CellResult) -> Figure:
+    roads = Roads(**read_json(cell.folders["scenario"] / "roads.json"))
+    scenario = ScenarioSettings.model_validate(cell.config["scenario"])
+    figure, [[axes]] = panels(1, 1, 4.4)
+    axes.set(aspect="equal", xlabel="m", ylabel="m")
+    axes.grid(False)
+    for shape in roads.shapes:
+        axes.plot(*np.transpose(shape), color=GREY, linewidth=1)
+    for edges, colour, label in [
+        (scenario.origins, "#D55E00", "origin"),
+        ([scenario.destination], "#009E73", "destination"),
+    ]:
+        for edge in edges:
+            _mark_edge(axes, edge, np.array(roads.shapes[roads.edges.index(edge)]), colour, label)
+    if len(roads.junctions) <= _MOST_NAMES:
+        for name, place in roads.junctions.items():
+            axes.annotate(name, place, xytext=(5, 6), textcoords="offset points", color=GREY)
+    if "contacts" in cell.folders:
+        _coverage(figure, axes, cell, scenario.rsu_site(roads))
+    legend_below(figure)
+    return figure
+
+
+def _mark_edge(axes: Axes, name: str, shape: np.ndarray, colour: str, label: str) -> None:
+    axes.add_line(Line2D(*shape.T, color=colour, linewidth=2.5, label=label))
+    start, end = shape[(len(shape) - 1) // 2], shape[(len(shape) + 1) // 2]
+    middle = (start + end) / 2
+    arrow = {"arrowstyle": "-|>", "color": colour, "mutation_scale": 16}
+    axes.annotate("", tuple(middle + (end - start) / 20), tuple(middle), arrowprops=arrow)
+    axes.annotate(
+        name, tuple(middle), xytext=(4, -14), textcoords="offset points", color=colour, weight="bold"
+    )
+
+
+def _coverage(figure: Figure, axes: Axes, cell: CellResult, rsu: tuple[float, float]) -> None:
+    """How likely the contact rule is met at one moment, from the beacons that ns-3 delivered."""
+    beacons, link = pd.read_parquet(cell.folders["contacts"] / "beacons.parquet"), cell.config["link"]
+    contact = binom.sf(link["contact_beacons"] - 1, link["contact_window_beacons"], beacons["heard_rate"])
+    reach_m = beacons["distance_m"][contact >= _CONTACT_LEVELS[0] / 2].max()
+    if np.isfinite(reach_m):
+        x, y = np.meshgrid(*2 * [np.linspace(-1.05 * reach_m, 1.05 * reach_m, 121)])
+        chance = np.interp(np.hypot(x, y), beacons["distance_m"], contact)
+        shades = ["#eaf3fb", "#cfe3f5", "#a9cdee", "#7db3e3"]
+        filled = axes.contourf(x + rsu[0], y + rsu[1], chance, _CONTACT_LEVELS, colors=shades, zorder=0)
+        figure.colorbar(filled, ax=axes, label="chance of being in contact", shrink=0.7)
+        axes.use_sticky_edges = False
+    axes.plot(*rsu, marker="^", markersize=10, color="#0b3d6b", linestyle="", label="RSU")
