@@ -28,7 +28,8 @@ def probe_evidence(view: View) -> Evidence:
     assert isinstance(view.task, Routing)
     network = view.task.network(view.roads)
     probes = Observer(view.roads, view.destination, view.task.position_scale).probes()
-    vehicles, features = [], []
+    vehicles: list[int] = []
+    features = []
     for logged in view.log:
         if estimate := logged.decode(view.mechanism, view.rounds):
             before = q_values(network.layers(logged.model), probes)

@@ -91,4 +91,5 @@ def describe(plan: Plan, store: Store, cores: int) -> str:
         return f"{line}."
     each = costs(plan, store, pending.values()).values()
     time_ = duration(wall_s([cost.seconds for cost in each], cores))
-    return f"{line}, about {time_} on {cores} core{'s' * (cores > 1)} and {size(sum(c.bytes for c in each))} of disk."
+    disk = size(sum(cost.bytes for cost in each))
+    return f"{line}, about {time_} on {cores} core{'s' * (cores > 1)} and {disk} of disk."

@@ -40,7 +40,7 @@ class Plan:
         file = sweep_file.read(sweep_file.find(sweep_name))
         expanded = sweep.expand(file, overrides)
         cells: dict[str, PlannedCell] = {}
-        steps = {}
+        steps: dict[str, Step] = {}
         for config in expanded.configs:
             own, dump = keys.steps(config), config.dump()
             steps |= {step.folder: step for step in own.values()}

@@ -62,7 +62,8 @@ class Progress:
         if time.monotonic() - self._printed_at >= _PRINT_INTERVAL_S:
             self._printed_at = time.monotonic()
             sweep = estimate.duration(time_left_s(self._plan, self._store, self._cores))
-            print(f"{self._step.name}: {_in_words(progress)} (all cells: about {sweep})", flush=True)
+            name = self._plan.cell_with(self._step.folder).name
+            print(f"{name}: {_in_words(progress)} (all cells: about {sweep})", flush=True)
 
 
 def _progress(store: Store, step: Step) -> dict[str, float] | None:

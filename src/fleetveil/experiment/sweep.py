@@ -78,10 +78,9 @@ def _parse(override: str, base: Path) -> tuple[str, list[Any]]:
         raise InputError(f"{override} has no value. Write an override as key=value, with no space.")
     if key not in known_keys():
         raise InputError(f"{key} is not a config key. {suggest(key, known_keys())}")
-    if key == _MAP and (base / Path(text).expanduser()).is_file():
-        values = [text]  # A real path needs no quotes, whatever Hydra's grammar thinks of it.
-    else:
-        values = _values(key, text)
+    # A real path needs no quotes, whatever Hydra's grammar thinks of it.
+    is_path = key == _MAP and (base / Path(text).expanduser()).is_file()
+    values = [text] if is_path else _values(key, text)
     if key in GROUPS:
         values = [GROUPS[key][str(value)].name for value in values]
     if key == _MAP:

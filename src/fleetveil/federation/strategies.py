@@ -43,7 +43,7 @@ def server_update(
     from flwr.app import Array, ArrayRecord, Message, MessageType, Metadata, MetricRecord, RecordDict
 
     replies = [
-        Message(
+        Message(  # type: ignore[call-overload]
             content=RecordDict(
                 {
                     "arrays": ArrayRecord({"model": Array(model + update)}),

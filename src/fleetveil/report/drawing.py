@@ -44,13 +44,13 @@ def panels(
 
 
 def legend_below(figure: Figure) -> None:
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
     if entries:
         columns = math.ceil(len(entries) / math.ceil(len(entries) / 6))
-        figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=columns)
+        figure.legend([*entries.values()], [*entries], loc="outside lower center", ncols=columns)
 
 
 def data_uri(figure: Figure) -> str:

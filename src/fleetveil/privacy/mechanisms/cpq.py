@@ -33,13 +33,16 @@ class Cpq(LdpFl):
     def setup_phases(self) -> Sequence[Phase]:
         return group_key.PHASES
 
-    def thresholds(self, client: Party) -> np.ndarray:
-        """CPQ eq. 9. The coin and the private threshold never come from the group secret."""
+    def shared_thresholds(self, client: Party) -> np.ndarray:
         public = client.public
         secret, context = group_key.agreed_secret(client), group_key.epoch_context(public)
         everyone = fleet_thresholds(secret, context, public.members, client.round, public.parameters)
-        shared = everyone[public.members.index(client.me)]
-        private, coin = client.rng.random((2, public.parameters))
+        return everyone[public.members.index(client.me)]
+
+    def thresholds(self, client: Party) -> np.ndarray:
+        """CPQ eq. 9. The coin and the private threshold never come from the group secret."""
+        shared = self.shared_thresholds(client)
+        private, coin = client.rng.random((2, len(shared)))
         return np.where((coin < self.shared_share) & ~np.isnan(shared), shared, private)
 
     def claim(self, public: Public) -> Claim:

@@ -1,0 +1,51 @@
+import os
+
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+
+import pytest
+
+from fleetveil.radio import contacts, toolchain
+from fleetveil.radio.link import Site
+from fleetveil.radio.links import Ns3
+from fleetveil.traffic.demand import build_background
+from fleetveil.traffic.roads import build_network
+from fleetveil.traffic.scenario import Scenario, ScenarioSettings
+from fleetveil.traffic.simulator import Simulator
+
+
+@pytest.fixture(scope="session")
+def paper(tmp_path_factory):
+    """The paper's scenario. The folder's name would trip a careless SUMO command line."""
+    folder = tmp_path_factory.mktemp("scénario, the paper's")
+    build_network("fldqn", folder)
+    scenario = Scenario(ScenarioSettings(), 50, folder)
+    build_background(scenario)
+    return scenario
+
+
+@pytest.fixture
+def simulate(paper):
+    """Opens a simulator on the paper's map and background, closing the one before."""
+    opened = []
+
+    def open_simulator(vehicles=50, **settings):
+        for simulator in opened:
+            simulator.close()
+        opened.append(Simulator(Scenario(ScenarioSettings(**settings), vehicles, paper.folder)))
+        return opened[-1]
+
+    yield open_simulator
+    for simulator in opened:
+        simulator.close()
+
+
+@pytest.fixture(scope="session")
+def ns3_site(tmp_path_factory):
+    return Site((300.0, 100.0), toolchain.compile_program("ns3", tmp_path_factory.mktemp("ns3")))
+
+
+@pytest.fixture(scope="session")
+def replay_site(tmp_path_factory, ns3_site):
+    folder = tmp_path_factory.mktemp("replay")
+    contacts.survey(Ns3(), ns3_site, folder, frames=True)
+    return Site(ns3_site.rsu, toolchain.compile_program("replay", folder), folder)

@@ -1,0 +1,74 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from fleetveil.crypto.envelope import Context, Direction, Rejected, Verifier, overhead_bytes, seal
+from fleetveil.crypto.keys import KemKeys, key_stream, unwrap, wrap
+from fleetveil.crypto.signatures import SCHEMES
+
+SCHEME = SCHEMES["ML-DSA-44"]
+KEYS = {party: SCHEME.generate() for party in (-1, 0, 1)}
+UPLOAD = Context(Direction.UP, phase=1, group=0, round=7, sender=0, recipient=-1)
+
+
+@pytest.fixture
+def door():
+    return Verifier(SCHEME, {party: key.public for party, key in KEYS.items()})
+
+
+def test_an_authentic_object_opens_once(door):
+    sealed = seal(KEYS[0], UPLOAD, b"update")
+    assert len(sealed) == len(b"update") + overhead_bytes(SCHEME)
+    assert door.open(UPLOAD, sealed) == b"update"
+    with pytest.raises(Rejected, match="replayed"):
+        door.open(UPLOAD, sealed)
+
+
+def test_changing_any_byte_of_header_or_payload_is_noticed(door):
+    sealed = seal(KEYS[0], UPLOAD, b"update")
+    for at in [*range(len(sealed) - SCHEME.signature_bytes), len(sealed) - 100]:
+        with pytest.raises(Rejected, match="forged"):
+            door.open(UPLOAD, sealed[:at] + bytes([sealed[at] ^ 1]) + sealed[at + 1 :])
+
+
+@pytest.mark.parametrize(
+    ("signer", "change", "reason"),
+    [
+        (1, {}, "forged"),
+        (1, {"sender": 1}, "misdirected"),
+        (0, {"round": 6}, "replayed"),
+        (0, {"round": 8}, "misdirected"),
+        (0, {"direction": Direction.DOWN}, "misdirected"),
+        (0, {"recipient": 1}, "misdirected"),
+        (0, {"phase": 2}, "misdirected"),
+        (0, {"group": 1}, "misdirected"),
+    ],
+)
+def test_an_object_of_another_context_is_rejected(door, signer, change, reason):
+    with pytest.raises(Rejected, match=reason):
+        door.open(UPLOAD, seal(KEYS[signer], replace(UPLOAD, **change), b"update"))
+
+
+def test_a_stub_is_rejected(door):
+    with pytest.raises(Rejected, match="malformed"):
+        door.open(UPLOAD, b"FV")
+
+
+def test_only_the_named_recipient_unwraps_a_secret():
+    mine, theirs = KemKeys.generate(), KemKeys.generate()
+    wrapped = wrap(b"s" * 32, mine.public, b"context")
+    assert len(wrapped) == 768 + 32 + 16
+    assert unwrap(wrapped, mine, b"context") == b"s" * 32
+    for keys, context in [(theirs, b"context"), (mine, b"another")]:
+        with pytest.raises(Rejected):
+            unwrap(wrapped, keys, context)
+
+
+def test_key_streams_are_chacha20_and_never_overlap():
+    # The first block for a key and nonce of zeros: RFC 8439, appendix A.1.
+    assert key_stream(bytes(32), 0, 0, 1).tobytes().hex() == "76b8e0ada0f13d90"
+    words = np.concatenate(
+        [key_stream(bytes(32), round_, index, 64) for round_ in (0, 1) for index in (0, 1)]
+    )
+    assert len(set(words.tolist())) == len(words)

@@ -1,0 +1,207 @@
+"""The whole workflow on a tiny sweep. The tests share one results folder and each leaves it whole."""
+
+import csv
+import json
+import os
+import re
+import socket
+import sqlite3
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import closing
+
+import pandas as pd
+import pytest
+
+from fleetveil.experiment.schema import BUNDLED
+from fleetveil.experiment.store import Store
+from fleetveil.report.summary import COLUMNS
+
+TINY = [
+    *("federation.clients=7", "federation.rounds=2", "task.episodes=1", "task.batch=4", "task.hidden=[16]"),
+    *("scenario.origins=[E0,-E11]", "scenario.trip_limit_s=150", "scenario.background_period_s=5"),
+    *("mechanism=none,cpq_lambda", "mechanism.epsilon=1", "link=ns3", "attack=origin"),
+]
+
+
+def fleetveil(results, *words, status=0):
+    command = [sys.executable, "-m", "fleetveil", *words, "--results", results]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=results.parent)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study") / "my résults"
+    sweep = {"description": "<b>=1+1</b>", "overrides": TINY}
+    (folder.parent / "tiny.yaml").write_text(json.dumps(sweep))
+    assert "round 1/2" in fleetveil(folder, "run", "tiny.yaml")
+    return folder
+
+
+def built(results):
+    return {
+        path.parent: json.loads(path.read_text())["created"]
+        for path in results.glob("*/**/manifest.json")
+        if "mlartifacts" not in path.parts
+    }
+
+
+def stages_rebuilt(before, results):
+    return sorted(
+        folder.parent.name for folder, created in built(results).items() if before.get(folder) != created
+    )
+
+
+def summary(results, sweep="tiny"):
+    with (results / "sweeps" / sweep / "summary.csv").open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def query(results, sql):
+    with closing(sqlite3.connect(results / "mlflow.db")) as database:
+        return database.execute(sql).fetchall()
+
+
+def assert_one_run_a_cell(results):
+    assert sorted(name for [name] in query(results, "select name from runs")) == sorted(
+        [cell.name for cell in results.glob("cells/*")]
+    )
+
+
+def test_a_sweep_leaves_its_cells_summary_and_report(results):
+    plain, private = summary(results)
+    assert list(plain) == list(COLUMNS)
+    for row in (plain, private):
+        files = {path.name for path in (results / "cells" / row["cell"]).iterdir()}
+        assert files >= {
+            "config.yaml",
+            "rounds.parquet",
+            "transfers.parquet",
+            "model.npz",
+            "privacy.json",
+            "attacks.json",
+        }
+        assert (row["status"], row["attack_chance"], row["accuracy"], row["rejected"]) == (
+            "done",
+            "0.5",
+            "",
+            "0",
+        )
+        assert float(row["airtime_s"]) > float(row["uplink_latency_s"]) > 0
+    assert (plain["epsilon"], plain["eps_run"], plain["setup_bytes"], plain["aggregation_mse"]) == (
+        "",
+        "inf",
+        "",
+        "0",
+    )
+    assert (private["epsilon_unit"], private["eps_parameter"], private["delta"]) == (
+        "parameter",
+        "1",
+        "1e-05",
+    )
+    assert 1 < float(private["eps_upload"]) < float(private["eps_run"]) < 2 * float(private["eps_upload"])
+    assert int(private["uplink_bytes"]) < int(plain["uplink_bytes"]) == int(plain["downlink_bytes"])
+    assert int(private["setup_bytes"]) > (4 * 6 + 7) * 2420
+
+    page = (results / "sweeps" / "tiny" / "report.html").read_text()
+    assert page.count('<img src="data:image/svg+xml;base64,') == 6
+    assert not re.search(r'(src|href)="(?!data:|#)', page)
+    assert "&lt;b&gt;=1+1" in page
+
+
+def test_mlflow_holds_parameters_curves_and_artifacts(results):
+    assert_one_run_a_cell(results)
+    assert ("cpq_lambda",) in query(results, "select value from params where key = 'mechanism'")
+    assert query(
+        results, "select distinct step from metrics where key = 'round/travel_time_s' order by 1"
+    ) == [(1,), (2,)]
+    assert len(list(results.glob("mlartifacts/*/artifacts/model.npz"))) == len(
+        [cell.name for cell in results.glob("cells/*")]
+    )
+
+
+def test_a_second_run_does_nothing_by_either_command(results):
+    before = built(results)
+    for manifest in results.glob("artifacts/scenario/*/manifest.json"):
+        manifest.touch()  # As copying the folder would.
+    assert "nothing to do" in fleetveil(results, "run", "tiny.yaml")
+    config = [
+        f"sweep={results.parent / 'tiny.yaml'}",
+        "overrides=seed=0 federation.rounds=2",
+        f"results={results}",
+    ]
+    command = [sys.executable, "-m", "snakemake", "--cores", "all", "--config", *config]
+    done = subprocess.run(command, cwd=BUNDLED, capture_output=True, text=True)
+    assert "Nothing to be done" in done.stderr, done.stderr
+    assert built(results) == before
+
+
+def test_a_new_epsilon_runs_only_its_cell_and_going_back_restores_the_report(results):
+    before, rows = built(results), summary(results)
+    fleetveil(results, "run", "tiny.yaml", "mechanism.epsilon=1,3")
+    assert stages_rebuilt(before, results) == ["account", "attack", "cells", "train"]
+    assert [row["mechanism.epsilon"] for row in summary(results)] == ["", "1", "3"]
+    assert_one_run_a_cell(results)
+    assert fleetveil(results, "cells").count(" done ") == 3
+    fleetveil(results, "run", "tiny.yaml")
+    assert summary(results) == rows
+
+
+def test_rerun_recomputes_one_cell_to_the_same_figures(results):
+    before, rows = built(results), summary(results)
+    cell = results / "cells" / rows[1]["cell"]
+    rounds, model = pd.read_parquet(cell / "rounds.parquet"), (cell / "model.npz").read_bytes()
+    fleetveil(results, "rerun", cell.name)
+    assert stages_rebuilt(before, results) == ["account", "attack", "cells", "train"]
+    again = pd.read_parquet(cell / "rounds.parquet")
+    assert not again.pop("wall_s").equals(rounds.pop("wall_s"))
+    assert (again.equals(rounds), (cell / "model.npz").read_bytes(), summary(results)) == (True, model, rows)
+    assert_one_run_a_cell(results)
+    assert "has no cell" in fleetveil(results, "rerun", "nonesuch", status=2)
+
+
+def test_a_failed_cell_is_named_and_stops_no_other(results):
+    (results.parent / "far.yaml").write_text(
+        json.dumps([*TINY, "scenario.rsus=[[9000,0]]", "federation.setup_drives=1"])
+    )
+    assert "never reached vehicles 0" in fleetveil(results, "run", "far.yaml", status=1)
+    plain, private = summary(results, "far")
+    assert (plain["status"], plain["updates_per_round"], plain["uplink_delivery"]) == ("done", "0", "")
+    assert (private["status"], private["travel_time_s"]) == ("failed", "")
+    assert "logs/train/" in private["error"]
+
+
+def test_a_second_run_in_the_same_folder_is_refused(results):
+    with Store(results).running():
+        assert "Another run is using" in fleetveil(results, "run", "tiny.yaml", "seed=9", status=2)
+
+
+def test_the_dashboard_is_rebuilt_from_the_files_and_served_on_loopback(results):
+    (results / "mlflow.db").unlink()
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+        assert "cannot be used" in fleetveil(results, "ui", "--port", str(port), status=2)
+    command = [sys.executable, "-m", "fleetveil", "ui", "--results", results, "--port", str(port)]
+    server = subprocess.Popen(
+        command, start_new_session=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    url, answer = (
+        f"http://127.0.0.1:{port}/api/2.0/mlflow/experiments/get-by-name?experiment_name=fleetveil",
+        None,
+    )
+    try:
+        for _ in range(180):
+            try:
+                answer = json.load(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url))
+                break
+            except OSError:
+                time.sleep(0.5)
+    finally:
+        os.killpg(server.pid, 15)
+        server.wait()
+    assert answer["experiment"]["lifecycle_stage"] == "active"
+    assert_one_run_a_cell(results)

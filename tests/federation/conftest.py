@@ -1,0 +1,30 @@
+from dataclasses import replace
+
+import pytest
+
+from fleetveil.experiment.assembly import assemble
+from fleetveil.experiment.schema import Config
+from fleetveil.radio.link import Site
+from fleetveil.radio.links import Ideal
+
+SMALL = {
+    "federation": {"rounds": 3},
+    "task": {"name": "routing", "episodes": 1, "batch": 4, "hidden": [16]},
+    "mechanism": {"name": "none"},
+    "link": {"name": "ideal"},
+    "strategy": {"name": "fedavg"},
+    "attack": {"name": "none"},
+}
+
+
+@pytest.fixture
+def federate(simulate):
+    """A small federation on real SUMO, real signatures and Flower."""
+
+    def make(mechanism, carrier=None, clients=5, groups=(), seed=0):
+        config = Config.parse(SMALL | {"seed": seed, "federation": {"rounds": 3, "clients": clients}})
+        simulator = simulate(vehicles=clients, trip_limit_s=150)
+        carrier = carrier or Ideal().open(Site((0, 0)))
+        return assemble(replace(config, mechanism=mechanism), simulator, carrier, groups)
+
+    return make

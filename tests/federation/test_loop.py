@@ -1,0 +1,233 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fleetveil.errors import RunError
+from fleetveil.federation import rsu_log, training
+from fleetveil.privacy.events import Claim
+from fleetveil.privacy.mechanisms.cpq import Cpq, CpqLambda
+from fleetveil.privacy.mechanisms.ldp_fl import LdpFl
+from fleetveil.privacy.mechanisms.none import NoPrivacy
+from fleetveil.privacy.protocol import EVERYONE, RSU, Estimate, Mechanism, Phase, Upload
+from fleetveil.radio.link import Attempt, Carried
+from fleetveil.radio.links import Ns3
+
+
+def meddling(change):
+    """A link on which `change(message, drive)` gives what arrives, or None for a failed attempt."""
+
+    def carry(messages, drive):
+        arrived = {}
+        for at, message in enumerate(messages):
+            ready = all(earlier in arrived for earlier in message.waits_for)
+            if ready and (data := change(message, drive)) is not None:
+                arrived[at] = data
+        return Carried(arrived, [Attempt(at, at in arrived) for at in range(len(messages))])
+
+    return carry
+
+
+def run(federation, folder, **options):
+    folder.mkdir(exist_ok=True)
+    training.train(
+        federation, folder, folder / "checkpoint.npz", rounds=3, setup_drives=20, record=True, **options
+    )
+    return pd.read_parquet(folder / "rounds.parquet").drop(columns="wall_s")
+
+
+@pytest.mark.parametrize("mechanism", [NoPrivacy(), LdpFl(), CpqLambda()])
+def test_the_rsus_log_reproduces_each_next_model(federate, ns3_site, tmp_path, mechanism):
+    rounds = run(federate(mechanism, Ns3().open(ns3_site)), tmp_path)
+    log = list(rsu_log.Log(tmp_path / "rsu_log"))
+    following = [*(logged.model for logged in log[1:]), np.load(tmp_path / "model.npz")["model"][0]]
+    for logged, model, count in zip(log, following, rounds["updates"], strict=True):
+        estimate = logged.decode(mechanism, rounds=3)
+        assert len(estimate.senders) == count
+        assert not np.array_equal(model, logged.model)
+        np.testing.assert_allclose(logged.model + estimate.updates.mean(axis=0), model, atol=1e-6)
+
+
+def test_two_groups_keep_their_own_secrets_and_models(federate):
+    federation = federate(Cpq(), groups=[(0, 2, 4), (1, 3)])
+    federation.set_up(drives=1)
+    secrets = [{g.parties[m].state["group_secret"] for m in g.members} for g in federation.groups]
+    assert [len(one) for one in secrets] == [1, 1]
+    assert secrets[0] != secrets[1]
+    assert federation.run_round(1)["updates"] == 5
+    for group in federation.groups:
+        estimate = Cpq().decode(group.rsu)
+        assert (estimate.senders, group.rsu.state) == (group.members, {})
+        np.testing.assert_allclose(
+            group.model, federation.fleet.initial_model + estimate.updates.mean(0), atol=1e-6
+        )
+    federation.fleet.train = lambda round_: {}
+    sent_down = [group.model for group in federation.groups]
+    federation.run_round(2)
+    np.testing.assert_array_equal(federation.fleet.models, [sent_down[client % 2] for client in range(5)])
+
+
+class MaskedSum(Mechanism):
+    """Uploads are masked, the RSU names the survivors, and they reveal their masks."""
+
+    name, revision = "masked_sum", 1
+
+    def round_phases(self):
+        def mask(client, update):
+            client.state["mask"] = client.rng.normal(size=len(update)).tobytes()
+            return (update + np.frombuffer(client.state["mask"])).tobytes()
+
+        def unmask(client):
+            named = client.me in client.inbox.get("survivors", {}).get(RSU, b"")
+            return {RSU: client.state["mask"]} if named else {}
+
+        survivors = Phase(
+            "survivors", lambda rsu: {EVERYONE: bytes(list(rsu.inbox.get("upload", {})))}, from_rsu=True
+        )
+        return [Upload(mask), survivors, Phase("unmask", unmask)]
+
+    def decode(self, rsu):
+        masked, masks = rsu.inbox.get("upload", {}), rsu.inbox.get("unmask", {})
+        if not masked or set(masked) != set(masks):
+            return None
+        total = sum(np.frombuffer(masked[sender]) - np.frombuffer(masks[sender]) for sender in masked)
+        return Estimate(tuple(masked), total[None] / len(masked))
+
+    def claim(self, public):
+        return Claim()
+
+
+def test_a_three_phase_round_decodes_to_one_aggregate(federate):
+    federation = federate(MaskedSum(), meddling(lambda m, _: None if m.uplink and m.vehicle == 3 else m.data))
+    figures = federation.run_round(1)
+    assert list(dict.fromkeys(row["phase"] for row in federation.post.transfers)) == [
+        "model",
+        "upload",
+        "survivors",
+        "unmask",
+    ]
+    assert (figures["updates"], figures["aggregation_mse"]) == (4, pytest.approx(0, abs=1e-20))
+    np.testing.assert_allclose(
+        federation.groups[0].model, federation.fleet.models[[0, 1, 2, 4]].mean(0), atol=1e-6
+    )
+
+
+def test_the_model_stays_when_nothing_is_decoded(federate):
+    federation = federate(LdpFl(), meddling(lambda m, _: None if m.uplink else m.data))
+    assert federation.run_round(1)["updates"] == 0
+    np.testing.assert_array_equal(federation.groups[0].model, federation.fleet.initial_model)
+
+
+def test_who_missed_the_model_trains_on_and_does_not_upload(federate, tmp_path):
+    lost = meddling(lambda m, drive: None if (m.vehicle, m.uplink) in [(0, False), (1, True)] else m.data)
+    federation = federate(LdpFl(), lost)
+    rounds = run(federation, tmp_path)
+    assert set(zip(rounds["downlink_reach"], rounds["uploads_begun"], rounds["updates"], strict=True)) == {
+        (0.8, 4, 3)
+    }
+    assert not np.array_equal(federation.fleet.models[0], federation.fleet.initial_model)
+
+
+def test_an_upload_that_never_arrives_is_still_charged(federate, tmp_path):
+    run(federate(LdpFl(), meddling(lambda m, _: None if m.uplink else m.data)), tmp_path)
+    assert json.loads((tmp_path / "training.json").read_text())["most_uploads_begun"] == 3
+
+
+def test_bad_objects_are_dropped_and_counted(federate, tmp_path):
+    seen = {}
+
+    def tamper(message, drive):
+        seen[drive.round, message.vehicle, message.uplink] = message.data
+        if drive.round != 2:
+            return message.data
+        return {
+            (0, False): seen[1, 0, False],  # Last round's model.
+            (2, True): message.data[:40] + bytes([message.data[40] ^ 1]) + message.data[41:],
+            (3, True): seen.get((2, 1, True)),  # Another vehicle's upload, a second time.
+            (4, True): seen.get((2, 4, False)),  # The model, reflected.
+        }.get((message.vehicle, message.uplink), message.data)
+
+    rounds = run(federate(LdpFl(), meddling(tamper)), tmp_path)
+    assert (rounds["rejected"].tolist(), rounds["updates"].tolist()) == ([0, 4, 0], [5, 1, 5])
+    dropped = pd.read_parquet(tmp_path / "transfers.parquet").dropna(subset="rejected")
+    assert dropped["rejected"].tolist() == ["replayed", "forged", "replayed", "misdirected"]
+
+
+def test_a_signed_upload_of_the_wrong_size_is_dropped(federate):
+    class Short(LdpFl):
+        def encode(self, client, update):
+            return super().encode(client, update)[client.me == 2 :]
+
+    federation = federate(Short())
+    assert federation.run_round(1)["updates"] == 4
+    assert [row["rejected"] for row in federation.post.transfers if row["rejected"]] == ["malformed"]
+
+
+def test_set_up_is_retried_and_the_rsu_never_sees_the_secret(federate):
+    rng, on_air = np.random.default_rng(0), []
+
+    def flaky(message, drive):
+        on_air.append(message.data)
+        return [None, message.data[:-1], message.data, message.data][rng.integers(4)]
+
+    federation = federate(Cpq(), meddling(flaky))
+    federation.set_up(drives=30)
+    [secret] = {federation.groups[0].parties[member].state["group_secret"] for member in range(5)}
+    assert not any(secret in data for data in on_air)
+    opened = [row for row in federation.post.transfers if row["delivered"] and not row["rejected"]]
+    assert {row["phase"] for row in opened} == {"KEY", "CONFIRM", "SETUP_OK"}
+    assert max(row["drive"] for row in opened) > 0
+
+
+def test_a_set_up_that_cannot_finish_says_who_was_never_reached(federate, ns3_site):
+    with pytest.raises(RunError, match=r"KEY phase never reached vehicles 2, 4\. "):
+        federate(Cpq(), meddling(lambda m, _: None if m.vehicle in (2, 4) else m.data)).set_up(drives=3)
+    with pytest.raises(RunError, match=r"never reached vehicles 0\. Move scenario\.rsus"):
+        federate(Cpq(), Ns3().open(replace(ns3_site, rsu=(5000, 0)))).set_up(drives=1)
+
+
+def test_a_non_finite_update_becomes_zero_and_is_reported(federate, tmp_path):
+    federation = federate(NoPrivacy())
+    train = federation.fleet.train
+
+    def diverge(round_):
+        figures = train(round_)
+        federation.fleet.models[1, 5] = np.nan
+        return figures
+
+    federation.fleet.train = diverge
+    assert run(federation, tmp_path)["non_finite_updates"].tolist() == [1, 1, 1]
+    assert np.isfinite(federation.groups[0].model).all()
+    assert json.loads((tmp_path / "training.json").read_text())["diverged"]
+
+
+def test_seeds_pair_across_mechanisms(federate):
+    def local_models(mechanism, seed):
+        federation = federate(mechanism, seed=seed)
+        federation.set_up(drives=1)
+        federation.run_round(1)
+        return federation.fleet.models
+
+    np.testing.assert_array_equal(local_models(NoPrivacy(), 0), local_models(CpqLambda(), 0))
+    assert not np.array_equal(local_models(NoPrivacy(), 0), local_models(NoPrivacy(), 1))
+
+
+def test_a_resumed_run_is_the_uninterrupted_one(federate, ns3_site, tmp_path, monkeypatch):
+    def stop(history):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(training, "CHECKPOINT_INTERVAL_S", 0)
+    carrier = Ns3().open(ns3_site)
+    whole = run(federate(CpqLambda(), carrier), tmp_path / "whole")
+    with pytest.raises(KeyboardInterrupt):
+        run(federate(CpqLambda(), carrier), tmp_path / "resumed", report=stop)
+    trained = []
+    resumed = run(
+        federate(CpqLambda(), carrier), tmp_path / "resumed", report=lambda h: trained.append(len(h.rounds))
+    )
+    assert trained == [2, 3]
+    pd.testing.assert_frame_equal(whole, resumed, check_exact=True)
+    for name in ("model.npz", "training.json", "transfers.parquet"):
+        assert (tmp_path / "whole" / name).read_bytes() == (tmp_path / "resumed" / name).read_bytes()

@@ -1,0 +1,159 @@
+import struct
+import subprocess
+import zlib
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fleetveil.errors import InputError, RunError
+from fleetveil.radio import contacts, drive, toolchain
+from fleetveil.radio.link import Drive, Message
+from fleetveil.radio.links import Ns3, Replay
+from fleetveil.traffic.episode import Trajectories
+
+
+def parked(*distances_m, seconds=30, seed=1):
+    xy_m = np.zeros((seconds, len(distances_m), 2)) + np.array([300.0, 100.0])
+    xy_m[:, :, 0] += distances_m
+    return Drive(lambda: Trajectories(200, xy_m), round=1, seed=seed)
+
+
+def noise(size, seed=0):
+    return np.random.default_rng(seed).bytes(size)
+
+
+@pytest.fixture(params=["ns3", "replay"])
+def carry(request):
+    return {"ns3": Ns3, "replay": Replay}[request.param]().open(
+        request.getfixturevalue(f"{request.param}_site")
+    )
+
+
+def test_objects_of_any_size_arrive_whole_over_a_lossy_channel(carry):
+    sizes = [0, 1, 1400, 1401, 22_400, 121_051]
+    messages = [Message(at % 2, at < 3, noise(size, at)) for at, size in enumerate(sizes)]
+    carried = carry(messages, parked(110, 120, seconds=120))
+    assert carried.delivered == {at: message.data for at, message in enumerate(messages)}
+
+
+def test_one_transfer_at_a_time_in_order_of_contact(carry):
+    messages = [Message(vehicle, True, noise(30_000)) for vehicle in (0, 0, 1, 2)]
+    attempts = carry(messages, parked(5, 5, 5)).attempts
+    assert [attempt.message for attempt in attempts] == [0, 2, 3, 1]  # More work rejoins at the end.
+    assert all(first.end_s <= second.start_s for first, second in pairwise(attempts))
+    assert attempts[0].start_s == pytest.approx(200.21)  # Just after the third beacon.
+    # 22 chunks at 6 Mb/s, with their headers and acknowledgements.
+    assert 30_000 * 8 / 6e6 < attempts[0].airtime_s < attempts[0].latency_s < 0.055
+
+
+def test_a_vehicle_out_of_reach_makes_no_attempt_and_blocks_its_relay(carry):
+    messages = [Message(0, True, b"far"), Message(1, False, b"far", (0,))]
+    messages += [Message(2, False, b"near", (3,)), Message(1, True, b"near")]
+    carried = carry(messages, parked(400, 10, 10))
+    assert [attempt.message for attempt in carried.attempts] == [3, 2]
+    assert set(carried.delivered) == {2, 3}
+
+
+def test_an_attempt_fails_when_the_vehicle_leaves(carry):
+    xy_m = np.array([[[310.0, 100]]] * 2 + [[[np.nan, np.nan]]] * 5)
+    carried = carry([Message(0, False, noise(2_000_000))], Drive(lambda: Trajectories(0, xy_m), 1, 1))
+    assert not carried.delivered
+    assert [(attempt.delivered, attempt.latency_s) for attempt in carried.attempts] == [(False, None)]
+
+
+def test_a_drive_is_a_function_of_its_seed(carry):
+    runs = [carry([Message(0, True, noise(20_000))], parked(120, seed=seed)).attempts for seed in (1, 1, 2)]
+    assert runs[0] == runs[1] != runs[2]
+
+
+def test_a_message_too_long_for_the_header_is_refused(carry):
+    with pytest.raises(RunError, match=r"link\.chunk_bytes"):
+        carry([Message(0, True, bytes(1400 * 2**16))], parked(10))
+
+
+def test_the_channel_is_appendix_gs(replay_site):
+    beacons, frames = (
+        pd.read_parquet(replay_site.contacts / f"{name}.parquet") for name in ("beacons", "frames")
+    )
+    full = frames[frames["payload_bytes"] == 1400].groupby("distance_m")["delivered_s"]
+    distances_m = [60, 100, 125, 150, 175]
+    heard = np.interp(distances_m, beacons["distance_m"], beacons["heard_rate"])
+    assert heard == pytest.approx([0.90, 0.43, 0.24, 0.12, 0.04], abs=0.025)
+    delivered = np.interp(distances_m, beacons["distance_m"], full.count() / full.size())
+    assert delivered == pytest.approx([1.00, 0.98, 0.87, 0.59, 0.29], abs=0.04)
+
+
+def test_contact_is_three_beacons_of_five(ns3_site):
+    carried = drive.carry(Ns3(), ns3_site, [], parked(100, seconds=601), record_contacts=True)
+    share = sum(end_s - start_s for _, start_s, end_s in carried.contacts) / 600
+    assert share == pytest.approx(
+        sum(n * 0.435**k * 0.565 ** (5 - k) for k, n in [(3, 10), (4, 5), (5, 1)]), abs=0.04
+    )
+
+
+def test_the_fast_links_agree_with_every_radio_listening(ns3_site, replay_site):
+    messages = [Message(vehicle, vehicle % 2 == 0, noise(15_000)) for vehicle in range(8)] * 6
+
+    def figures(carry):
+        drives = [parked(*np.linspace(70, 135, 8), seconds=100, seed=seed) for seed in range(1, 5)]
+        attempts = pd.DataFrame([attempt for one in drives for attempt in carry(messages, one).attempts])
+        return [attempts["delivered"].sum(), attempts["latency_s"].mean(), attempts["airtime_s"].mean()]
+
+    plain = figures(lambda *work: drive.carry(Ns3(), ns3_site, *work, all_listen=True))
+    assert figures(Ns3().open(ns3_site)) == pytest.approx(plain, rel=0.08)
+    assert figures(Replay().open(replay_site)) == pytest.approx(plain, rel=0.08)
+
+
+def test_replay_refuses_frames_that_its_traces_do_not_cover(replay_site):
+    with pytest.raises(RunError, match="traces cover no frame this large"):
+        Replay(chunk_bytes=2000).open(replay_site)([Message(0, True, noise(4000))], parked(10))
+
+
+def test_replay_loads_no_ns3(replay_site):
+    assert "ns3" not in subprocess.run(["ldd", replay_site.program], capture_output=True, text=True).stdout
+
+
+def test_reference_drives_store_contacts_and_attempts(ns3_site, simulate, tmp_path):
+    contacts.record_drives(Ns3(), ns3_site, simulate(vehicles=6), tmp_path)
+    windows, attempts = (pd.read_parquet(tmp_path / f"{name}.parquet") for name in ("contacts", "attempts"))
+    assert set(attempts["bytes"]) == set(contacts.MESSAGE_LADDER_BYTES)
+    both = attempts.reset_index().merge(windows, on=["drive", "vehicle"], suffixes=("", "_contact"))
+    within = both[(both["start_s_contact"] <= both["start_s"]) & (both["start_s"] < both["end_s_contact"])]
+    assert len(within) == len(attempts)
+
+
+def test_the_wire_format_has_44_bytes_and_a_crc(tmp_path):
+    (source := tmp_path / "wire.cc").write_text(
+        '#include "wire.h"\n'
+        "int main() {\n"
+        "    using namespace fleetveil;\n"
+        "    Bytes wire = Serialize(\n"
+        "        {.flags = 3, .message_id = 9, .round = 7, .index = 2, .payload = {1, 2, 3}});\n"
+        "    std::fwrite(wire.data(), 1, wire.size(), stdout);\n"
+        "    const bool whole = Parse(wire)->index == 2 && Parse(wire)->payload.size() == 3;\n"
+        "    wire.back() ^= 1;\n"
+        "    return whole && !Parse(wire) ? 0 : 1;\n"
+        "}\n"
+    )
+    build = [
+        "-std=c++20",
+        f"-I{toolchain.SOURCES}",
+        source,
+        "-o",
+        tmp_path / "wire",
+        *toolchain.Ns3.find().flags(),
+    ]
+    subprocess.run([*toolchain.find_compiler(), *build], check=True)
+    wire = subprocess.run([tmp_path / "wire"], check=True, capture_output=True).stdout
+    header = struct.pack("!BBHQIHHHHQIII", 1, 0, 3, 9, 7, 0, 2, 0, 0, 0, 0, 3, zlib.crc32(b"\1\2\3"))
+    assert (len(header), wire) == (44, header + b"\1\2\3")
+
+
+def test_a_wrong_ns3_prefix_is_named(monkeypatch, tmp_path):
+    monkeypatch.setenv("FLEETVEIL_NS3", str(toolchain.Ns3.find().prefix))
+    assert toolchain.Ns3.find().version.startswith("3.")
+    monkeypatch.setenv("FLEETVEIL_NS3", str(tmp_path))
+    with pytest.raises(InputError, match="FLEETVEIL_NS3"):
+        toolchain.Ns3.find()

@@ -1,0 +1,102 @@
+import copy
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from benchmarks.plain import PlainLearner
+from fleetveil.tasks.routing import Routing
+from fleetveil.tasks.routing.learner import FleetLearner
+from fleetveil.tasks.routing.network import Network
+from fleetveil.tasks.routing.observation import Observer
+from fleetveil.tasks.routing.replay import Replay, Transitions
+from fleetveil.traffic.demand import assign_origins
+from fleetveil.traffic.episode import Trip
+
+
+def random_transitions(rng, count, width, actions):
+    masks = np.where(rng.random((count, actions)) < 0.4, -np.inf, 0)
+    masks[:, 1] = 0
+    return Transitions(
+        rng.normal(size=(count, width)),
+        np.eye(actions)[rng.integers(actions, size=count)],
+        2 * rng.normal(size=count),  # On both sides of the Huber threshold.
+        0.99 * (rng.random(count) < 0.8),
+        rng.normal(size=(count, width)),
+        masks,
+    )
+
+
+@pytest.mark.parametrize("widths", [(94, 150, 100, 3), (7, 5, 2), (6, 8, 8, 8, 4)])
+def test_the_fused_learner_takes_autograds_steps(widths):
+    rng, task, network = np.random.default_rng(0), Routing(target_sync_steps=7), Network(widths)
+    start = network.initial_model(rng)
+    fused = FleetLearner(task, network, start, vehicles=3)
+    plain = PlainLearner(task, network, copy.deepcopy(fused.state()))
+    replay = Replay(200, widths[0], widths[-1])
+    replay.add(random_transitions(rng, 150, widths[0], widths[-1]))
+    for vehicle, steps in [(0, 5), (1, 16), (0, 4), (1, 0), (1, 9)]:
+        batches = replay.sample(steps, task.batch, rng)
+        for learner in (fused, plain):
+            learner.learn(vehicle, batches) if steps else learner.adopt(vehicle, start / 2)
+    assert np.abs(fused.models[0] - start).max() > 5e-3
+    np.testing.assert_allclose(fused.models, plain.models, atol=2e-5)
+    np.testing.assert_array_equal(fused.models[2], start)
+
+
+def test_the_replay_keeps_the_latest():
+    replay, rng = Replay(4, 2, 2), np.random.default_rng(0)
+    for first in (0, 3):
+        replay.add(random_transitions(rng, 3, 2, 2)._replace(rewards=np.arange(first, first + 3)))
+    assert set(replay.sample(10, 10, rng).rewards.ravel()) == {2, 3, 4, 5}
+
+
+def test_the_network_and_the_schedule_are_the_papers(paper):
+    assert Routing().parameters(paper.roads) == 29_653
+    assert [Routing().exploration(round_, 100) for round_ in (1, 41, 81, 100)] == pytest.approx(
+        [1, 0.525, 0.05, 0.05]
+    )
+    probes = Observer(paper.roads, paper.destination, 1).probes()
+    assert probes.shape == (60, 94)
+    assert np.abs(probes).max() <= 1
+
+
+def open_fleet(simulator, **settings):
+    return Routing(**settings).open(simulator, assign_origins(simulator.scenario, 0), rounds=2, seed=0)
+
+
+def transitions_of(fleet, roads, names, times_s, **trip):
+    """The last name is the edge that was chosen last, and was entered only if it has a time."""
+    edges = [roads.edges.index(name) for name in names]
+    actions = [roads.turns[edge].index(following) for edge, following in pairwise(edges)]
+    seen = [np.full(94, at) for at in range(len(actions) + ("ended_s" in trip))]
+    return fleet.transitions(Trip(0, edges[: len(times_s)], times_s, **trip), seen, actions)
+
+
+def test_rewards_are_time_and_revisits_and_only_arrival_is_terminal(simulate):
+    simulator = simulate(vehicles=5)
+    fleet, roads = open_fleet(simulator), simulator.scenario.roads
+    arrived = transitions_of(fleet, roads, ["E8", "E9", "E15"], [0, 30, 42])
+    assert (arrived.rewards.tolist(), arrived.discounts.tolist()) == ([-0.3, -0.12], [0.99, 0])
+
+    circling = ["E1", "E4", "-E2"] * 2 + ["E1", "E11"]
+    cut_off = transitions_of(fleet, roads, circling, list(range(0, 70, 10)), ended_s=100)
+    assert cut_off.rewards.tolist() == pytest.approx([-0.1, -0.1, -0.3, -0.3, -0.3, -0.6, -0.4])
+    assert set(cut_off.discounts) == {0.99}
+    np.testing.assert_array_equal(cut_off.next_states, cut_off.states + 1)
+
+
+@pytest.mark.parametrize(("mask_target", "masked"), [(True, 2), (False, 0)])
+def test_impossible_turns_can_be_left_out_of_the_target(simulate, mask_target, masked):
+    simulator = simulate(vehicles=5)
+    fleet = open_fleet(simulator, mask_target=mask_target)
+    found = transitions_of(fleet, simulator.scenario.roads, ["E1", "E11", "E12", "E15"], [0, 1, 2, 3])
+    assert np.isinf(found.next_masks[0]).sum() == masked  # One turn leaves E11.
+
+
+def test_there_is_one_step_for_each_transition_once_a_batch_is_stored(simulate):
+    fleet = open_fleet(simulate(vehicles=5), episodes=4, batch=8)
+    steps = fleet.train(1)["gradient_steps"]
+    state = fleet.state()
+    np.testing.assert_array_equal(state["adam_steps"], np.maximum(state["stored"] - 7, 0))
+    assert steps == state["adam_steps"].sum() > 0
