@@ -8,8 +8,7 @@ overrides:
   - link=ns3
   - attack=origin
   - federation.rounds=10
-  # The defaults suit the paper's 1,000 episodes. These let the fleet learn in 50.
-  - task.episodes=5
+  # The defaults suit the paper's 1,000 episodes. These let the fleet learn in 70.
+  - task.episodes=7
   - task.position_scale=3
-  - task.exploration_share=0.5
-  - task.exploration_floor=0.2
+  - task.exploration_share=0.3

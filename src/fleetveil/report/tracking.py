@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
 
 import yaml
 
@@ -23,7 +22,10 @@ _CELL, _BUILT = "fleetveil.cell", "fleetveil.built"
 
 
 def database_uri(results: Path) -> str:
-    return f"sqlite:///{quote(str(results / 'mlflow.db'))}"
+    from sqlalchemy import URL
+
+    # SQLAlchemy's versions differ in whether a path is percent-encoded, so it must write its own.
+    return URL.create("sqlite", database=str(results / "mlflow.db")).render_as_string()
 
 
 def export(results: Path, manifests: Mapping[Path, Mapping[str, Any]]) -> None:

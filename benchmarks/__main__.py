@@ -1,0 +1,29 @@
+"""`make bench`, or `make bench ARGS="rounds planning"`. Run nothing else on the machine meanwhile."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks import planning, radio, rounds
+from benchmarks.workbench import Workbench
+
+PARTS = {
+    "rounds": rounds.early_and_late,
+    "scaling": rounds.scaling,
+    "radio": radio.speed,
+    "agreement": radio.agreement,
+    "planning": planning.thousand_cells,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser("benchmarks", description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; default: all")
+    parser.add_argument("--keep", type=Path, help="a folder in which to keep, and reuse, what is prepared")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"there is no part {', '.join(unknown)}")
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Workbench((arguments.keep or Path(scratch)).absolute())
+        for name in arguments.parts or PARTS:
+            print(f"\n## {name}\n", flush=True)
+            PARTS[name](bench)

@@ -1,0 +1,44 @@
+"""Planning a 1,000-cell sweep, and finding it up to date."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.workbench import Workbench, print_table
+from fleetveil.experiment.plan import Plan
+from fleetveil.experiment.schema import BUNDLED
+from fleetveil.experiment.store import MANIFEST, Store
+from fleetveil.experiment.workflow import Run
+
+GRID = ["mechanism=ldp_fl,cpq_lambda", "mechanism.epsilon=0.3,0.5,1,2,5", "seed=range(100)", "attack=origin"]
+
+
+def _seconds(expect: str, *command: str) -> str:
+    started = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-m", *command], cwd=BUNDLED, capture_output=True, text=True, check=True
+    )
+    assert expect in done.stdout + done.stderr, done.stdout + done.stderr
+    return f"{time.perf_counter() - started:.1f} s"
+
+
+def thousand_cells(_: Workbench) -> None:
+    with tempfile.TemporaryDirectory() as results:
+        ours = ["fleetveil", "run", "cell", *GRID, "--results", results]
+        snakemake = ["snakemake", "--cores", "2", "--config", "sweep=cell", f"overrides={' '.join(GRID)}"]
+        snakemake.append(f"results={results}")
+        row = {
+            "`fleetveil run --dry-run`": _seconds("1000 of 1000 cells", *ours, "--dry-run"),
+            "`snakemake --dry-run`": _seconds("assemble_cell", *snakemake, "--dry-run"),
+        }
+        # Whether a sweep is up to date depends only on which files exist, so empty ones stand in.
+        run = Run(Plan.make("cell", GRID), Store(Path(results)))
+        outputs = [run.report, run.summary, run.reported, run.exported, "mlflow.db"]
+        for path in [*(f"{folder}/{MANIFEST}" for folder in run.plan.steps), *outputs]:
+            Path(results, path).parent.mkdir(parents=True, exist_ok=True)
+            Path(results, path).touch()
+        row["`fleetveil run`, up to date"] = _seconds("nothing to do", *ours)
+        row["`snakemake`, up to date"] = _seconds("Nothing to be done", *snakemake)
+    print_table([row])
