@@ -1,5 +1,7 @@
-"""The built-in mechanisms. Importing a module registers its mechanisms."""
+"""The built-in mechanisms. Every module here is imported, and so registers its mechanisms."""
 
-from fleetveil.privacy.mechanisms import cpq, ldp_fl, none
+import importlib
+import pkgutil
 
-__all__ = ["cpq", "ldp_fl", "none"]
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")
