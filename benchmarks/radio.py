@@ -10,7 +10,7 @@ import pandas as pd
 
 from benchmarks.workbench import Workbench, print_table
 from fleetveil.crypto.envelope import overhead_bytes
-from fleetveil.crypto.signatures import SCHEMES
+from fleetveil.crypto.signatures import scheme
 from fleetveil.radio import drive
 from fleetveil.radio.link import Carrier, Drive, Message, Site
 from fleetveil.radio.links import Ns3, Replay
@@ -21,8 +21,7 @@ from fleetveil.traffic.episode import Episode, Trajectories
 from fleetveil.traffic.simulator import Simulator
 
 _ONE_BIT, _FULL = 3_707, 118_612
-_HEADER = overhead_bytes(SCHEMES["ML-DSA-44"]) - 2420
-_SIGNATURES = {"ML-DSA-44": 2_420, "SLH-DSA-128f": 17_088}
+_OVERHEADS = {name: overhead_bytes(scheme(name)) for name in ("ML-DSA-44", "SLH-DSA-SHA2-128f")}
 _KINDS = {"model down": (False, _FULL), "one-bit up": (True, _ONE_BIT), "full-precision up": (True, _FULL)}
 _TIMED_DRIVES, _COMPARED_DRIVES, _REPLAYS_A_DRIVE = 8, 30, 10
 
@@ -92,7 +91,7 @@ def speed(bench: Workbench) -> None:
     links, drives = _links(bench, _TIMED_DRIVES)
     times, outcomes = [], []
     for kind, (uplink, payload_bytes) in _KINDS.items():
-        load = Load(uplink, payload_bytes + _HEADER + _SIGNATURES["ML-DSA-44"])
+        load = Load(uplink, payload_bytes + _OVERHEADS["ML-DSA-44"])
         # The links take turns, so that a slow minute on the machine slows them all.
         runs = [
             {name: _drive(link, load, paths, at + 1) for name, link in links.items()}
@@ -121,9 +120,9 @@ def agreement(bench: Workbench) -> None:
     links, drives = _links(bench, _COMPARED_DRIVES)
     rows = []
     with multiprocessing.get_context("spawn").Pool() as pool:
-        for signature, signature_bytes in _SIGNATURES.items():
+        for signature, overhead in _OVERHEADS.items():
             for kind, (uplink, payload_bytes) in _KINDS.items():
-                load = Load(uplink, payload_bytes + _HEADER + signature_bytes)
+                load = Load(uplink, payload_bytes + overhead)
                 real = pool.starmap(
                     partial(_drive, links["ns3"], load), [(d, at + 1) for at, d in enumerate(drives)]
                 )

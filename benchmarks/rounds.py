@@ -1,5 +1,6 @@
 """A round on the ideal link: the plain baseline, the floor and the product, from the same checkpoint."""
 
+import gc
 import time
 import timeit
 from collections.abc import Callable
@@ -15,13 +16,24 @@ from fleetveil.experiment.assembly import assemble
 from fleetveil.experiment.schema import Config
 from fleetveil.federation import checkpoint, training
 from fleetveil.files import read_json, write_json
+from fleetveil.privacy import group_key, pairing
+from fleetveil.privacy.mechanisms.cpq import CpqLambda
+from fleetveil.privacy.protocol import Party
 from fleetveil.radio.link import Site
+from fleetveil.tasks.routing.replay import Replay
 from fleetveil.traffic.scenario import Scenario
 from fleetveil.traffic.simulator import Simulator
 
 CELL = ("link=ideal", "mechanism=cpq_lambda")
 ROUNDS = {"early": 2, "late": 91}  # In round 1 the replay buffers are still filling.
 REPEATS = 3
+
+
+class PlainCpqLambda(CpqLambda):
+    """Each vehicle derives the key streams and its own place in the pairings, as it would on the road."""
+
+    def known_to_peer(self, peer: Party, target: int) -> np.ndarray:
+        return pairing.own_pair_values(group_key.round_secret(peer), target)
 
 
 @dataclass(frozen=True)
@@ -117,9 +129,15 @@ def _train(
 def _measure(config: Config, scenario: Scenario, folder: Path, round_: int, plain: bool = False) -> Measured:
     import libsumo
 
-    from benchmarks.plain import PlainCpqLambda, PlainLearner
-
+    if plain:
+        config = replace(
+            config, mechanism=PlainCpqLambda(), task=config.task.model_copy(update={"learner": "torch"})
+        )
+    # Loads the libraries that a round needs, and compiles the kernels.
     config.strategy.open()
+    config.task.open(Simulator(scenario), [0], 1, 0).learner.learn(
+        0, Replay(1, 94, 3), np.zeros((1, 32), dtype=int)
+    )
     imports_mb, sumo_s = peak_mb(), [0.0]
 
     def timed(call: Callable[..., Any]) -> Callable[..., Any]:
@@ -132,18 +150,22 @@ def _measure(config: Config, scenario: Scenario, folder: Path, round_: int, plai
         return wrapper
 
     libsumo.load, libsumo.simulation.step = timed(libsumo.load), timed(libsumo.simulation.step)
+    saved = folder / f"before-{round_}.npz"
     with Simulator(scenario) as simulator:
-        federation = _federation(replace(config, mechanism=PlainCpqLambda()) if plain else config, simulator)
-        history = checkpoint.restore(folder / f"before-{round_}.npz", federation)
+        if not plain:  # A first round pays for imports and fresh memory, which the baseline would not notice.
+            federation = _federation(config, simulator)
+            training.recorded_round(federation, round_, checkpoint.restore(saved, federation), log=None)
+            del federation
+            pairing.paired.cache_clear()
+            gc.collect()
+        federation = _federation(config, simulator)
+        history = checkpoint.restore(saved, federation)
         if plain:
-            fleet = federation.fleet
-            fleet.learner = PlainLearner(
-                config.task, config.task.network(scenario.roads), fleet.learner.state()
-            )
-        federation.evaluate()  # Starts SUMO, which a cell does once and not in each round.
+            federation.evaluate()  # Starts SUMO, which a cell does once and not in each round.
         sumo_s[0] = 0.0
         training.recorded_round(federation, round_, history, log=None)
     row = history.rounds[-1]
+    assert row["updates"] == scenario.vehicles
     return Measured(row["wall_s"], sumo_s[0], row["gradient_steps"], peak_mb(), imports_mb)
 
 

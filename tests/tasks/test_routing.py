@@ -1,15 +1,14 @@
-import copy
 from itertools import pairwise
 
 import numpy as np
 import pytest
 
-from benchmarks.plain import PlainLearner
 from fleetveil.tasks.routing import Routing
-from fleetveil.tasks.routing.learner import FleetLearner
+from fleetveil.tasks.routing.fused_learner import FusedLearner
 from fleetveil.tasks.routing.network import Network
 from fleetveil.tasks.routing.observation import Observer
 from fleetveil.tasks.routing.replay import Replay, Transitions
+from fleetveil.tasks.routing.torch_learner import TorchLearner
 from fleetveil.traffic.demand import assign_origins
 from fleetveil.traffic.episode import Trip
 
@@ -19,7 +18,7 @@ def random_transitions(rng, count, width, actions):
     masks[:, 1] = 0
     return Transitions(
         rng.normal(size=(count, width)),
-        np.eye(actions)[rng.integers(actions, size=count)],
+        rng.integers(actions, size=count),
         2 * rng.normal(size=count),  # On both sides of the Huber threshold.
         0.99 * (rng.random(count) < 0.8),
         rng.normal(size=(count, width)),
@@ -28,27 +27,38 @@ def random_transitions(rng, count, width, actions):
 
 
 @pytest.mark.parametrize("widths", [(94, 150, 100, 3), (7, 5, 2), (6, 8, 8, 8, 4)])
-def test_the_fused_learner_takes_autograds_steps(widths):
+def test_the_fused_learner_takes_pytorchs_steps(widths):
     rng, task, network = np.random.default_rng(0), Routing(target_sync_steps=7), Network(widths)
     start = network.initial_model(rng)
-    fused = FleetLearner(task, network, start, vehicles=3)
-    plain = PlainLearner(task, network, copy.deepcopy(fused.state()))
+    fused, plain = (kind(task, network, start, vehicles=3) for kind in (FusedLearner, TorchLearner))
     replay = Replay(200, widths[0], widths[-1])
     replay.add(random_transitions(rng, 150, widths[0], widths[-1]))
     for vehicle, steps in [(0, 5), (1, 16), (0, 4), (1, 0), (1, 9)]:
-        batches = replay.sample(steps, task.batch, rng)
+        batches = rng.integers(150, size=(steps, task.batch))
         for learner in (fused, plain):
-            learner.learn(vehicle, batches) if steps else learner.adopt(vehicle, start / 2)
-    assert np.abs(fused.models[0] - start).max() > 5e-3
-    np.testing.assert_allclose(fused.models, plain.models, atol=2e-5)
-    np.testing.assert_array_equal(fused.models[2], start)
+            learner.learn(vehicle, replay, batches) if steps else learner.adopt(vehicle, start / 2)
+    assert np.abs(fused.online[0] - start).max() > 5e-3
+    np.testing.assert_array_equal(fused.online[2], start)
+    for name, array in fused.state().items():
+        np.testing.assert_allclose(array, plain.state()[name], atol=1e-4, err_msg=name)
+    state = replay.at(np.arange(1)).states[0]
+    assert fused.q_values(fused.online[0], state) == pytest.approx(
+        plain.q_values(plain.online[0], state), abs=1e-4
+    )
+
+
+def test_either_learner_trains_the_fleet(simulate):
+    simulator = simulate(vehicles=5)
+    fleets = [open_fleet(simulator, episodes=2, batch=4, learner=name) for name in ("fused", "torch")]
+    assert fleets[0].train(1) == fleets[1].train(1)
+    assert np.abs(fleets[0].models - fleets[1].models).mean() < 1e-3 * np.abs(fleets[0].models).mean()
 
 
 def test_the_replay_keeps_the_latest():
     replay, rng = Replay(4, 2, 2), np.random.default_rng(0)
     for first in (0, 3):
         replay.add(random_transitions(rng, 3, 2, 2)._replace(rewards=np.arange(first, first + 3)))
-    assert set(replay.sample(10, 10, rng).rewards.ravel()) == {2, 3, 4, 5}
+    assert set(replay.at(np.arange(len(replay))).rewards) == {2, 3, 4, 5}
 
 
 def test_the_network_and_the_schedule_are_the_papers(paper):

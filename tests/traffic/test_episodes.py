@@ -53,6 +53,16 @@ def test_traci_and_libsumo_drive_alike(simulate):
     assert trips("traci") == trips("libsumo")
 
 
+def test_asking_after_every_vehicle_every_second_changes_nothing(simulate):
+    def trips(simulator):
+        driver = drivers.RandomTurns(simulator.scenario, np.random.default_rng(0))
+        return Episode(simulator, evaluation_demands(simulator.scenario)[0], driver).run()
+
+    sparing, simulator = trips(simulate(vehicles=5)), simulate(vehicles=5)
+    simulator.scenario.least_crossing_s = [1] * 30
+    assert trips(simulator) == sparing
+
+
 def test_failed_trips_are_told_apart_and_charged_the_limit(simulate):
     simulator = simulate(origins=["E0"], trip_limit_s=20, departure_window_s=1)
     scenario = simulator.scenario

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any
 
 import numpy as np
 
@@ -44,17 +43,21 @@ class Trajectories:
 class Traffic:
     """The whole network at this second, read from SUMO only if a driver asks."""
 
-    def __init__(self, sumo: Any, edges: list[str]) -> None:
-        self._edge, self._edges = sumo.edge, edges
-        self._loads: list[float] | None = None
+    def __init__(self, simulator: Simulator) -> None:
+        self._edges = simulator.scenario.roads.edges
+        self._count = simulator.getter("edge", "getLastStepVehicleNumber")
+        self._speed = simulator.getter("edge", "getLastStepMeanSpeed")
+        self._loads: np.ndarray | None = None
 
-    def counts_and_speeds(self) -> list[float]:
+    def forget(self) -> None:
+        self._loads = None
+
+    def counts_and_speeds(self) -> np.ndarray:
         """Each edge's number of vehicles, then each edge's mean speed in m/s."""
         if self._loads is None:
-            self._loads = [
-                *map(self._edge.getLastStepVehicleNumber, self._edges),
-                *map(self._edge.getLastStepMeanSpeed, self._edges),
-            ]
+            self._loads = np.array(
+                [*map(self._count, self._edges), *map(self._speed, self._edges)], np.float32
+            )
         return self._loads
 
 
@@ -73,12 +76,15 @@ class Episode:
     """Without a driver, SUMO's rerouting device steers."""
 
     def __init__(self, simulator: Simulator, demand: Demand, driver: Driver | None) -> None:
-        self._scenario, self._driver = simulator.scenario, driver
+        self._simulator, self._scenario, self._driver = simulator, simulator.scenario, driver
         self._edges = self._scenario.roads.edges
         self._edge_index = {edge: at for at, edge in enumerate(self._edges)}
         self._names = [f"fleet{vehicle}" for vehicle in range(len(demand.origins))]
         self._vehicle_index = {name: at for at, name in enumerate(self._names)}
         self._on_road: dict[str, str] = {}  # The edge that each vehicle was last seen on.
+        # A vehicle is asked where it is only once it may have crossed its edge.
+        self._watched: dict[str, str] = {}
+        self._watch_from: defaultdict[int, list[str]] = defaultdict(list)
         self._unfinished = len(self._names)
         self.trips = [Trip(scheduled_s) for scheduled_s in demand.departures_s]
 
@@ -87,6 +93,7 @@ class Episode:
             *("--device.rerouting.period", str(_REROUTING_PERIOD_S)),
         ]
         self._sumo = sumo = simulator.load(demand, () if driver else rerouting)
+        self._set_route = simulator.getter("vehicle", "setRoute")
         for origin in sorted(set(demand.origins)):
             rest = [] if driver else [self._edges[self._scenario.destination]]
             sumo.route.add(f"from{origin}", [self._edges[origin], *rest])
@@ -105,8 +112,13 @@ class Episode:
         return Trajectories(settings.warmup_s, xy_m[: end_s - settings.warmup_s + 1])
 
     def _run(self, xy_m: np.ndarray | None) -> int:
-        sumo, settings = self._sumo, self._scenario.settings
-        step, road_of, on_road = sumo.simulation.step, sumo.vehicle.getRoadID, self._on_road
+        sumo, settings, getter = self._sumo, self._scenario.settings, self._simulator.getter
+        step, on_road, traffic = sumo.simulation.step, self._on_road, Traffic(self._simulator)
+        watched = self._watched
+        road_of, position_of = getter("vehicle", "getRoadID"), getter("vehicle", "getPosition")
+        departed, arrived, teleported = (
+            getter("simulation", f"get{name}IDList") for name in ("Departed", "Arrived", "StartingTeleport")
+        )
         deadlines = defaultdict(list)
         for name, trip in zip(self._names, self.trips, strict=True):
             deadlines[trip.scheduled_s + settings.trip_limit_s].append(name)
@@ -116,12 +128,18 @@ class Episode:
         while self._unfinished:
             step()
             now_s += 1
-            traffic = Traffic(sumo, self._edges)
-            self._note_comings_and_goings(now_s, traffic)
-            for name, seen_on in on_road.items():
-                road = road_of(name)
-                if road != seen_on and road in self._edge_index:  # Lanes inside junctions are not edges.
-                    self._enter(name, road, now_s, traffic)
+            traffic.forget()
+            for name in departed():
+                if name in self._vehicle_index:
+                    on_road[name] = watched[name] = ""
+            self._note_leavers(arrived(), teleported(), now_s, traffic)
+            for name in self._watch_from.pop(now_s, ()):
+                if name in on_road:
+                    watched[name] = on_road[name]
+            if (roads := [*map(road_of, watched)]) != [*watched.values()]:
+                for (name, seen_on), road in [*zip(watched.items(), roads, strict=True)]:
+                    if road != seen_on and road in self._edge_index:  # Lanes inside junctions are not edges.
+                        self._enter(name, road, now_s, traffic)
             for name in deadlines.get(now_s, ()):
                 if self.trips[self._vehicle_index[name]].outcome is None:
                     outcome = Outcome.TIMED_OUT if name in on_road else Outcome.NEVER_INSERTED
@@ -129,16 +147,14 @@ class Episode:
                     sumo.vehicle.remove(name)
             if xy_m is not None and on_road:
                 vehicles = [self._vehicle_index[name] for name in on_road]
-                xy_m[now_s - settings.warmup_s, vehicles] = [*map(sumo.vehicle.getPosition, on_road)]
+                xy_m[now_s - settings.warmup_s, vehicles] = [*map(position_of, on_road)]
         return now_s
 
-    def _note_comings_and_goings(self, now_s: int, traffic: Traffic) -> None:
-        simulation, on_road = self._sumo.simulation, self._on_road
-        for name in simulation.getDepartedIDList():
-            if name in self._vehicle_index:
-                on_road[name] = ""
-        arrived = simulation.getArrivedIDList()
-        for name in simulation.getStartingTeleportIDList():
+    def _note_leavers(
+        self, arrived: Sequence[str], teleported: Sequence[str], now_s: int, traffic: Traffic
+    ) -> None:
+        on_road = self._on_road
+        for name in teleported:
             if name in on_road:
                 self._end(name, Outcome.TELEPORTED, now_s, traffic)
                 if name not in arrived:
@@ -154,15 +170,20 @@ class Episode:
         self._on_road[name] = road
         self.trips[vehicle].edges.append(edge)
         self.trips[vehicle].entered_s.append(now_s)
-        if self._driver and edge != self._scenario.destination:
+        del self._watched[name]
+        if edge == self._scenario.destination:
+            return
+        self._watch_from[now_s + self._scenario.least_crossing_s[edge]].append(name)
+        if self._driver:
             following = self._scenario.roads.turns[edge][self._driver.turn(vehicle, edge, traffic)]
-            self._sumo.vehicle.setRoute(name, [road, self._edges[following]])
+            self._set_route(name, (road, self._edges[following]))
 
     def _end(self, name: str, outcome: Outcome, now_s: int, traffic: Traffic) -> None:
         vehicle = self._vehicle_index[name]
         trip = self.trips[vehicle]
         trip.outcome, trip.ended_s = outcome, now_s
         self._unfinished -= 1
+        self._watched.pop(name, None)
         if self._on_road.pop(name, None):
             trip.time_loss_s = self._sumo.vehicle.getTimeLoss(name)
             trip.waiting_s = self._sumo.vehicle.getAccumulatedWaitingTime(name)

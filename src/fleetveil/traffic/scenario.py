@@ -124,6 +124,9 @@ class Scenario:
         self.destination = self.roads.edges.index(settings.destination)
         self.rsu = settings.rsu_site(self.roads)
         self.free_flow_s = self.roads.free_flow_s(self.destination)
+        # SUMO's drivers go at most twice the limit, and may be one step along an edge when first seen on it.
+        fastest = 2 * max(self.roads.speed_m_s)
+        self.least_crossing_s = [max(int(length_m / fastest) - 1, 1) for length_m in self.roads.length_m]
         # With negative rewards a dead end would be a shortcut, so turns into one are not offered.
         self.open_turns = [
             [turn for turn, to in enumerate(turns) if math.isfinite(self.free_flow_s[to])]

@@ -3,7 +3,7 @@
 import contextlib
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import TracebackType
 from typing import Any
 
@@ -48,6 +48,11 @@ class Simulator:
         with contextlib.redirect_stdout(sys.stderr):
             traci.start(command, stdout=subprocess.DEVNULL)
         return traci
+
+    def getter(self, domain: str, name: str) -> Callable[..., Any]:
+        """A function of the loaded API, without libsumo's Python wrapper, which doubles its cost."""
+        direct = getattr(getattr(self.sumo, "_libsumo", None), f"{domain}_{name}", None)
+        return direct or getattr(getattr(self.sumo, domain), name)
 
     def close(self) -> None:
         if self.sumo is not None:

@@ -1,14 +1,14 @@
 """The routing fleet: episodes in one shared simulation, each followed by its gradient steps."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from fleetveil.streams import stream
-from fleetveil.tasks.routing.learner import FleetLearner
-from fleetveil.tasks.routing.network import q_values
+from fleetveil.tasks.routing.learner import Learner
 from fleetveil.tasks.routing.observation import Observer
 from fleetveil.tasks.routing.replay import Replay, Transitions
 from fleetveil.tasks.routing.settings import Routing
@@ -19,12 +19,13 @@ from fleetveil.traffic.episode import Driver, Episode, Traffic, Trip
 from fleetveil.traffic.scenario import Scenario
 from fleetveil.traffic.simulator import Simulator
 
-Layers = Sequence[np.ndarray]
 
-
+@dataclass(frozen=True)
 class Greedy(Driver):
-    def __init__(self, observer: Observer, open_turns: list[list[int]], networks: Sequence[Layers]) -> None:
-        self.observer, self.open_turns, self.networks = observer, open_turns, networks
+    observer: Observer
+    open_turns: list[list[int]]
+    q_values: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    models: Sequence[np.ndarray]  # By vehicle.
 
     def turn(self, vehicle: int, edge: int, traffic: Traffic) -> int:
         if len(turns := self.open_turns[edge]) == 1:
@@ -32,7 +33,7 @@ class Greedy(Driver):
         return self.best(vehicle, edge, self.observer.state(edge, traffic.counts_and_speeds()))
 
     def best(self, vehicle: int, edge: int, state: np.ndarray) -> int:
-        values = q_values(self.networks[vehicle], state).tolist()
+        values = self.q_values(self.models[vehicle], state).tolist()
         return max(self.open_turns[edge], key=values.__getitem__)
 
 
@@ -58,6 +59,16 @@ class Explorer(Driver):
         self.states[vehicle].append(self._greedy.observer.state(edge, traffic.counts_and_speeds()))
 
 
+def _learner(task: Routing) -> type[Learner]:
+    if task.learner == "torch":
+        from fleetveil.tasks.routing.torch_learner import TorchLearner
+
+        return TorchLearner
+    from fleetveil.tasks.routing.fused_learner import FusedLearner
+
+    return FusedLearner
+
+
 class RoutingFleet(Fleet):
     def __init__(
         self, task: Routing, simulator: Simulator, origins: list[int], rounds: int, seed: int
@@ -65,14 +76,13 @@ class RoutingFleet(Fleet):
         self._task, self._simulator, self._origins = task, simulator, origins
         self._rounds, self._seed = rounds, seed
         self._scenario = scenario = simulator.scenario
-        self._network = network = task.network(scenario.roads)
+        network = task.network(scenario.roads)
         self._observer = Observer(scenario.roads, scenario.destination, task.position_scale)
         self.initial_model = network.initial_model(stream(seed, "initial model"))
-        self.learner = FleetLearner(task, network, self.initial_model, len(origins))
-        self.models = self.learner.models
+        self.learner = _learner(task)(task, network, self.initial_model, len(origins))
+        self.models = self.learner.online
         self._own_policies = self._greedy(list(self.models))
         self._replays = [Replay(task.replay, network.widths[0], network.widths[-1]) for _ in origins]
-        self._one_hot = np.eye(network.widths[-1])
         self._masks = np.zeros((len(scenario.open_turns), network.widths[-1]))
         if task.mask_target:
             for edge, turns in enumerate(scenario.open_turns):
@@ -105,7 +115,8 @@ class RoutingFleet(Fleet):
                 replay = self._replays[vehicle]
                 replay.add(self.transitions(trip, explorer.states[vehicle], actions))
                 if (steps := min(len(actions), replay.stored - task.batch + 1)) > 0:
-                    self.learner.learn(vehicle, replay.sample(steps, task.batch, sampling[vehicle]))
+                    batches = sampling[vehicle].integers(len(replay), size=(steps, task.batch))
+                    self.learner.learn(vehicle, replay, batches)
                     total_steps += steps
         return {"exploration": exploration, "gradient_steps": total_steps}
 
@@ -126,7 +137,7 @@ class RoutingFleet(Fleet):
         seen = np.array(states)
         return Transitions(
             seen[:-1],
-            self._one_hot[actions],
+            np.array(actions),
             np.array(rewards),
             np.array(discounts),
             seen[1:],
@@ -134,7 +145,7 @@ class RoutingFleet(Fleet):
         )
 
     def _greedy(self, models: Sequence[np.ndarray]) -> Greedy:
-        return Greedy(self._observer, self._scenario.open_turns, [self._network.layers(m) for m in models])
+        return Greedy(self._observer, self._scenario.open_turns, self.learner.q_values, models)
 
     def state(self) -> dict[str, np.ndarray]:
         return {

@@ -1,7 +1,5 @@
 """The state of CPQ eq. 21, scaled to within about ±1 by public constants of the map."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from fleetveil.traffic.roads import Roads
@@ -16,7 +14,7 @@ class Observer:
     def __init__(self, roads: Roads, destination: int, position_scale: float) -> None:
         length_m, self._speed_m_s = np.array(roads.length_m), np.array(roads.speed_m_s)
         self._capacity = length_m / _CAR_AND_GAP_M
-        self._scale = _EDGE_WEIGHT / np.concatenate([self._capacity, self._speed_m_s])
+        self._scale = _EDGE_WEIGHT / np.concatenate([self._capacity, self._speed_m_s], dtype=np.float32)
         corners = np.array([point for shape in roads.shapes for point in shape])
         low, high = corners.min(axis=0), corners.max(axis=0)
 
@@ -27,9 +25,9 @@ class Observer:
         centres = np.repeat([-_USUAL_OCCUPANCY, -_USUAL_SPEED], len(length_m))
         self._constant[:-4] = _EDGE_WEIGHT * np.r_[centres, (length_m - length_m.mean()) / length_m.max()]
         self._constant[-2:] = scaled(roads.shapes[destination][-1])
-        self._starts = [position_scale * scaled(shape[0]) for shape in roads.shapes]
+        self._starts = [np.float32(position_scale * scaled(shape[0])) for shape in roads.shapes]
 
-    def state(self, edge: int, counts_and_speeds: Sequence[float]) -> np.ndarray:
+    def state(self, edge: int, counts_and_speeds: np.ndarray) -> np.ndarray:
         state = self._constant.copy()
         state[: len(self._scale)] += self._scale * counts_and_speeds
         state[-4:-2] = self._starts[edge]
@@ -37,8 +35,8 @@ class Observer:
 
     def probes(self) -> np.ndarray:
         """Every edge, in empty and in busy traffic (CPQ Appendix L). No vehicle's trip enters into them."""
-        empty = [*0 * self._capacity, *self._speed_m_s]
-        busy = [*0.3 * self._capacity, *0.5 * self._speed_m_s]
+        empty = np.r_[0 * self._capacity, self._speed_m_s]
+        busy = np.r_[0.3 * self._capacity, 0.5 * self._speed_m_s]
         return np.stack(
             [self.state(edge, load) for load in (empty, busy) for edge in range(len(self._starts))]
         )

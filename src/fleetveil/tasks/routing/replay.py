@@ -6,10 +6,10 @@ import numpy as np
 
 
 class Transitions(NamedTuple):
-    """Arrays with the same leading dimensions."""
+    """Arrays with a row for each transition."""
 
     states: np.ndarray
-    actions: np.ndarray  # One-hot.
+    actions: np.ndarray
     rewards: np.ndarray
     discounts: np.ndarray  # γ, or 0 at the destination.
     next_states: np.ndarray
@@ -17,23 +17,31 @@ class Transitions(NamedTuple):
 
 
 class Replay:
-    """A ring of the latest transitions, a row each, so that a batch is one gather."""
+    """A ring of the latest transitions, with each one's fields side by side in a row."""
 
-    def __init__(self, capacity: int, state_width: int, actions: int) -> None:
-        ends = np.cumsum([state_width, actions, 1, 1, state_width, actions]).tolist()
-        self._columns = [slice(start, end) for start, end in zip([0, *ends[:-1]], ends, strict=True)]
-        self.rows = np.zeros((capacity, ends[-1]), dtype=np.float32)  # Pages are taken as they fill.
+    def __init__(self, capacity: int, width: int, actions: int) -> None:
+        end = 2 * width + 3
+        self._columns: tuple[slice | int, ...] = (
+            slice(width),
+            width,
+            width + 1,
+            width + 2,
+            slice(width + 3, end),
+            slice(end, None),
+        )
+        self.rows = np.zeros((capacity, end + actions), dtype=np.float32)  # Pages are taken as they fill.
         self.stored = 0
 
     def __len__(self) -> int:
         return min(self.stored, len(self.rows))
 
     def add(self, transitions: Transitions) -> None:
-        rows = np.column_stack(transitions)
+        rows = np.empty((len(transitions.actions), self.rows.shape[1]), dtype=np.float32)
+        for columns, values in zip(self._columns, transitions, strict=True):
+            rows[:, columns] = values
         self.rows[np.arange(self.stored, self.stored + len(rows)) % len(self.rows)] = rows
         self.stored += len(rows)
 
-    def sample(self, steps: int, batch: int, rng: np.random.Generator) -> Transitions:
-        """Uniformly and with replacement, shaped (steps, batch, width)."""
-        rows = self.rows[rng.integers(len(self), size=(steps, batch))]
-        return Transitions(*(rows[..., column] for column in self._columns))
+    def at(self, positions: np.ndarray) -> Transitions:
+        rows = self.rows[positions]
+        return Transitions(*(rows[:, columns] for columns in self._columns))

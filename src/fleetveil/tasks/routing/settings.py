@@ -1,4 +1,4 @@
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -44,6 +44,8 @@ class Routing(Task):
     """Rewards are seconds divided by this."""
     position_scale: float = Field(default=1.0, gt=0)
     """The vehicle's position spans ± this in the state. More makes a short run learn sooner."""
+    learner: Literal["fused", "torch"] = "fused"
+    """PyTorch with autograd, or the same steps in one compiled kernel, which is several times faster."""
     mask_target: bool = True
     """Leave impossible turns out of the Bellman target. The paper does not."""
 
