@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 
 from fleetveil.crypto.envelope import Context, Direction, Rejected, Verifier, overhead_bytes, seal
-from fleetveil.crypto.keys import KemKeys, key_stream, unwrap, wrap
-from fleetveil.crypto.signatures import SCHEMES
+from fleetveil.crypto.keys import KemKeys, KeyStreams, unwrap, wrap
+from fleetveil.crypto.signatures import scheme
 
-SCHEME = SCHEMES["ML-DSA-44"]
+SCHEME = scheme("ML-DSA-44")
 KEYS = {party: SCHEME.generate() for party in (-1, 0, 1)}
 UPLOAD = Context(Direction.UP, phase=1, group=0, round=7, sender=0, recipient=-1)
 
 
 @pytest.fixture
 def door():
-    return Verifier(SCHEME, {party: key.public for party, key in KEYS.items()})
+    return Verifier(SCHEME.verify, SCHEME.signature_bytes, {party: key.public for party, key in KEYS.items()})
 
 
 def test_an_authentic_object_opens_once(door):
@@ -67,8 +67,8 @@ def test_only_the_named_recipient_unwraps_a_secret():
 
 def test_key_streams_are_chacha20_and_never_overlap():
     # The first block for a key and nonce of zeros: RFC 8439, appendix A.1.
-    assert key_stream(bytes(32), 0, 0, 1).tobytes().hex() == "76b8e0ada0f13d90"
-    words = np.concatenate(
-        [key_stream(bytes(32), round_, index, 64) for round_ in (0, 1) for index in (0, 1)]
-    )
-    assert len(set(words.tolist())) == len(words)
+    assert KeyStreams(bytes(32), 0, [0]).read(1).tobytes().hex() == "76b8e0ada0f13d90"
+    whole = np.stack([KeyStreams(bytes(32), round_, [0, 1]).read(64) for round_ in (0, 1)])
+    assert len(np.unique(whole)) == whole.size
+    streams = KeyStreams(bytes(32), 0, [0, 1])
+    np.testing.assert_array_equal(np.hstack([streams.read(3), streams.read(61)]), whole[0])

@@ -1,7 +1,7 @@
 """The signed object that crosses the link: header ‖ payload ‖ signature over both (CPQ eq. 28)."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import astuple, dataclass
 from enum import IntEnum
 
@@ -48,20 +48,25 @@ def seal(key: SigningKey, context: Context, payload: bytes) -> bytes:
 class Verifier:
     """One party's door. It opens each authentic object once, and only in its own context."""
 
-    def __init__(self, scheme: Scheme, public_keys: Mapping[int, bytes]) -> None:
-        self._scheme = scheme
+    def __init__(
+        self,
+        verify: Callable[[bytes, bytes, bytes], bool],
+        signature_bytes: int,
+        public_keys: Mapping[int, bytes],
+    ) -> None:
+        self._verify, self._signature_bytes = verify, signature_bytes
         self._public_keys = public_keys
         self._round = 0
         self._opened: set[Context] = set()
 
     def open(self, expected: Context, sealed: bytes) -> bytes:
-        if len(sealed) < overhead_bytes(self._scheme):
+        if len(sealed) < _HEADER.size + self._signature_bytes:
             raise Rejected("malformed")
-        signed, signature = sealed[: -self._scheme.signature_bytes], sealed[-self._scheme.signature_bytes :]
+        signed, signature = sealed[: -self._signature_bytes], sealed[-self._signature_bytes :]
         _, *fields = _HEADER.unpack_from(signed)
         claimed = Context(*fields)
         public = self._public_keys.get(claimed.sender)
-        if public is None or not self._scheme.verify(public, signed, signature):
+        if public is None or not self._verify(public, signed, signature):
             raise Rejected("forged")
         if expected.round > self._round:
             self._round, self._opened = expected.round, set()

@@ -1,5 +1,6 @@
 """Key derivation, key streams and ML-KEM-512 key transport."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -53,8 +54,16 @@ def unwrap(wrapped: bytes, keys: KemKeys, context: bytes) -> bytes:
         raise Rejected("malformed") from None
 
 
-def key_stream(key: bytes, round_: int, index: int, words: int) -> np.ndarray:
-    """The first 64-bit words of the ChaCha20 stream that belongs to one round and index."""
-    counter_and_nonce = bytes(4) + round_.to_bytes(8, "little") + index.to_bytes(4, "little")
-    cipher = Cipher(algorithms.ChaCha20(key, counter_and_nonce), mode=None).encryptor()
-    return np.frombuffer(cipher.update(bytes(8 * words)), dtype="<u8")
+class KeyStreams:
+    """One round's ChaCha20 streams under a key, one for each index, read in step as 64-bit words."""
+
+    def __init__(self, key: bytes, round_: int, indices: Iterable[int]) -> None:
+        starts = (bytes(4) + round_.to_bytes(8, "little") + index.to_bytes(4, "little") for index in indices)
+        self._ciphers = [Cipher(algorithms.ChaCha20(key, start), mode=None).encryptor() for start in starts]
+
+    def read(self, words: int) -> np.ndarray:
+        """The next words of each stream, a row each."""
+        rows, zeros = np.empty((len(self._ciphers), 8 * words), dtype=np.uint8), bytes(8 * words)
+        for cipher, row in zip(self._ciphers, rows, strict=True):
+            cipher.update_into(zeros, row.data)
+        return rows.view("<u8")

@@ -1,11 +1,16 @@
-"""Signature schemes behind one interface. Keys come from the operating system's randomness."""
+"""Signature schemes behind one interface, from liboqs where it is installed and from wheels otherwise."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from functools import cache
 
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric import mldsa
+from fleetveil.errors import InputError
+
+NAMES = (
+    *("ML-DSA-44", "Falcon-512", "FN-DSA-512", "SLH-DSA-SHA2-128f", "SLH-DSA-SHA2-128s"),
+    *("RSA-2048-PSS", "ECDSA-P256"),  # Not post-quantum: references for size and speed.
+)
+_LENGTH_BYTES = 2
 
 
 @dataclass(frozen=True)
@@ -14,33 +19,55 @@ class SigningKey:
     sign: Callable[[bytes], bytes]
 
 
-class Scheme(Protocol):
+@dataclass(frozen=True)
+class Scheme:
+    """Keys come from the operating system's randomness."""
+
     name: str
+    exact_name: str  # As the back end calls it.
     backend: str
-    signature_bytes: int  # Fixed, so that a rerun sends frames of the same sizes.
+    signature_bytes: int  # What a signature takes on the link.
+    generate: Callable[[], SigningKey]
+    verify: Callable[[bytes, bytes, bytes], bool]  # Public key, message, signature.
+    varies: bool = False  # Signatures differ in length, and need `padded`.
 
-    def generate(self) -> SigningKey: ...
+    def padded(self) -> "Scheme":
+        """Signatures of one length, so that a rerun sends the same frames: length, signature, zeros."""
+        if not self.varies:
+            return self
+        room = self.signature_bytes - _LENGTH_BYTES
 
-    def verify(self, public: bytes, message: bytes, signature: bytes) -> bool: ...
+        def generate() -> SigningKey:
+            key = self.generate()
+
+            def sign(message: bytes) -> bytes:
+                while len(signature := key.sign(message)) > room:
+                    pass  # Signing is randomised, and such a long one is rare.
+                return len(signature).to_bytes(_LENGTH_BYTES) + signature.ljust(room, b"\0")
+
+            return SigningKey(key.public, sign)
+
+        def verify(public: bytes, message: bytes, field: bytes) -> bool:
+            end = _LENGTH_BYTES + int.from_bytes(field[:_LENGTH_BYTES])
+            well_formed = end <= len(field) and not any(field[end:])
+            return well_formed and self.verify(public, message, field[_LENGTH_BYTES:end])
+
+        return replace(self, generate=generate, verify=verify, varies=False)
 
 
-class MlDsa44:
-    """FIPS 204, with an empty context."""
+@cache
+def backends() -> dict[str, dict[str, Scheme]]:
+    """The schemes that each back end offers on this machine, the preferred back end first."""
+    from fleetveil.crypto import liboqs, wheels
 
-    name = "ML-DSA-44"
-    backend = "cryptography"
-    signature_bytes = 2420
-
-    def generate(self) -> SigningKey:
-        key = mldsa.MLDSA44PrivateKey.generate()
-        return SigningKey(key.public_key().public_bytes_raw(), key.sign)
-
-    def verify(self, public: bytes, message: bytes, signature: bytes) -> bool:
-        try:
-            mldsa.MLDSA44PublicKey.from_public_bytes(public).verify(signature, message)
-        except InvalidSignature:
-            return False
-        return True
+    return {"liboqs": liboqs.schemes(), "wheels": wheels.schemes()}
 
 
-SCHEMES: dict[str, Scheme] = {MlDsa44.name: MlDsa44()}
+def scheme(name: str) -> Scheme:
+    for offered in backends().values():
+        if name in offered:
+            return offered[name].padded()
+    raise InputError(
+        f"signature={name} needs liboqs. Install that library and `pip install liboqs-python`, and set "
+        "OQS_INSTALL_PATH to its prefix; or use its successor, signature=FN-DSA-512."
+    )
