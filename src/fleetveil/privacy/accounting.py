@@ -3,11 +3,14 @@
 import math
 from dataclasses import asdict, dataclass
 from decimal import ROUND_CEILING, Context, Decimal
+from functools import lru_cache
 from typing import Any
 
 from fleetveil.privacy import rdp
-from fleetveil.privacy.events import Claim
+from fleetveil.privacy.events import Claim, Event
+from fleetveil.privacy.losses import Losses, compose
 
+MEANINGLESS_EPSILON = 20  # e²⁰ is half a billion: such a bound rules out no attack.
 ADJACENCY = "one client's update replaced by any other; participation and the others' inputs fixed"
 
 
@@ -22,11 +25,33 @@ class Bound:
     adjacency: str = ADJACENCY
 
 
+def epsilon_text(epsilon: float) -> str:
+    if math.isinf(epsilon):
+        return "no bound"
+    return f"{math.ceil(epsilon):,}" if epsilon >= 1000 else f"{round_up(epsilon, 4):g}"
+
+
+def lower_text(epsilon: float) -> str:
+    """A lower bound is rounded down."""
+    return f"{math.floor(epsilon * 1000) / 1000:g}"
+
+
 def round_up(epsilon: float, digits: int = 9) -> float:
     """An ε to so many significant digits, never below its value."""
     if not math.isfinite(epsilon):
         return epsilon
     return float(Context(prec=digits, rounding=ROUND_CEILING).plus(Decimal(repr(epsilon))))
+
+
+def tight_epsilon(event: Event, uploads: int, delta: float) -> float:
+    """One pair dominates every upload, so its composition also covers inputs that are chosen adaptively."""
+    one = _losses(event)
+    return (one if uploads == 1 else compose([(one, uploads)])).epsilon(delta)
+
+
+@lru_cache(maxsize=4)
+def _losses(event: Event) -> Losses:
+    return event.losses()
 
 
 def composed(claim: Claim, uploads: int) -> tuple[float, str]:
@@ -37,6 +62,7 @@ def composed(claim: Claim, uploads: int) -> tuple[float, str]:
         return math.inf, "no bound"
     return min(
         (rdp.epsilon(claim.upload, uploads, claim.delta), "RDP, Canonne–Kamath–Steinke conversion"),
+        (tight_epsilon(claim.upload, uploads, claim.delta), "privacy-loss distribution of a dominating pair"),
         (uploads * claim.upload.pure_epsilon(), "sum of the pure ε of every parameter"),
     )
 
@@ -46,20 +72,28 @@ def account(claim: Claim, rounds: int, uploads: int) -> dict[str, Any]:
     bounds = {}
     for name, epsilon, observer in [
         ("eps_parameter", claim.eps_parameter, "sees this one output"),
-        ("eps_pair", claim.eps_pair, "sees this output and the partner's"),
+        ("eps_pair", claim.eps_pair, "sees this output and the other vehicles', and knows the pairing"),
         ("eps_peer", claim.eps_peer, "a group member, who knows the shared value"),
     ]:
         method = "closed form" if math.isfinite(epsilon) else "no bound"
-        bounds[name] = Bound(round_up(epsilon), 0.0, "parameter", observer, 1, method)
+        bounds[name] = Bound(round_up(epsilon), claim.delta_parameter, "parameter", observer, 1, method)
     for unit, count in [("upload", 1), ("run", uploads)]:
         epsilon, method = composed(claim, count)
         observer = "the RSU, which sees every payload"
         bounds[f"eps_{unit}"] = Bound(round_up(epsilon), claim.delta, unit, observer, count, method)
+    conversions = {"classic": rdp.classic, "canonne_kamath_steinke": rdp.canonne_kamath_steinke}
+    by_rdp = {
+        f"eps_{unit}_{name}": round_up(rdp.epsilon(claim.upload, count, claim.delta, convert))
+        for unit, count in [("upload", 1), ("run", uploads)]
+        for name, convert in conversions.items()
+        if claim.upload and claim.delta
+    }
     return {
         **{name: bound.epsilon for name, bound in bounds.items()},
         "delta": claim.delta,
         "rounds": rounds,
         "uploads": uploads,
         "note": claim.note,
+        "rdp": by_rdp,
         "bounds": {name: asdict(bound) for name, bound in bounds.items()},
     }

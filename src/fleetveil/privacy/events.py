@@ -5,45 +5,51 @@ and every other client's input held fixed.
 """
 
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
+from fleetveil.privacy.losses import Losses, envelope
 
-class Event(Protocol):
+
+class Event(ABC):
     """One upload, as seen by an RSU that reads every payload."""
 
+    @abstractmethod
     def renyi(self, orders: np.ndarray) -> np.ndarray:
         """An upper bound on the Rényi divergence at each order above 1."""
 
+    @abstractmethod
+    def losses(self) -> Losses:
+        """Of one pair that dominates the upload for all neighbouring inputs, in either order."""
+
     def pure_epsilon(self) -> float:
-        """The ε that holds with δ = 0, or infinity."""
+        """The ε that holds with δ = 0."""
+        return math.inf
 
 
 @dataclass(frozen=True)
-class PairedBits:
-    """`count` bits of CPQ-λ, each beside its partner's, with the pairings revealed. λ = 0 is LDP-FL."""
+class Bits(Event):
+    """`count` independent coordinates, each with few outcomes and a worst case at the interval's ends."""
 
     epsilon: float
     mixing: float
     count: int
 
-    def joint(self, mine_high: bool, partner_high: bool) -> np.ndarray:
-        """The law of a pair's bits, as [00, 01, 10, 11], with both inputs at an end (CPQ eq. D.1)."""
-        low, high = 1 / (1 + math.exp(self.epsilon)), 1 / (1 + math.exp(-self.epsilon))
-        u, not_u = (high, low) if mine_high else (low, high)
-        z, not_z = (high, low) if partner_high else (low, high)
-        independent = np.array([not_u * not_z, not_u * z, u * not_z, u * z])
-        # Written without subtracting near-equal terms, so that tiny probabilities stay accurate.
-        coupled = np.array([max(not_u - z, 0), min(not_u, z), min(u, not_z), max(u - not_z, 0)])
-        both_shared = self.mixing**2
-        return (1 - both_shared) * independent + both_shared * coupled
+    @abstractmethod
+    def law(self, high: bool) -> np.ndarray:
+        """One coordinate's outcomes, with the client's input at the high or the low end."""
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """q₋ and q₊."""
+        return 1 / (1 + math.exp(self.epsilon)), 1 / (1 + math.exp(-self.epsilon))
 
     def renyi(self, orders: np.ndarray) -> np.ndarray:
-        """m·d_ν of CPQ Theorem 3. Flipping all bits maps the partner's low end to its high end."""
-        low, high = np.log(self.joint(False, True)), np.log(self.joint(True, True))
-        excess = orders[:, None] - 1
+        """m·d_ν of CPQ Theorem 3."""
+        low, high, excess = np.log(self.law(False)), np.log(self.law(True)), orders[:, None] - 1
         log_sum = np.maximum(
             np.logaddexp.reduce(high + excess * (high - low), axis=1),
             np.logaddexp.reduce(low + excess * (low - high), axis=1),
@@ -52,7 +58,122 @@ class PairedBits:
         return self.count * (log_sum + 1e-15) / (orders - 1)
 
     def pure_epsilon(self) -> float:
-        return self.count * pair_view_epsilon(self.epsilon, self.mixing**2)
+        return self.count * float(np.abs(np.log(self.law(True) / self.law(False))).max()) * (1 + 1e-12)
+
+    def directions(self) -> tuple[Losses, Losses]:
+        """One coordinate, for a neighbour that moves it down and for one that moves it up."""
+        low, high = self.law(False), self.law(True)
+        losses = np.log(high / low)
+        deviation, largest = math.sqrt(high @ (losses - high @ losses) ** 2), np.abs(losses).max()
+        step = largest / math.ceil(min(30 * largest / max(deviation, 1e-300), 500))
+        return Losses.from_pair(high, low, step), Losses.from_pair(low, high, step)
+
+    def losses(self) -> Losses:
+        """A neighbour may move any k coordinates down and the rest up, so this covers every k.
+
+        Within a span of k, the coordinates in doubt take a pair that dominates both directions. That
+        pair is loose, so the spans are short, and shortest at the ends, where the worst k usually is.
+        """
+        down, up = self.directions()
+        if np.array_equal(self.law(True), self.law(False)[::-1]):  # The directions mirror each other.
+            return envelope([[(down, self.count)]])
+        first = min(down.first, up.first)
+        grid = np.arange(first, 2 - first) * down.step
+        either = Losses.from_curve(down.step, first, np.maximum(down.deltas(grid), up.deltas(grid)))
+        return envelope([[(down, a), (up, self.count - b), (either, b - a)] for a, b in _spans(self.count)])
+
+
+def _spans(count: int) -> Iterator[tuple[int, int]]:
+    """Closed ranges that cover 0 to `count`."""
+    start = 0
+    while start <= count // 2:
+        end = min(start + min(start // 2, count // 48), count // 2)
+        yield from [(start, end), (count - end, count - start)]
+        start = end + 1
+
+
+@dataclass(frozen=True)
+class PairedBits(Bits):
+    """CPQ-λ with the pairings revealed, for partners whose λ have the geometric mean `mixing`."""
+
+    def law(self, high: bool) -> np.ndarray:
+        """[00, 01, 10, 11] of CPQ eq. D.1, with the partner at the high end.
+
+        Flipping all bits maps the partner's low end to its high end, so that case needs no other law.
+        """
+        not_z, z = self.ends
+        u, not_u = (z, not_z) if high else (not_z, z)
+        independent = np.array([not_u * not_z, not_u * z, u * not_z, u * z])
+        # Written without subtracting near-equal terms, so that tiny probabilities stay accurate.
+        coupled = np.array([0, not_u, not_z, u - not_z]) if high else np.array([0, z, not_z, 0])
+        return (1 - self.mixing**2) * independent + self.mixing**2 * coupled
+
+
+@dataclass(frozen=True)
+class RevealedBits(Bits):
+    """Bits whose shared threshold V is revealed, which covers any way of correlating the vehicles.
+
+    Given V, a bit is 1 with probability λ·1{V < q} + (1 − λ)·q (proof of CPQ Theorem 2b). λ = 0 is LDP-FL.
+    """
+
+    def law(self, high: bool) -> np.ndarray:
+        """[0, 1] for V below q₋, between q₋ and q₊, and above q₊."""
+        low_q, high_q = self.ends
+        private = np.array([low_q, high_q] if high else [high_q, low_q])
+        shared = np.array([[0, 1], [not high, high], [1, 0]])
+        where = np.array([[low_q], [math.tanh(self.epsilon / 2)], [low_q]])
+        return np.ravel(where * (self.mixing * shared + (1 - self.mixing) * private))
+
+
+@dataclass(frozen=True)
+class GaussianNoise(Event):
+    """`count` coordinates, each with noise of `multiplier` times its sensitivity."""
+
+    multiplier: float
+    count: int
+
+    def renyi(self, orders: np.ndarray) -> np.ndarray:
+        """CPQ eq. D.7."""
+        return self.count * orders / (2 * self.multiplier**2)
+
+    def losses(self) -> Losses:
+        from dp_accounting.pld.privacy_loss_mechanism import GaussianPrivacyLoss
+
+        # The sensitivity is passed outright: the library's accountants disagree on doubling it.
+        shift = math.sqrt(self.count) / self.multiplier
+        step = shift / 500
+        first = math.floor((shift**2 / 2 - 8 * shift) / step)
+        curve = GaussianPrivacyLoss(1.0, sensitivity=shift).get_delta_for_epsilon(
+            (first + np.arange(8000)) * step
+        )
+        return Losses.from_curve(step, first, np.asarray(curve))
+
+
+@dataclass(frozen=True)
+class LaplaceNoise(Event):
+    """`count` coordinates, each with noise of scale sensitivity / `epsilon`."""
+
+    epsilon: float
+    count: int
+
+    def renyi(self, orders: np.ndarray) -> np.ndarray:
+        """CPQ eq. D.6."""
+        share = orders / (2 * orders - 1)
+        rest = np.log((orders - 1) / (2 * orders - 1)) - orders * self.epsilon
+        return (
+            self.count
+            * (np.logaddexp(np.log(share) + (orders - 1) * self.epsilon, rest) + 1e-15)
+            / (orders - 1)
+        )
+
+    def pure_epsilon(self) -> float:
+        return self.count * self.epsilon
+
+    def losses(self) -> Losses:
+        rungs = math.ceil(40 * max(self.epsilon, 1))
+        step = self.epsilon / rungs
+        curve = -np.expm1((np.arange(-rungs, rungs + 1) - rungs) * step / 2)  # δ(ε) = 1 − e^((ε − ε_p)/2)
+        return envelope([[(Losses.from_curve(step, -rungs, curve), self.count)]])
 
 
 def pair_view_epsilon(epsilon: float, both_shared: float) -> float:
@@ -76,6 +197,14 @@ class Claim:
     upload: Event | None = None
     delta: float | None = None  # For the figures per upload and per run.
     eps_parameter: float = math.inf  # One parameter's output, alone.
-    eps_pair: float = math.inf  # That output beside its partner's.
+    eps_pair: float = math.inf  # That output beside a known partner's, or beside all others'.
     eps_peer: float = math.inf  # That output, to a group member who knows the shared value.
+    delta_parameter: float = 0.0  # For those three.
     note: str = ""
+
+    @classmethod
+    def independent(
+        cls, upload: Event, delta: float, epsilon: float, delta_parameter: float = 0.0
+    ) -> "Claim":
+        """Nothing is shared, so neither another's output nor a peer's knowledge adds anything."""
+        return cls(upload, delta, epsilon, epsilon, epsilon, delta_parameter)

@@ -6,6 +6,7 @@ import struct
 
 from fleetveil.crypto.envelope import Rejected
 from fleetveil.crypto.keys import derive, unwrap, wrap
+from fleetveil.privacy.pairing import RoundSecret
 from fleetveil.privacy.protocol import EVERYONE, Letters, Party, Phase, Public
 
 _PENDING, _AGREED = "pending_group_secret", "group_secret"
@@ -17,8 +18,11 @@ def epoch_context(public: Public) -> bytes:
     return struct.pack("!I", public.group) + hashlib.sha256(roster).digest()
 
 
-def agreed_secret(client: Party) -> bytes:
-    return client.state[_AGREED]
+def round_secret(client: Party) -> RoundSecret:
+    public = client.public
+    return RoundSecret(
+        client.state[_AGREED], epoch_context(public), public.members, client.round, public.parameters
+    )
 
 
 def _bound_to(public: Public, member: int) -> bytes:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -100,12 +100,23 @@ class Mechanism(Component):
         """The update after clipping: what the estimate aims at."""
         return update
 
+    @property
+    def needs_calibration(self) -> bool:
+        return False
+
+    def calibration(self, public: Public) -> dict[str, Any]:
+        """The fields to replace, once the model's size is known, so that the budget is met."""
+        return {}
+
+    def with_fields(self, fields: Mapping[str, Any]) -> Self:
+        return self.model_validate(self.model_dump() | dict(fields))
+
     def accounting_key(self) -> dict[str, Any]:
         """What the accountant reads. It may be more than training does."""
         return Component.key(self)
 
-    def check(self, clients: int) -> None:
-        """Raises `InputError` at planning if the mechanism cannot serve a group of this size."""
+    def check(self, public: Public) -> None:
+        """Raises `InputError` at planning if the mechanism cannot serve this group."""
 
 
 class LocalMechanism(Mechanism):
@@ -121,6 +132,18 @@ class LocalMechanism(Mechanism):
 
     @abstractmethod
     def reconstruct(self, public: Public, payload: bytes) -> np.ndarray: ...
+
+    def worst_inputs(self) -> tuple[float, float]:
+        """Two values of a parameter that are easiest to tell apart, for the audit."""
+        return -1.0, 1.0
+
+    def by_exposure(self, members: Sequence[int]) -> list[int]:
+        """The members, starting with those whose privacy is weakest."""
+        return list(members)
+
+    def known_to_peer(self, peer: Party, target: int) -> np.ndarray | None:
+        """For each parameter, the shared value behind the target's output, as another member derives it."""
+        return None
 
     def round_phases(self) -> Sequence[Phase | Upload]:
         return (Upload(self.encode, self._check_length),)

@@ -4,13 +4,7 @@ from fleetveil.privacy.events import Claim
 from fleetveil.privacy.protocol import MECHANISMS, LocalMechanism, Party, Public
 
 
-@MECHANISMS.register
-class NoPrivacy(LocalMechanism):
-    """The update in full precision, unclipped."""
-
-    name = "none"
-    revision = 1
-
+class FullPrecision(LocalMechanism):
     def payload_bytes(self, parameters: int) -> int:
         return 4 * parameters
 
@@ -19,6 +13,14 @@ class NoPrivacy(LocalMechanism):
 
     def reconstruct(self, public: Public, payload: bytes) -> np.ndarray:
         return np.frombuffer(payload, dtype="<f4")
+
+
+@MECHANISMS.register
+class NoPrivacy(FullPrecision):
+    """The update in full precision, unclipped."""
+
+    name = "none"
+    revision = 1
 
     def claim(self, public: Public) -> Claim:
         return Claim(note="Updates are sent as they are, so nothing is protected.")

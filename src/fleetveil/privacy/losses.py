@@ -1,0 +1,128 @@
+"""Privacy-loss distributions on a grid. Every operation errs towards more loss.
+
+dp-accounting's own composition needs gigabytes at millions of steps, since its bound on the window
+does not shrink with the count. So composition is done here, and checked against it at small counts.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+_LOG_TAIL = 32.0  # A composition's window leaves out at most 2·e⁻³² of the mass, which counts as infinite.
+_ROUNDING_A_STEP = 2e-15  # A spectrum's rounding error grows with the power that it is raised to.
+
+
+@dataclass(frozen=True)
+class Losses:
+    """The law under P of ln(P/Q), for a pair (P, Q) that dominates a mechanism."""
+
+    step: float
+    first: int  # masses[i] lies at (first + i) × step.
+    masses: np.ndarray
+    infinite: float = 0.0
+
+    @classmethod
+    def from_pair(cls, p: np.ndarray, q: np.ndarray, step: float) -> "Losses":
+        """Splits each outcome between its two grid points, keeping its mass under both P and Q."""
+        places = (np.log(p) - np.log(q)) / step
+        below = np.floor(places).astype(int)
+        upper_share = np.expm1((below - places) * step) / np.expm1(-step)
+        masses = np.zeros(below.max() - below.min() + 2)
+        np.add.at(masses, below - below.min(), p * (1 - upper_share))
+        np.add.at(masses, below - below.min() + 1, p * upper_share)
+        return cls(step, int(below.min()), masses)
+
+    @classmethod
+    def from_curve(cls, step: float, first: int, deltas: np.ndarray) -> "Losses":
+        """Joins values of δ(ε) by chords in e^ε, which lie above the convex curve.
+
+        This is "connect the dots" (Doroshenko, Ghazi, Kamath, Kumar and Manurangsi, 2022).
+        """
+        falls = -np.diff(deltas)
+        masses = np.r_[1 - deltas[0], falls / -math.expm1(-step)] - np.r_[falls / math.expm1(step), 0]
+        return cls(step, first, np.maximum(masses, 0), float(deltas[-1]))
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        return (self.first + np.arange(len(self.masses))) * self.step
+
+    @cached_property
+    def moments(self) -> tuple[float, float]:
+        mean = float(np.average(self.values, weights=self.masses))
+        return mean, float(np.average((self.values - mean) ** 2, weights=self.masses))
+
+    @cached_property
+    def _tails(self) -> tuple[np.ndarray, np.ndarray]:
+        """From each point up: the mass under P, and the logarithm of the mass under Q."""
+        with np.errstate(divide="ignore"):
+            under_q = np.log(self.masses) - self.values
+        under_p = np.cumsum(self.masses[::-1])[::-1]
+        return np.r_[under_p, 0] + self.infinite, np.r_[np.logaddexp.accumulate(under_q[::-1])[::-1], -np.inf]
+
+    def deltas(self, epsilons: np.ndarray) -> np.ndarray:
+        """The hockey-stick divergence, E[1 − e^(ε − loss)]₊."""
+        under_p, log_under_q = self._tails
+        above = np.searchsorted(self.values, epsilons, side="right")
+        return np.asarray(under_p[above] - np.exp(epsilons + log_under_q[above]))
+
+    def epsilon(self, delta: float) -> float:
+        if self.infinite >= delta:
+            return math.inf
+        at = int(np.argmax(self.deltas(self.values) <= delta))
+        under_p, log_under_q = self._tails
+        return (
+            max(math.log(under_p[at] - delta) - float(log_under_q[at]), 0.0) if under_p[at] > delta else 0.0
+        )
+
+
+Parts = Sequence[tuple[Losses, int]]  # Each on the same grid, with how often it is composed.
+
+
+def window(parts: Parts) -> tuple[float, float]:
+    """Where the composed loss lies, by Bernstein's inequality."""
+    parts = [(losses, count) for losses, count in parts if count]
+    mean, variance = np.sum([count * np.array(losses.moments) for losses, count in parts], axis=0)
+    spread = max(np.ptp(losses.values) for losses, _ in parts)
+    reach = math.sqrt(2 * _LOG_TAIL * variance) + 2 / 3 * _LOG_TAIL * spread
+    least, most = np.sum([count * losses.values[[0, -1]] for losses, count in parts], axis=0)
+    return max(mean - reach, least), min(mean + reach, most)
+
+
+def compose(parts: Parts) -> Losses:
+    from scipy import fft
+
+    step, (low, high) = parts[0][0].step, window(parts)
+    first = math.floor(low / step)
+    size = fft.next_fast_len(
+        max(math.ceil(high / step) - first + 1, *(len(one.masses) for one, _ in parts)), True
+    )
+    spectra = [(fft.rfft(losses.masses, size), count) for losses, count in parts if count]
+    # Nearly all of a high power is zero, and a complex power is costly.
+    alive = sum(count * np.log(np.abs(spectrum) + 1e-300) for spectrum, count in spectra) > -80
+    product = np.zeros(size // 2 + 1, dtype=complex)
+    product[alive] = np.prod([spectrum[alive] ** count for spectrum, count in spectra], axis=0)
+    # Mass outside the window wraps into it, which only adds to δ.
+    masses = np.roll(fft.irfft(product, size), sum(count * one.first for one, count in parts) - first)
+    infinite = sum(count * (one.infinite + _ROUNDING_A_STEP) for one, count in parts) + 2 * math.exp(
+        -_LOG_TAIL
+    )
+    return Losses(step, first, np.maximum(masses, 0), infinite)
+
+
+def envelope(cases: Sequence[Parts], points: int = 8000) -> Losses:
+    """One pair that dominates each of several compositions: the upper envelope of their δ(ε)."""
+    windows = np.array([window(parts) for parts in cases])
+    low, high = windows.max(axis=0)
+    step = (high - low) / points
+    first = math.floor(low / step)
+    epsilons = (first + np.arange(points + 2)) * step
+    # A case that lies wholly below the grid adds only its tail, which every other case's δ includes.
+    curves = [
+        compose(parts).deltas(epsilons)
+        for parts, (_, top) in zip(cases, windows, strict=True)
+        if top >= epsilons[0]
+    ]
+    return Losses.from_curve(step, first, np.max(curves, axis=0))

@@ -1,0 +1,90 @@
+"""Noise added to each clipped parameter, sent in full precision (CPQ section 3.2)."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from fleetveil.privacy.budget import Budgeted
+from fleetveil.privacy.events import Claim, GaussianNoise, LaplaceNoise
+from fleetveil.privacy.mechanisms.none import FullPrecision
+from fleetveil.privacy.protocol import MECHANISMS, Party, Public
+
+
+class Additive(FullPrecision, Budgeted):
+    @abstractmethod
+    def noise(self, rng: np.random.Generator, count: int) -> np.ndarray: ...
+
+    def encode(self, client: Party, update: np.ndarray) -> bytes:
+        return super().encode(client, self.bound(update) + self.noise(client.rng, len(update)))
+
+
+@MECHANISMS.register
+class Laplace(Additive):
+    """Laplace noise of scale 2r/ε_p."""
+
+    name = "laplace"
+    revision = 1
+
+    @property
+    def scale(self) -> float:
+        return self.sensitivity / self.parameter_epsilon
+
+    def noise(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        return rng.laplace(scale=self.scale, size=count)
+
+    def claim(self, public: Public) -> Claim:
+        epsilon = self.parameter_epsilon
+        return Claim.independent(LaplaceNoise(epsilon, public.parameters), self.delta, epsilon)
+
+
+@MECHANISMS.register
+class Gaussian(Additive):
+    """The least Gaussian noise that gives (ε_p, δ), by the analytic calibration of Balle and Wang (2018)."""
+
+    name = "gaussian"
+    revision = 1
+
+    epsilon: float | None = Field(default=1.0, gt=0)  # type: ignore[assignment]
+    """The budget, for one `unit`."""
+    sigma: float | None = Field(default=None, gt=0)
+    """The noise's standard deviation, to set it outright. `epsilon` and `unit` then do not apply."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_way_to_set_the_noise(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if values.get("sigma") is not None:
+            return values | {"epsilon": None, "unit": "parameter"}
+        if values.get("epsilon", 1.0) is None:
+            raise ValueError("gaussian needs mechanism.epsilon or mechanism.sigma")
+        return values
+
+    @property
+    def spends_delta(self) -> bool:
+        return self.sigma is None
+
+    def at_strength(self, strength: float) -> dict[str, Any]:
+        return {"sigma": self.sensitivity / strength}
+
+    @cached_property
+    def deviation(self) -> float:
+        if self.sigma is not None:
+            return self.sigma
+        from dp_accounting import get_sigma_gaussian
+
+        # The root finder may stop on either side of the root.
+        return float(self.sensitivity * get_sigma_gaussian(self.parameter_epsilon, self.delta) * (1 + 1e-9))
+
+    def noise(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        return rng.normal(scale=self.deviation, size=count)
+
+    def claim(self, public: Public) -> Claim:
+        from dp_accounting import get_epsilon_gaussian
+
+        multiplier = self.deviation / self.sensitivity
+        epsilon = self.epsilon or float(get_epsilon_gaussian(multiplier, self.delta)) + 1e-11
+        return Claim.independent(
+            GaussianNoise(multiplier, public.parameters), self.delta, epsilon, self.delta
+        )

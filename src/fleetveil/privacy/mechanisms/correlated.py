@@ -1,0 +1,115 @@
+"""One-bit mechanisms whose thresholds come, at least at times, from a secret that the group shares."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, field_validator, model_validator
+
+from fleetveil.errors import InputError
+from fleetveil.privacy import group_key
+from fleetveil.privacy.mechanisms.ldp_fl import LdpFl
+from fleetveil.privacy.pairing import GRID
+from fleetveil.privacy.protocol import Party, Phase, Public
+
+PEERS_KNOW = (
+    "Every group member knows the shared thresholds. Against a peer, or an RSU that a peer helps, only ε_C "
+    "holds."
+)
+NO_BOUND = (
+    "With λ = 1 the vehicles' bits can cancel exactly, so some counts of ones are possible for one input and "
+    "impossible for another. No finite ε holds against the RSU, even with hidden pairings. Use λ < 1."
+)
+
+
+class Correlated(LdpFl):
+    shared_bits: int = Field(default=53, ge=1, le=53)
+    """Bits of each shared threshold. The rest are private, which is the exact rule of CPQ Appendix E."""
+
+    @abstractmethod
+    def fleet_thresholds(self, member: Party) -> np.ndarray:
+        """This round's shared thresholds, a row for each member. NaN where a member has none."""
+
+    def shared_share(self, vehicle: int) -> float:
+        """λ: how often a vehicle takes the shared threshold and not a private one."""
+        return 1.0
+
+    def check(self, public: Public) -> None:
+        if len(public.members) < 2:
+            raise InputError(f"mechanism={self.name} pairs vehicles. Set federation.clients to 2 or more.")
+        super().check(public)
+
+    def setup_phases(self) -> Sequence[Phase]:
+        return group_key.PHASES
+
+    def by_exposure(self, members: Sequence[int]) -> list[int]:
+        return sorted(members, key=self.shared_share, reverse=True)
+
+    def known_to_peer(self, peer: Party, target: int) -> np.ndarray:
+        return np.asarray(self.fleet_thresholds(peer)[peer.public.members.index(target)])
+
+    def thresholds(self, client: Party) -> np.ndarray:
+        """CPQ eq. 9. The coin and the private threshold never come from the group secret."""
+        shared = self.known_to_peer(client, client.me)
+        private, coin = client.rng.random((2, len(shared)))
+        if (cell := 2.0**-self.shared_bits) > GRID:
+            # A private draw within the shared cell is the Bernoulli draw of CPQ eq. E.1.
+            shared = np.floor(shared / cell) * cell + np.floor(private * (cell / GRID)) * GRID
+        takes_shared = (coin < self.shared_share(client.me)) & ~np.isnan(shared)
+        # `np.where`, without the branches that a random mask makes so slow.
+        return np.asarray(np.fmax(shared * takes_shared, private * ~takes_shared))
+
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Mixed(Correlated):
+    mixing: Share | Annotated[list[Share], Field(min_length=1)] | Literal["best"] = 0.75
+    """λ from 0 to 1; a list, repeated over the vehicles; or `best`, for the least error at the budget."""
+
+    @field_validator("mixing", mode="wrap")
+    @classmethod
+    def _explain(cls, value: Any, validate: Any) -> Any:
+        try:
+            return validate(value)
+        except ValueError:
+            raise ValueError("give a number from 0 to 1, a list of them, or best") from None
+
+    @model_validator(mode="after")
+    def _best_needs_a_budget_to_trade(self) -> Self:
+        if self.mixing == "best" and self.unit == "parameter":
+            raise ValueError("mixing=best needs mechanism.unit=upload or run, since λ does not change ε_p")
+        return self
+
+    def shared_share(self, vehicle: int) -> float:
+        assert self.mixing != "best", "calibration chooses it"
+        share = self.mixing[vehicle % len(self.mixing)] if isinstance(self.mixing, list) else self.mixing
+        # Rounded down to the coin's grid, so that the claim is about the coin that is really tossed.
+        return math.floor(share / GRID) * GRID
+
+    def check(self, public: Public) -> None:
+        if isinstance(self.mixing, list) and len(self.mixing) > len(public.members):
+            raise InputError(
+                "mechanism.mixing has more values than there are federation.clients. Remove some."
+            )
+        Correlated.check(self.with_fields({"mixing": 0.0}) if self.mixing == "best" else self, public)
+
+    def calibration(self, public: Public) -> dict[str, Any]:
+        if self.mixing != "best":
+            return super().calibration(public)
+
+        def precision(thousandths: int) -> float:
+            """1 / error at the centre (CPQ eq. D.8). The optimum is so flat that RDP finds it well enough."""
+            mixing = thousandths / 1000
+            strength = self.with_fields({"mixing": mixing}).strongest(public, tight=False)
+            return math.tanh(strength / 2) ** 2 / (1 - mixing**2)
+
+        best = 500
+        for step in (100, 20, 4):
+            best = max(
+                (at for at in range(best - 5 * step, best + 5 * step, step) if 0 <= at < 1000), key=precision
+            )
+        chosen = {"mixing": best / 1000}
+        return chosen | self.with_fields(chosen).calibration(public)

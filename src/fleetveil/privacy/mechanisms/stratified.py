@@ -1,0 +1,36 @@
+"""Thresholds spread evenly over the whole group (Suresh et al., 2022), mixed with private ones."""
+
+import numpy as np
+
+from fleetveil.privacy import group_key, pairing
+from fleetveil.privacy.events import Claim, RevealedBits, peer_epsilon
+from fleetveil.privacy.mechanisms.correlated import NO_BOUND, PEERS_KNOW, Mixed
+from fleetveil.privacy.protocol import MECHANISMS, Party, Public
+
+
+@MECHANISMS.register
+class Stratified(Mixed):
+    """Each vehicle's threshold lies in its own slice of [0, 1). It beats pairs when updates share a drift."""
+
+    name = "stratified"
+    revision = 1
+
+    def fleet_thresholds(self, member: Party) -> np.ndarray:
+        return pairing.stratified(group_key.round_secret(member))
+
+    def claim(self, public: Public) -> Claim:
+        """All others' bits tell of a vehicle's threshold, so ε_S and CPQ Theorem 3 do not apply.
+
+        They tell no more than the threshold itself would, so the bounds are those with it revealed.
+        """
+        epsilon, mixing = self.parameter_epsilon, max(map(self.shared_share, public.members))
+        if mixing == 1:
+            return Claim(delta=self.delta, eps_parameter=epsilon, note=NO_BOUND)
+        return Claim(
+            upload=RevealedBits(epsilon, mixing, public.parameters),
+            delta=self.delta,
+            eps_parameter=epsilon,
+            eps_pair=peer_epsilon(epsilon, mixing),
+            eps_peer=peer_epsilon(epsilon, mixing),
+            note=f"{PEERS_KNOW} ε_S is not proven for it, so ε_C stands in its place.",
+        )
