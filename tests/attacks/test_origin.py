@@ -1,45 +1,140 @@
+import gc
+import sys
+import types
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from fleetveil.attacks.attack import Truth, View
-from fleetveil.attacks.origin import Evidence, KnownOrigin, guess_origins
-from fleetveil.federation.rsu_log import LoggedRound
+from fleetveil.attacks.attack import Recording
+from fleetveil.attacks.origin import Origin, attackers, evidence
+from fleetveil.attacks.origin.attackers import Lesson, Logistic, Matching
+from fleetveil.attacks.origin.evidence import Evidence
+from fleetveil.attacks.view import View
+from fleetveil.experiment.assembly import assemble
+from fleetveil.experiment.plan import Plan
+from fleetveil.experiment.schema import Config
+from fleetveil.federation import rsu_log, training
+from fleetveil.federation.rsu_log import ATTEMPT, LoggedRound
 from fleetveil.privacy.mechanisms.none import NoPrivacy
+from fleetveil.privacy.protocol import Party
+from fleetveil.radio.link import Site
 from fleetveil.tasks.routing import Routing
 
-ORIGINS = [at % 4 for at in range(40)]
+TASK = Routing(hidden=[8])
 
 
-def view_with(paper, signal):
-    """A log in which each upload leans towards its origin's own direction by `signal`."""
-    rng, task = np.random.default_rng(0), Routing(hidden=[16])
-    model = task.network(paper.roads).initial_model(rng)
-    leanings = rng.normal(size=(4, len(model)))
+def recording(paper, seed, in_updates=0.0, in_contacts=0.0):
+    """A run in which an upload leans its origin's way, and its contact is earlier or later by origin."""
+    rng, fixed = np.random.default_rng(seed), np.random.default_rng(99)
+    model = TASK.network(paper.roads).initial_model(fixed)
+    origins, leanings = rng.permutation(np.arange(40) % 4), fixed.normal(size=(4, len(model)))
     log = []
-    for round_ in range(1, 7):
-        updates = 0.01 * (signal * leanings[ORIGINS] + rng.normal(size=(40, len(model))))
+    for round_ in range(1, 6):
+        updates = 0.01 * (in_updates * leanings[origins] + rng.normal(size=(40, len(model))))
         uploads = {vehicle: update.astype("<f4").tobytes() for vehicle, update in enumerate(updates)}
-        log.append(LoggedRound(round_, 0, tuple(range(40)), model, {"upload": uploads}, np.empty(0)))
-    return View(log, 40, 6, task, NoPrivacy(), paper.roads, paper.destination)
+        start_s, took_s = np.exp(
+            in_contacts * np.array([origins // 2, origins % 2]) + 0.1 * rng.normal(size=(2, 40))
+        )
+        attempts = np.array(
+            [(v, True, True, start_s[v], start_s[v] + took_s[v]) for v in range(40)], dtype=ATTEMPT
+        )
+        log.append(LoggedRound(round_, 0, tuple(range(40)), model, {"upload": uploads}, attempts))
+    return Recording(
+        View(log, 40, 5, TASK, NoPrivacy(), paper.roads, paper.destination), origins.tolist(), seed
+    )
 
 
-@pytest.mark.parametrize(("signal", "accuracy"), [(1.0, 1.0), (0.0, 0.25)])
-def test_it_finds_what_is_there_and_the_control_finds_nothing(paper, signal, accuracy):
-    scores = KnownOrigin().run(view_with(paper, signal), Truth(ORIGINS, seed=0))
-    assert (scores["chance"], scores["uploads_observed"]) == (0.25, 240)
-    assert (scores["accuracy"], scores["shuffled_accuracy"]) == pytest.approx((accuracy, 0.25), abs=0.07)
+@pytest.mark.parametrize(("in_updates", "in_contacts"), [(1.0, 0.0), (0.0, 1.0)])
+def test_each_attacker_finds_what_it_can_see_and_the_controls_sit_at_chance(paper, in_updates, in_contacts):
+    target, *shadows = (recording(paper, seed, in_updates, in_contacts) for seed in range(3))
+    scores = Origin(shuffles=20, selections=2).run(target, shadows)
+    assert (scores["chance"], scores["uploads_observed"], len(scores["attackers"])) == (0.25, 200, 6)
+    for name, found in scores["attackers"].items():
+        sees_signal = in_contacts if name.endswith("contacts") else in_updates
+        assert found["accuracy"] > 0.55 if sees_signal else found["accuracy"] < 0.42, name
+        assert found["shuffled_accuracy"] == pytest.approx(0.25, abs=0.1), name
+        assert list(found["accuracy_by_rounds"]) == [1, 2, 5]
+    assert scores["accuracy"] == scores["attackers"]["known"]["accuracy"]
 
 
-def test_evidence_adds_up_and_a_vehicle_never_heard_gets_a_random_guess():
+def test_evidence_adds_up_and_a_vehicle_never_heard_gets_no_guess():
     vehicles = np.array([0, 0, 1, 1, 2, 2, 2])
-    evidence = Evidence(vehicles, np.array([[-1.0], [-1], [1], [1], [-0.1], [-0.1], [2]]))
-    guesses = guess_origins(evidence, {0: 7, 1: 8}, 200, 0.1, np.random.default_rng(0))
-    assert guesses[:3].tolist() == [7, 8, 8]
-    assert np.mean(guesses[3:] == 7) == pytest.approx(0.5, abs=0.1)
+    seen = Evidence(np.ones(7), vehicles, np.array([[-1.0], [-1], [1], [1], [-0.1], [-0.1], [2]]))
+    for average in (False, True):
+        assert Logistic(0.1, average)([Lesson(seen, {0: 7, 1: 8})], seen) == {0: 7, 1: 8, 2: 8}
 
 
 def test_an_empty_log_gives_chance(paper):
-    empty = View([], 40, 6, Routing(), NoPrivacy(), paper.roads, paper.destination)
-    assert KnownOrigin(selections=20).run(empty, Truth(ORIGINS, 0))["accuracy"] == pytest.approx(
-        0.25, abs=0.05
+    runs = [recording(paper, seed) for seed in range(3)]
+    target, *shadows = (replace(run, view=replace(run.view, log=[])) for run in runs)
+    assert {found["accuracy"] for found in Origin().run(target, shadows)["attackers"].values()} == {0.25}
+
+
+def test_no_attacker_is_told_more_of_the_targets_labels_than_one_vehicle_an_origin(paper, monkeypatch):
+    target, *shadows = (recording(paper, seed, 0.3, 0.1) for seed in range(3))
+
+    def calls(target):
+        """Every attacker's lessons and guesses, those of the choice among them included."""
+        made = []
+        with monkeypatch.context() as patch:
+            for kind in (Logistic, Matching):
+
+                def spy(self, lessons, seen, real=kind.__call__):
+                    made.append(([dict(lesson.origins) for lesson in lessons], real(self, lessons, seen)))
+                    return made[-1][1]
+
+                patch.setattr(kind, "__call__", spy)
+            Origin(shuffles=1, selections=1).run(target, shadows)
+        known = [lessons for lessons, _ in made if len(lessons[0]) < 40]
+        return known, [call for call in made if len(call[0][0]) == 40]
+
+    known, shadowed = calls(target)
+    assert known and all(sorted(told.values()) == [0, 1, 2, 3] for [told] in known)
+    assert shadowed and calls(replace(target, origins=target.origins[::-1]))[1] == shadowed
+
+
+def reachable(root):
+    seen, frontier = {}, [root]
+    while frontier:
+        item = frontier.pop()
+        if id(item) not in seen and not isinstance(item, type | types.ModuleType | types.FunctionType):
+            seen[id(item)] = item
+            frontier += gc.get_referents(item)
+    return seen.values()
+
+
+def test_the_view_holds_no_private_randomness_and_no_group_key(simulate, tmp_path):
+    overrides = [
+        "mechanism=cpq_lambda",
+        "link=ideal",
+        "federation.clients=6",
+        "task.episodes=1",
+        "seed=987654321",
+    ]
+    config, simulator = Config.parse(Plan.make("cell", overrides).cells[0].config), simulate(vehicles=6)
+    federation = assemble(config, simulator, config.link.open(Site((0, 0))))
+    training.train(federation, tmp_path, tmp_path / "checkpoint.npz", rounds=2, setup_drives=1, record=True)
+    scenario, log = simulator.scenario, tmp_path / "rsu_log"
+    view = View(rsu_log.Log(log), 6, 2, config.task, config.mechanism, scenario.roads, scenario.destination)
+
+    client = federation.groups[0].parties[3]
+    secrets = [client.state["group_secret"], client.kem.secret, federation.fleet.models[3].tobytes()[:64]]
+    stored = b"".join(path.read_bytes() for path in log.iterdir())
+    assert not any(
+        form in stored for secret in secrets for form in (secret, secret.hex().encode("utf-32-le"))
     )
+    held = list(reachable([view, list(view.log)]))
+    assert not any(isinstance(item, Party | np.random.Generator | Recording) for item in held)
+    assert not any(type(item) is int and item == config.seed for item in held)
+
+    opened, watching = [], [True]
+    sys.addaudithook(
+        lambda event, details: opened.append(str(details[0])) if watching and event == "open" else None
+    )
+    for seen in (evidence.probes(view), evidence.first_layer(view), evidence.contacts(view)):
+        attackers.Logistic(0.1)([Lesson(seen, {0: 0, 1: 1})], seen)
+    evidence.components(view, evidence.principal_axes([view]))
+    watching.clear()
+    of_the_run = [path for path in opened if path.startswith(str(tmp_path.parent))]
+    assert of_the_run and all(path.startswith(str(log)) for path in of_the_run)

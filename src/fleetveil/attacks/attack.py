@@ -1,46 +1,33 @@
 """What an attack is: guesses from what the RSU knew, scored apart from the attacker."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from fleetveil.privacy.protocol import Mechanism
+from fleetveil.attacks.view import View
 from fleetveil.registry import Component, Registry
-from fleetveil.tasks.task import Task
-from fleetveil.traffic.roads import Roads
-
-if TYPE_CHECKING:
-    from fleetveil.federation.rsu_log import LoggedRound
 
 
 @dataclass(frozen=True)
-class View:
-    """All that an honest but curious RSU knows. It holds no seed, key or label."""
+class Recording:
+    """A run with its secrets, which are for the scorer. Of a shadow run, the attacker may have them too."""
 
-    log: Iterable["LoggedRound"]
-    clients: int
-    rounds: int
-    task: Task
-    mechanism: Mechanism
-    roads: Roads
-    destination: int
-
-
-@dataclass(frozen=True)
-class Truth:
-    """For the scorer alone."""
-
+    view: View
     origins: list[int]
     seed: int
 
 
 class Attack(Component):
     @abstractmethod
-    def run(self, view: View, truth: Truth) -> dict[str, Any]:
-        """Scores an attacker that is handed `view` and no more than its stated side knowledge."""
+    def run(self, target: Recording, shadows: Sequence[Recording]) -> dict[str, Any]:
+        """Scores attackers that get the target's view, and no more than their stated side knowledge."""
 
-    def check(self, clients: int, origins: int) -> None:
+    def shadows(self, seed: int) -> list[int]:
+        """The seeds of the runs that the attacker simulates for itself, to attack the run with `seed`."""
+        return []
+
+    def check(self, clients: int, origins: int, seed: int) -> None:
         """Raises `InputError` at planning if there would be nothing to attack."""
 
 
@@ -54,5 +41,5 @@ class NoAttack(Attack):
     name = "none"
     revision = 1
 
-    def run(self, view: View, truth: Truth) -> dict[str, Any]:
+    def run(self, target: Recording, shadows: Sequence[Recording]) -> dict[str, Any]:
         return {}
