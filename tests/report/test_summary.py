@@ -3,7 +3,6 @@ import csv
 from fleetveil.experiment.plan import Plan
 from fleetveil.report import page, summary
 from fleetveil.report.results import CellResult, SweepResult
-from fleetveil.report.tables import epsilon_text
 
 
 def test_text_stays_text_in_the_csv_and_the_page(tmp_path):
@@ -19,11 +18,3 @@ def test_text_stays_text_in_the_csv_and_the_page(tmp_path):
     ]
     html = (tmp_path / "report.html").read_text()
     assert "<b>" not in html and "<i>" not in html and "2 of 2 cells did not end well" in html
-
-
-def test_a_printed_epsilon_is_rounded_up():
-    assert [epsilon_text(value) for value in (1.74741, 14427.01, float("inf"))] == [
-        "1.748",
-        "14,428",
-        "no bound",
-    ]

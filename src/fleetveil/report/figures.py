@@ -11,9 +11,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
 from fleetveil.report.drawing import GREY, colours, legend_below, panels
-from fleetveil.report.results import Series, in_words
+from fleetveil.report.results import Series, facets
 
 BASELINES = {"fastest_path": "free-flow fastest path", "sumo_rerouting": "SUMO's rerouting"}
+ATTACKERS = {
+    "known": "known origins: the paper's",
+    "known_matching": "known origins: matching",
+    "known_contacts": "known origins: contacts only",
+    "shadow": "shadow runs: the paper's",
+    "shadow_matching": "shadow runs: matching",
+    "shadow_contacts": "shadow runs: contacts only",
+}
 MOST_PANELS = 12
 _BASELINE_DASHES = {"fastest_path": "--", "sumo_rerouting": ":"}
 _DISTANCE_BIN_M, _FEWEST_ATTEMPTS = 25, 5
@@ -30,17 +38,6 @@ _TITLES = {
     "origin_accuracy": "origins found",
 }
 _RATES = {"arrival_rate", "downlink_reach", "uplink_delivery", "origin_accuracy"}
-
-
-def facets(series: Sequence[Series], across: str = "") -> list[tuple[str, list[Series]]]:
-    """A panel for each setting. A mechanism to which an axis does not apply is in all of its panels."""
-    own = [{(key, repr(value)) for key, value in one.setting.items() if key != across} for one in series]
-    found = {}
-    for one, setting in zip(series, own, strict=True):
-        if not any(setting < other for other in own):
-            title = in_words({key: value for key, value in one.setting.items() if key != across})
-            found[title] = [member for member, theirs in zip(series, own, strict=True) if theirs <= setting]
-    return list(found.items())
 
 
 def learning(series: Sequence[Series]) -> Figure:
@@ -134,13 +131,45 @@ def trade_off(series: Sequence[Series]) -> Figure:
     return figure
 
 
+def attack_progress(series: Sequence[Series]) -> Figure | None:
+    """Each attacker's accuracy against the rounds that it has observed."""
+    shown, colour = facets([one for one in series if one.attackers()])[:MOST_PANELS], colours(series)
+    rows = [
+        (title, members, names)
+        for title, members in shown
+        for names in (list(ATTACKERS)[:3], list(ATTACKERS)[3:])
+        if any(names[0] in one.attackers() for one in members)
+    ]
+    if not rows:
+        return None
+    figure, grid = panels(len(rows), 3, 2.9 if len(rows) == 1 else 2.6, sharey=True)
+    for (title, members, names), row in zip(rows, grid, strict=True):
+        for name, axes in zip(names, row, strict=True):
+            axes.set(title=f"{ATTACKERS[name]}\n{title}".strip(), xlabel="rounds observed", xscale="log")
+            for one in members:
+                if seeds := one.attackers().get(name):
+                    curve = (
+                        pd.DataFrame([scores["accuracy_by_rounds"] for scores in seeds]).mean().rename(int)
+                    )
+                    axes.plot(curve, "o-", markersize=3.5, color=colour[one.mechanism], label=one.mechanism)
+                    axes.set_xticks(curve.index, curve.index)
+            axes.axhline(
+                members[0].mean("attack_chance"), color=GREY, linestyle="-.", linewidth=1, label="chance"
+            )
+            axes.xaxis.set_minor_locator(NullLocator())
+        row[0].set_ylim(0, 1.04)
+        _label_y(row[0], "origin_accuracy")
+    legend_below(figure)
+    return figure
+
+
 def _against_epsilon(axes: Axes, members: Sequence[Series], name: str, colour: dict[str, str]) -> None:
     budgets = sorted({one.config["mechanism"].get("epsilon") or 0 for one in members} - {0})
     mechanisms = list(dict.fromkeys(one.mechanism for one in members))
     for at, mechanism in enumerate(mechanisms):
         own = [one for one in members if one.mechanism == mechanism]
         style: dict[str, Any] = {"color": colour[mechanism], "label": mechanism}
-        if "epsilon" not in own[0].config["mechanism"]:
+        if own[0].unit is None:
             if math.isfinite(level := own[0].mean(name)):
                 axes.axhline(level, linewidth=1.2, **style)
             continue

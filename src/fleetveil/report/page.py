@@ -10,12 +10,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import fleetveil
 from fleetveil.files import write_text
+from fleetveil.privacy.accounting import MEANINGLESS_EPSILON
 from fleetveil.report import figures, road_map, tables
 from fleetveil.report.drawing import STYLE, data_uri
-from fleetveil.report.results import Series, SweepResult, links_of
+from fleetveil.report.results import Series, SweepResult, facets, links_of
 
 _MOST_MAPS, _MOST_BARS = 4, 60
-_MEANINGLESS_EPSILON = 20  # e²⁰ is half a billion: such a bound rules out no attack.
 
 
 def write(sweep: SweepResult, path: Path) -> None:
@@ -33,12 +33,13 @@ def _content(series: list[Series]) -> dict[str, Any]:
     table, barred = partial(tables.table, series), series[:_MOST_BARS]
     traffic = ["travel_time_s", "arrival_rate", "time_loss_s", "waiting_time_s"]
     participation = ["downlink_reach", "uplink_delivery", "updates_per_round", "airtime_s"]
-    radio = ["uplink_attempt_success", "uplink_latency_s", "uplink_bytes", "downlink_bytes", "setup_bytes"]
+    radio = ["uplink_latency_s", "uplink_bytes", "downlink_bytes", "setup_bytes"]
     charts = {
         "learning": figures.learning(series),
         "traffic": figures.dots(barred, traffic),
         "participation": figures.dots(barred, participation),
         "transfers": figures.transfers(series),
+        "attack_progress": figures.attack_progress(series),
         "trade_off": figures.trade_off(series),
     }
     places = {
@@ -49,7 +50,7 @@ def _content(series: list[Series]) -> dict[str, Any]:
     return {
         "links": links_of(series),
         "radio_links": links_of(one for one in series if one.link != "ideal"),
-        "abridged": len(series) > _MOST_BARS or len(figures.facets(series)) > figures.MOST_PANELS,
+        "abridged": len(series) > _MOST_BARS or len(facets(series)) > figures.MOST_PANELS,
         "maps": [(c, data_uri(road_map.draw(c))) for c in (with_radio or list(places.values()))[:_MOST_MAPS]],
         "charts": {name: figure and data_uri(figure) for name, figure in charts.items()},
         "overview": table(
@@ -57,7 +58,6 @@ def _content(series: list[Series]) -> dict[str, Any]:
                 *traffic[:2],
                 "aggregation_mse",
                 "uplink_bytes",
-                "airtime_s",
                 "eps_parameter",
                 "eps_run",
                 "origin_accuracy",
@@ -65,13 +65,17 @@ def _content(series: list[Series]) -> dict[str, Any]:
             baselines=True,
         ),
         "traffic": table([*traffic, "teleported", "never_inserted"], baselines=True),
-        "communication": table([*participation[:3], *radio, "rejected"]),
+        "communication": table([*participation, "uplink_attempt_success"]),
+        "sizes": table([*radio, "rejected"]),
         "privacy": tables.privacy(series),
-        "attacks": table(["origin_accuracy", "origin_shuffled_accuracy", "attack_chance"]),
+        "attacks": tables.attacks(series),
+        "audits": tables.audits(series),
+        "paired": tables.paired(series),
+        "violated": [one.label for one in series if one.cells[0].read("privacy")["audit"].get("violated")],
         "notes": {one.mechanism: note for one in series if (note := one.cells[0].read("privacy")["note"])},
         "vacuous": list(
             dict.fromkeys(
-                one.mechanism for one in series if _MEANINGLESS_EPSILON < one.mean("eps_run") < float("inf")
+                one.mechanism for one in series if MEANINGLESS_EPSILON < one.mean("eps_run") < float("inf")
             )
         ),
     }

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -22,7 +22,7 @@ UTILITY = (
     "teleported",
     "never_inserted",
 )
-_EPSILONS = ("eps_parameter", "eps_pair", "eps_peer", "eps_upload", "eps_run")
+_EPSILONS = ("eps_parameter", "eps_pair", "eps_peer", "eps_upload", "eps_run", "eps_audit")
 
 
 @dataclass
@@ -45,7 +45,7 @@ class CellResult:
     def unit(self) -> str | None:
         """What the cell's `mechanism.epsilon` is for."""
         mechanism = self.config["mechanism"]
-        return mechanism.get("unit", "parameter") if "epsilon" in mechanism else None
+        return mechanism.get("unit", "parameter") if mechanism.get("epsilon") is not None else None
 
     @cached_property
     def rounds(self) -> pd.DataFrame:
@@ -69,7 +69,10 @@ class CellResult:
         }
         for name, scores in self.read("attacks").items():
             found[f"{name}_accuracy"] = scores["accuracy"]
-            found[f"{name}_shuffled_accuracy"] = scores["shuffled_accuracy"]
+            found[f"{name}_shuffled_accuracy"] = scores.get("shuffled_accuracy")
+            found |= {
+                f"{name}_{who}_accuracy": own["accuracy"] for who, own in scores.get("attackers", {}).items()
+            }
             found["attack_chance"] = scores["chance"]
         numbers = {name: float(value) for name, value in found.items() if value is not None}
         return {name: value for name, value in numbers.items() if not math.isnan(value)}
@@ -111,6 +114,8 @@ class Series:
     def label(self) -> str:
         epsilon = self.config["mechanism"].get("epsilon")
         shown = {} if epsilon is None else {"mechanism.epsilon": epsilon}
+        if self.unit not in (None, "parameter"):
+            shown["mechanism.unit"] = self.unit
         return f"{self.mechanism} {in_words(shown | self.setting)}".strip()
 
     def values(self, figure: str) -> np.ndarray:
@@ -124,6 +129,14 @@ class Series:
         """Every attempt at an upload."""
         frames = [pd.read_parquet(cell.folders["cell"] / "transfers.parquet") for cell in self.cells]
         return pd.concat([frame[frame["phase"] == "upload"] for frame in frames])
+
+    def attackers(self) -> dict[str, list[dict[str, Any]]]:
+        """Each origin attacker's scores, for each seed."""
+        found: dict[str, list[dict[str, Any]]] = {}
+        for cell in self.cells:
+            for name, scores in cell.read("attacks").get("origin", {}).get("attackers", {}).items():
+                found.setdefault(name, []).append(scores)
+        return found
 
     def baselines(self) -> dict[str, dict[str, float]]:
         return dict(read_json(self.cells[0].folders["scenario"] / "baselines.json"))
@@ -143,6 +156,17 @@ class SweepResult:
             if cell.finished:
                 groups.setdefault(json.dumps(cell.config | {"seed": None}), []).append(cell)
         return [Series(cells) for cells in groups.values()]
+
+
+def facets(series: Sequence[Series], across: str = "") -> list[tuple[str, list[Series]]]:
+    """A panel for each setting. A mechanism to which an axis does not apply is in all of its panels."""
+    own = [{(key, repr(value)) for key, value in one.setting.items() if key != across} for one in series]
+    found = {}
+    for one, setting in zip(series, own, strict=True):
+        if not any(setting < other for other in own):
+            title = in_words({key: value for key, value in one.setting.items() if key != across})
+            found[title] = [member for member, theirs in zip(series, own, strict=True) if theirs <= setting]
+    return list(found.items())
 
 
 def in_words(setting: dict[str, Any]) -> str:

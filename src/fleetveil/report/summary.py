@@ -15,7 +15,9 @@ COLUMNS = (
     *("uplink_bytes", "downlink_bytes", "setup_bytes", "airtime_s"),
     *("eps_parameter", "eps_upload", "eps_run", "eps_audit"),
     *("origin_accuracy", "identity_accuracy", "attack_chance"),
-    *("origin_shuffled_accuracy", "eps_pair", "eps_peer"),
+    *("origin_shuffled_accuracy", "origin_known_matching_accuracy", "origin_known_contacts_accuracy"),
+    *("origin_shadow_accuracy", "origin_shadow_matching_accuracy", "origin_shadow_contacts_accuracy"),
+    *("eps_pair", "eps_peer"),
     *(
         "time_loss_s",
         "waiting_time_s",

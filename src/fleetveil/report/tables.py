@@ -4,9 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from fleetveil.privacy.accounting import round_up
-from fleetveil.report.figures import BASELINES
+import numpy as np
+
+from fleetveil.privacy.accounting import epsilon_text, lower_text
+from fleetveil.report.figures import ATTACKERS, BASELINES
 from fleetveil.report.results import Series
+from fleetveil.report.statistics import COMPARED, cluster_bootstrap, differences, half_width
 
 Format = Callable[[float], str]
 _NOTHING = "–"
@@ -22,12 +25,6 @@ def _kilobytes(bytes_: float) -> str:
     return f"{bytes_ / 1000:,.2f}"
 
 
-def epsilon_text(epsilon: float) -> str:
-    if math.isinf(epsilon):
-        return "no bound"
-    return f"{math.ceil(epsilon):,}" if epsilon >= 1000 else f"{round_up(epsilon, 4):g}"
-
-
 _WHOLE, _TENTHS, _PERCENT = "{:,.0f}".format, "{:,.1f}".format, "{:.1%}".format
 _COLUMNS: dict[str, tuple[str, Format]] = {
     "travel_time_s": ("travel time (s)", _TENTHS),
@@ -36,7 +33,7 @@ _COLUMNS: dict[str, tuple[str, Format]] = {
     "waiting_time_s": ("waiting (s)", _TENTHS),
     "teleported": ("teleported", _TENTHS),
     "never_inserted": ("never inserted", _TENTHS),
-    "aggregation_mse": ("aggregation MSE", "{:.2e}".format),
+    "aggregation_mse": ("aggregation MSE", lambda mse: f"{mse:.2e}" if mse else "0"),
     "updates_per_round": ("updates a round", _TENTHS),
     "downlink_reach": ("got the model", _PERCENT),
     "uplink_delivery": ("uploads delivered", _PERCENT),
@@ -54,17 +51,24 @@ _COLUMNS: dict[str, tuple[str, Format]] = {
     "eps_run": ("ε the run", epsilon_text),
     "delta": ("δ", "{:g}".format),
     "origin_accuracy": ("origins found", _PERCENT),
-    "origin_shuffled_accuracy": ("shuffled control", _PERCENT),
-    "attack_chance": ("chance", _PERCENT),
+    "eps_audit": ("ε audited, at least", lower_text),
 }
+_FIXED = {"uplink_bytes", "downlink_bytes", "delta"}  # No seed changes these.
+
+
+def _mean_and_interval(name: str, values: np.ndarray, signed: bool = False) -> str:
+    if not len(values):
+        return _NOTHING
+    text, mean, spread = _COLUMNS[name][1], float(values.mean()), half_width(values)
+    sign = "−" if mean < 0 else "+" * signed
+    return sign + text(abs(mean)) + ("" if math.isnan(spread) or name in _FIXED else f" ± {text(spread)}")
 
 
 def _text(one: Series, name: str) -> str:
     values = one.values(name)
-    if not len(values):
-        return _NOTHING
-    # An ε is a promise, so the worst seed's stands for all.
-    return _COLUMNS[name][1](float(values.max() if name.startswith("eps_") else values.mean()))
+    if name.startswith("eps_") and len(values):  # An ε is a promise, so the worst seed's stands for all.
+        return _COLUMNS[name][1](float(values.max()))
+    return _mean_and_interval(name, values)
 
 
 def table(series: Sequence[Series], names: Sequence[str], baselines: bool = False) -> Table:
@@ -88,3 +92,54 @@ def privacy(series: Sequence[Series]) -> Table:
         most = max(cell.read("privacy")["uploads"] for cell in one.cells)
         row.append(f"{most} of {one.config['federation']['rounds']}")
     return bounds
+
+
+def audits(series: Sequence[Series]) -> Table:
+    """Each view's measured lower bound beside its proven upper bound."""
+    rows = []
+    for one in series:
+        if audit := one.cells[0].read("privacy")["audit"]:
+            views = [
+                f"{lower_text(v['lower'])} ≤ ε ≤ {epsilon_text(float(v['proven']))}"
+                for v in audit["views"].values()
+            ]
+            facts = [f"{audit['delta']:g}", f"{audit['confidence']:.1%}"]
+            rows.append([one.label, *(view.replace(" ≤ no bound", ", no bound") for view in views), *facts])
+    return Table(
+        ["", "output alone", "with the partner's", "to a peer", "to the RSU", "δ", "confidence"], rows
+    )
+
+
+def attacks(series: Sequence[Series]) -> Table:
+    rows = []
+    for one in series:
+        for name, seeds in one.attackers().items():
+            accuracy, control = (
+                np.mean([scores[key] for scores in seeds]) for key in ("accuracy", "shuffled_accuracy")
+            )
+            low, high = cluster_bootstrap([scores["accuracy_by_vehicle"] for scores in seeds])
+            shares = [
+                _PERCENT(accuracy),
+                f"{low:.0%} to {high:.0%}",
+                _PERCENT(control),
+                _PERCENT(one.mean("attack_chance")),
+            ]
+            rows.append([one.label, one.link, ATTACKERS[name], *shares])
+    return Table(
+        ["", "link", "attacker", "origins found", "95% interval", "shuffled control", "chance"], rows
+    )
+
+
+def paired(series: Sequence[Series]) -> Table:
+    pairs = list(differences(series))
+    names = [name for name in COMPARED if any(len(pair.values(name)) for pair in pairs)]
+    rows = [
+        [
+            f"{pair.one.label} − {pair.other.label}",
+            pair.one.link,
+            str(len(pair.values("updates_per_round"))),
+            *(_mean_and_interval(name, pair.values(name), signed=True) for name in names),
+        ]
+        for pair in pairs
+    ]
+    return Table(["", "link", "seeds", *(_COLUMNS[name][0] for name in names)], rows)

@@ -4,6 +4,7 @@ import contextlib
 import io
 import logging
 import math
+import sqlite3
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -35,6 +36,7 @@ def export(results: Path, manifests: Mapping[Path, Mapping[str, Any]]) -> None:
     logging.getLogger("mlflow").setLevel(logging.WARNING)
     client = MlflowClient(database_uri(results))
     experiment = _experiment(client, results)
+    _follow_the_folder(results, client.get_experiment(experiment).artifact_location)
     built = {folder.name: manifest["created"] for folder, manifest in manifests.items()}
     imported, stale = set(), []
     for run in _runs(client, experiment):
@@ -58,6 +60,17 @@ def _experiment(client: "MlflowClient", results: Path) -> str:
         return str(found.experiment_id)
     kind = {"mlflow.experimentKind": "custom_model_development"}  # Opens on the table of runs.
     return str(client.create_experiment(EXPERIMENT, (results / "mlartifacts").as_uri(), kind))
+
+
+def _follow_the_folder(results: Path, recorded: str) -> None:
+    """MLflow stores absolute locations. In a copied folder they would lead it to change the original."""
+    here = (results / "mlartifacts").as_uri()
+    if recorded == here:
+        return
+    with contextlib.closing(sqlite3.connect(results / "mlflow.db")) as database, database:
+        for table, column in [("experiments", "artifact_location"), ("runs", "artifact_uri")]:
+            change = f"update {table} set {column} = ?1 || substr({column}, length(?2) + 1)"
+            database.execute(f"{change} where substr({column}, 1, length(?2)) = ?2", (here, recorded))
 
 
 def _runs(client: "MlflowClient", experiment: str) -> Iterator["Run"]:

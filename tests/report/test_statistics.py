@@ -1,0 +1,46 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from fleetveil.report import tables
+from fleetveil.report.results import CellResult, SweepResult
+from fleetveil.report.statistics import cluster_bootstrap, differences, half_width
+
+
+def cell(mechanism, epsilon, seed, travel_time_s):
+    config = {"seed": seed, "mechanism": {"name": mechanism, "epsilon": epsilon}, "link": {"name": "ideal"}}
+    made = CellResult(
+        "", "done", "", config, {"mechanism": mechanism, "mechanism.epsilon": epsilon}, {"cell": None}
+    )
+    made.figures = {"travel_time_s": travel_time_s, "updates_per_round": 50.0}
+    return made
+
+
+def test_the_interval_is_students():
+    values = [140.0, 151.0, 138.0]
+    assert half_width(values) == pytest.approx(
+        stats.ttest_1samp(values, 0).confidence_interval().high - np.mean(values)
+    )
+    assert math.isnan(half_width([1.0]))
+
+
+def test_differences_pair_by_seed_within_a_setting():
+    cells = [cell("none", None, seed, 100.0 * seed) for seed in (0, 1, 2)]
+    cells += [
+        cell(name, e, seed, 100.0 * seed + gap)
+        for name, gap in [("a", 5), ("b", 3)]
+        for e in (1, 2)
+        for seed in (2, 1)
+    ]
+    series = SweepResult("", "", [], cells).series
+    found = {(d.one.label, d.other.label): d.values("travel_time_s").tolist() for d in differences(series)}
+    assert len(found) == 6
+    assert (found["a ε=2", "none"], found["b ε=1", "a ε=1"]) == ([5, 5], [-2, -2])
+    assert ["b ε=1 − a ε=1", "ideal", "2", "−2.0 ± 0.0", "+0.0 ± 0.0"] in tables.paired(series).rows
+
+
+def test_the_bootstrap_sees_differences_between_seeds_and_between_vehicles():
+    assert cluster_bootstrap([[0.0] * 50, [1.0] * 50]) == (0, 1)
+    assert cluster_bootstrap([[0.0, 1.0] * 50]) == pytest.approx((0.4, 0.6), abs=0.015)
