@@ -18,6 +18,7 @@ wildcard_constraints:
 include: "workflow/rules/prepare.smk"
 include: "workflow/rules/cells.smk"
 include: "workflow/rules/publish.smk"
+include: "workflow/rules/signatures.smk"
 
 
 rule all:
@@ -30,7 +31,7 @@ rule all:
 
 
 onstart:
-    RUN.start(workflow.cores)
+    RUN.start(workflow.cores, workflow.dag_settings.targets)
 
 
 onsuccess:

@@ -4,12 +4,13 @@ import argparse
 import os
 import socket
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fleetveil import __version__
-from fleetveil.errors import FleetveilError, InputError
+from fleetveil.errors import FleetveilError, InputError, RunError
+from fleetveil.files import strict_json
 
 if TYPE_CHECKING:
     from fleetveil.experiment.store import Store
@@ -57,16 +58,25 @@ def _parser() -> argparse.ArgumentParser:
         "--dry-run", "-n", action="store_true", help="list the work, its time and its disk"
     )
     made[run].add_argument("--profile", metavar="P", help="a Snakemake profile")
+    for command in (account, audit):
+        sub = commands.add_parser(command.__name__, help=command.__doc__, description=command.__doc__)
+        sub.add_argument("words", nargs="*", metavar="OVERRIDE", help="such as mechanism=cpq_lambda")
+        sub.add_argument("--parameters", type=_count, metavar="M", help="default: the task's")
+        sub.add_argument("--rounds", type=_count, metavar="T", help="default: federation.rounds")
+        sub.add_argument("--json", action="store_true", help="an object, or a list of them for a grid")
+        sub.set_defaults(command=command)
     made[rerun].add_argument("cell", metavar="CELL", help="its name, or a unique part of it")
     made[ui].add_argument("--port", type=int, default=5000, help="default: 5000")
     return parser
 
 
 def _cores(text: str) -> int:
-    if text == "all":
-        return len(os.sched_getaffinity(0))
+    return len(os.sched_getaffinity(0)) if text == "all" else _count(text)
+
+
+def _count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError("give a number from 1 up, or `all`")
+        raise argparse.ArgumentTypeError("give a whole number from 1 up")
     return int(text)
 
 
@@ -91,9 +101,9 @@ def run(arguments: argparse.Namespace) -> None:
     plan, store = Plan.make(*_sweep_and_overrides(arguments.words)), _store(arguments)
     for note in plan.notes:
         print(note)
+    pending = plan.to_run(store)
+    check_tools(list(pending.values()))
     if arguments.dry_run:
-        pending = plan.to_run(store)
-        check_tools(list(pending.values()))
         for step in pending.values():
             if step.stage == "cell":
                 print(step.name)
@@ -108,6 +118,7 @@ def run(arguments: argparse.Namespace) -> None:
         plan.save(store.root / work.plan_file)
     options = ["--snakefile", str(BUNDLED / "Snakefile"), "--directory", str(store.root)]
     options += ["--workflow-profile", str(BUNDLED / "workflow" / "profiles" / "default")]
+    options += ["--quiet", "all"]  # The jobs report their own progress and errors.
     if profile := arguments.profile:
         options += ["--profile", str(Path(profile).absolute()) if Path(profile).exists() else profile]
     _become("snakemake", *options, "--cores", str(arguments.cores), "--config", f"plan={work.plan_file}")
@@ -158,6 +169,31 @@ def ui(arguments: argparse.Namespace) -> None:
     os.chdir(store.root)
     where = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
     _become("mlflow", "server", "--backend-store-uri", database_uri(store.root), *where)
+
+
+def account(arguments: argparse.Namespace) -> None:
+    """Print a mechanism's proven privacy, with no training."""
+    from fleetveil.experiment import inquiry
+
+    answers = inquiry.account(arguments.words, arguments.parameters, arguments.rounds)
+    _print_answers(answers, inquiry.account_in_words, arguments.json)
+
+
+def audit(arguments: argparse.Namespace) -> None:
+    """Measure a lower bound on ε with the real encoder, beside the proven one."""
+    from fleetveil.experiment import inquiry
+
+    answers = inquiry.run_audit(arguments.words, arguments.parameters, arguments.rounds)
+    _print_answers(answers, inquiry.audit_in_words, arguments.json)
+    if any(answer["violated"] for answer in answers):
+        raise RunError("The audit found more privacy loss than the mechanism claims.")
+
+
+def _print_answers(answers: list[Any], in_words: Callable[[Any], Iterable[str]], as_json: bool) -> None:
+    if as_json:
+        print(strict_json(answers if len(answers) > 1 else answers[0]))
+    else:
+        print("\n\n".join("\n".join(in_words(answer)) for answer in answers))
 
 
 def _become(module: str, *arguments: str) -> None:

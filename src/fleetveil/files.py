@@ -19,6 +19,8 @@ def replacing(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".{os.getpid()}.{path.name}")
     try:
         yield draft
+        with draft.open("rb") as written:
+            os.fsync(written.fileno())  # Or a power cut could leave the new name on an empty file.
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
@@ -29,9 +31,13 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8")
 
 
+def strict_json(value: Any, indent: int | None = 1) -> str:
+    """JSON that any parser reads: infinity is the string "inf", and NaN is null."""
+    return json.dumps(_strict(value), indent=indent, ensure_ascii=False, allow_nan=False)
+
+
 def write_json(path: Path, value: Any, indent: int | None = 1) -> None:
-    """Writes strict JSON, in which infinity is the string "inf" and NaN is null."""
-    write_text(path, json.dumps(_strict(value), indent=indent, ensure_ascii=False, allow_nan=False) + "\n")
+    write_text(path, strict_json(value, indent) + "\n")
 
 
 def read_json(path: Path) -> Any:

@@ -6,6 +6,7 @@ import pytest
 
 from fleetveil.cli import main
 from fleetveil.errors import InputError
+from fleetveil.experiment import reference
 from fleetveil.experiment.plan import Plan
 from fleetveil.experiment.schema import BUNDLED
 from fleetveil.experiment.sweep import split_overrides
@@ -38,9 +39,11 @@ def test_an_axis_collapses_where_it_does_not_apply():
     [
         ("mechanism.epsilon=1.0", ""),
         ("federation.record=true", ""),
-        ("mechanism.delta=1e-6", "account cell"),
+        ("mechanism.delta=1e-6", "account audit cell"),
+        ("audit.trials=1000", "audit cell"),
+        ("attack.shadow_seeds=[0,1,2]", "attack cell"),
         ("attack.selections=3", "attack cell"),
-        ("mechanism.epsilon=2", "train attack account cell"),
+        ("mechanism.epsilon=2", "train attack account audit cell"),
         ("seed=1", "train attack account cell"),
         ("scenario.rsus=[[310,90]]", "contacts train attack account cell"),
         ("link.chunk_bytes=1000", "contacts train attack account cell"),
@@ -50,6 +53,28 @@ def test_an_axis_collapses_where_it_does_not_apply():
 def test_a_key_covers_only_what_its_stage_reads(override, changed):
     before, after = folders(), folders(override)
     assert {role for role in before if before[role] != after[role]} == set(changed.split())
+
+
+def test_shadow_runs_are_the_other_seeds_own_training():
+    plan = Plan.make("paper_origin", ["mechanism=cpq"])
+    trainings = [cell.folders["train"] for cell in plan.cells]
+    assert sum(step.stage == "train" for step in plan.steps.values()) == 3
+    assert [plan.cells[1].folders[f"shadow:{seed}"] for seed in (0, 2)] == trainings[::2]
+    assert "shadow:1" not in plan.cells[1].folders
+
+
+def test_an_epsilon_axis_may_not_mix_units(monkeypatch):
+    class PerRun(LdpFl):
+        unit: str = "run"
+
+    monkeypatch.setitem(MECHANISMS.members, "ldp_fl", PerRun)
+    with pytest.raises(InputError, match=r"ldp_fl per run, cpq_lambda per parameter\. Set mechanism\.unit"):
+        Plan.make("demo", [])
+    assert len(Plan.make("demo", ["mechanism.unit=upload"]).cells) == 6
+
+
+def test_the_table_of_keys_is_current():
+    assert (BUNDLED / "docs" / "configuration.md").read_text() == reference.page()
 
 
 def test_a_revision_changes_the_key_and_a_neutral_field_does_not(monkeypatch):
@@ -104,6 +129,12 @@ def test_a_mechanism_without_single_updates_is_refused_the_attack(monkeypatch):
         ("federation.record=false", "reads the RSU's log"),
         ("federation.clients=4", "set attack=none"),
         ("federation.clients=1 attack=none", "pairs vehicles"),
+        ("mechanism=cpq mechanism.unit=run", "plain cpq has λ = 1"),
+        ("mechanism=stratified mechanism.unit=run", "no proven bound as low as ε = 1 per run"),
+        ("mechanism.mixing=best", "needs mechanism.unit=upload or run"),
+        ("mechanism.mixing=[0.5,2]", "a number from 0 to 1, a list of them, or best"),
+        ("mechanism.epsilon=500", "check mechanism.unit"),
+        ("attack.shadow_seeds=[0,1]", "two seeds besides the cell's own"),
         ("seed=0 seed=1", "seed is set twice"),
         ("seed=[0", "seed=[0 cannot be read"),
         ("demo seed", "seed has no value"),
@@ -183,7 +214,7 @@ def test_snakemakes_overrides_may_hold_spaces():
 
 
 def test_planning_loads_no_heavy_library():
-    heavy = "{'torch', 'libsumo', 'flwr', 'mlflow', 'sklearn', 'pandas', 'scipy', 'matplotlib'}"
+    heavy = "{'torch', 'numba', 'libsumo', 'flwr', 'mlflow', 'sklearn', 'pandas', 'scipy', 'matplotlib'}"
     code = "import sys, fleetveil.experiment.job as job; job.Plan.make('demo', []); "
     code += f"print({heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import re
+import shutil
 import socket
 import sqlite3
 import subprocess
@@ -22,6 +23,7 @@ from fleetveil.report.summary import COLUMNS
 TINY = [
     *("federation.clients=7", "federation.rounds=2", "task.episodes=1", "task.batch=4", "task.hidden=[16]"),
     *("scenario.origins=[E0,-E11]", "scenario.trip_limit_s=150", "scenario.background_period_s=5"),
+    "audit.trials=20000",
     *("mechanism=none,cpq_lambda", "mechanism.epsilon=1", "link=ns3", "attack=origin"),
 ]
 
@@ -103,12 +105,19 @@ def test_a_sweep_leaves_its_cells_summary_and_report(results):
         "1",
         "1e-05",
     )
-    assert 1 < float(private["eps_upload"]) < float(private["eps_run"]) < 2 * float(private["eps_upload"])
+    assert (
+        0.8
+        < float(private["eps_audit"])
+        < 1
+        < float(private["eps_upload"])
+        < float(private["eps_run"])
+        < 2 * float(private["eps_upload"])
+    )
     assert int(private["uplink_bytes"]) < int(plain["uplink_bytes"]) == int(plain["downlink_bytes"])
     assert int(private["setup_bytes"]) > (4 * 6 + 7) * 2420
 
     page = (results / "sweeps" / "tiny" / "report.html").read_text()
-    assert page.count('<img src="data:image/svg+xml;base64,') == 6
+    assert page.count('<img src="data:image/svg+xml;base64,') == 7
     assert not re.search(r'(src|href)="(?!data:|#)', page)
     assert "&lt;b&gt;=1+1" in page
 
@@ -143,7 +152,7 @@ def test_a_second_run_does_nothing_by_either_command(results):
 def test_a_new_epsilon_runs_only_its_cell_and_going_back_restores_the_report(results):
     before, rows = built(results), summary(results)
     fleetveil(results, "run", "tiny.yaml", "mechanism.epsilon=1,3")
-    assert stages_rebuilt(before, results) == ["account", "attack", "cells", "train"]
+    assert stages_rebuilt(before, results) == ["account", "attack", "audit", "cells", "train"]
     assert [row["mechanism.epsilon"] for row in summary(results)] == ["", "1", "3"]
     assert_one_run_a_cell(results)
     assert fleetveil(results, "cells").count(" done ") == 3
@@ -162,6 +171,33 @@ def test_rerun_recomputes_one_cell_to_the_same_figures(results):
     assert (again.equals(rounds), (cell / "model.npz").read_bytes(), summary(results)) == (True, model, rows)
     assert_one_run_a_cell(results)
     assert "has no cell" in fleetveil(results, "rerun", "nonesuch", status=2)
+
+
+def test_a_copied_folder_leaves_the_original_alone(results):
+    copy = shutil.copytree(results, results.with_name("copy"))
+    before = sorted(results.rglob("*"))
+    fleetveil(copy, "rerun", summary(results)[0]["cell"])
+    assert sorted(results.rglob("*")) == before
+    assert all(uri.startswith(copy.as_uri()) for [uri] in query(copy, "select artifact_uri from runs"))
+
+
+def test_a_calibrated_cell_with_shadow_runs_keeps_its_budget(results):
+    overrides = [
+        "mechanism=gaussian",
+        "mechanism.unit=run",
+        "mechanism.epsilon=8",
+        "attack.shadow_seeds=[1,2]",
+    ]
+    (results.parent / "run.yaml").write_text(json.dumps(TINY))
+    before = built(results)
+    fleetveil(results, "run", "run.yaml", "link=ideal", *overrides)
+    assert stages_rebuilt(before, results).count("train") == 3
+    [row] = summary(results, "run")
+    assert (row["epsilon"], row["epsilon_unit"], row["uplink_latency_s"]) == ("8", "run", "")
+    assert 7.999 < float(row["eps_run"]) <= 8
+    assert 0 <= float(row["origin_shadow_accuracy"]) <= 1
+    privacy = json.loads((results / "cells" / row["cell"] / "privacy.json").read_text())
+    assert float(row["aggregation_mse"]) == pytest.approx(privacy["calibration"]["sigma"] ** 2 / 7, rel=0.1)
 
 
 def test_a_failed_cell_is_named_and_stops_no_other(results):

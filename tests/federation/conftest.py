@@ -21,8 +21,8 @@ SMALL = {
 def federate(simulate):
     """A small federation on real SUMO, real signatures and Flower."""
 
-    def make(mechanism, carrier=None, clients=5, groups=(), seed=0):
-        config = Config.parse(SMALL | {"seed": seed, "federation": {"rounds": 3, "clients": clients}})
+    def make(mechanism, carrier=None, clients=5, groups=(), **top):
+        config = Config.parse(SMALL | top | {"federation": {"rounds": 3, "clients": clients}})
         simulator = simulate(vehicles=clients, trip_limit_s=150)
         carrier = carrier or Ideal().open(Site((0, 0)))
         return assemble(replace(config, mechanism=mechanism), simulator, carrier, groups)

@@ -5,12 +5,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fleetveil.crypto.signatures import scheme
 from fleetveil.errors import RunError
 from fleetveil.federation import rsu_log, training
 from fleetveil.privacy.events import Claim
+from fleetveil.privacy.mechanisms.additive import Gaussian
 from fleetveil.privacy.mechanisms.cpq import Cpq, CpqLambda
 from fleetveil.privacy.mechanisms.ldp_fl import LdpFl
 from fleetveil.privacy.mechanisms.none import NoPrivacy
+from fleetveil.privacy.mechanisms.stratified import Stratified
 from fleetveil.privacy.protocol import EVERYONE, RSU, Estimate, Mechanism, Phase, Upload
 from fleetveil.radio.link import Attempt, Carried
 from fleetveil.radio.links import Ns3
@@ -38,7 +41,7 @@ def run(federation, folder, **options):
     return pd.read_parquet(folder / "rounds.parquet").drop(columns="wall_s")
 
 
-@pytest.mark.parametrize("mechanism", [NoPrivacy(), LdpFl(), CpqLambda()])
+@pytest.mark.parametrize("mechanism", [NoPrivacy(), LdpFl(), CpqLambda(), Stratified(), Gaussian()])
 def test_the_rsus_log_reproduces_each_next_model(federate, ns3_site, tmp_path, mechanism):
     rounds = run(federate(mechanism, Ns3().open(ns3_site)), tmp_path)
     log = list(rsu_log.Log(tmp_path / "rsu_log"))
@@ -212,6 +215,21 @@ def test_seeds_pair_across_mechanisms(federate):
 
     np.testing.assert_array_equal(local_models(NoPrivacy(), 0), local_models(CpqLambda(), 0))
     assert not np.array_equal(local_models(NoPrivacy(), 0), local_models(NoPrivacy(), 1))
+
+
+def test_a_damaged_checkpoint_starts_training_again(federate, tmp_path, capsys):
+    (tmp_path / "checkpoint.npz").touch()
+    assert run(federate(NoPrivacy()), tmp_path)["round"].tolist() == [1, 2, 3]
+    assert "checkpoint.npz is damaged" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["FN-DSA-512", "SLH-DSA-SHA2-128f", "RSA-2048-PSS", "ECDSA-P256"])
+def test_every_message_is_signed_with_the_chosen_scheme(federate, name):
+    federation = federate(Cpq(), clients=2, signature=name)
+    federation.set_up(drives=1)
+    assert federation.run_round(1)["updates"] == 2
+    sizes = {row["phase"]: row["bytes"] - scheme(name).signature_bytes for row in federation.post.transfers}
+    assert sizes == {"KEY": 835, "CONFIRM": 51, "SETUP_OK": 51, "model": 19 + 4 * 1571, "upload": 19 + 197}
 
 
 def test_a_resumed_run_is_the_uninterrupted_one(federate, ns3_site, tmp_path, monkeypatch):

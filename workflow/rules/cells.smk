@@ -6,7 +6,7 @@ rule train_cell:
     input:
         RUN.inputs("artifacts/train"),
     output:
-        "artifacts/train/{name}/manifest.json",
+        touch("stamps/artifacts/train/{name}"),
     log:
         "logs/train/{name}.log",
     shell:
@@ -17,7 +17,7 @@ rule attack_cell:
     input:
         RUN.inputs("artifacts/attack"),
     output:
-        "artifacts/attack/{name}/manifest.json",
+        touch("stamps/artifacts/attack/{name}"),
     log:
         "logs/attack/{name}.log",
     shell:
@@ -28,7 +28,7 @@ rule account_cell:
     input:
         RUN.inputs("artifacts/account"),
     output:
-        "artifacts/account/{name}/manifest.json",
+        touch("stamps/artifacts/account/{name}"),
     log:
         "logs/account/{name}.log",
     shell:
@@ -40,7 +40,7 @@ rule assemble_cell:
     input:
         RUN.inputs("cells"),
     output:
-        "cells/{name}/manifest.json",
+        touch("stamps/cells/{name}"),
     log:
         "logs/cell/{name}.log",
     shell:

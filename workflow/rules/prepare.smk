@@ -4,7 +4,7 @@
 rule compile_radio:
     localrule: True
     output:
-        "artifacts/program/{name}/manifest.json",
+        touch("stamps/artifacts/program/{name}"),
     log:
         "logs/program/{name}.log",
     shell:
@@ -13,18 +13,38 @@ rule compile_radio:
 
 rule build_scenario:
     output:
-        "artifacts/scenario/{name}/manifest.json",
+        touch("stamps/artifacts/scenario/{name}"),
     log:
         "logs/scenario/{name}.log",
     shell:
         "{RUN.job} artifacts/scenario/{wildcards.name} 2> {log}"
 
 
+rule calibrate_mechanism:
+    output:
+        touch("stamps/artifacts/calibration/{name}"),
+    log:
+        "logs/calibration/{name}.log",
+    shell:
+        "{RUN.job} artifacts/calibration/{wildcards.name} 2> {log}"
+
+
+rule audit_mechanism:
+    input:
+        RUN.inputs("artifacts/audit"),
+    output:
+        touch("stamps/artifacts/audit/{name}"),
+    log:
+        "logs/audit/{name}.log",
+    shell:
+        "{RUN.job} artifacts/audit/{wildcards.name} 2> {log}"
+
+
 rule trace_contacts:
     input:
         RUN.inputs("artifacts/contacts"),
     output:
-        "artifacts/contacts/{name}/manifest.json",
+        touch("stamps/artifacts/contacts/{name}"),
     log:
         "logs/contacts/{name}.log",
     shell:

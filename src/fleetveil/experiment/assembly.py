@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fleetveil.crypto.signatures import SCHEMES
+from fleetveil.crypto import signatures
 from fleetveil.experiment.schema import Config
 from fleetveil.federation.drives import Drives
 from fleetveil.federation.group import Group
@@ -23,7 +23,7 @@ def assemble(
     return Federation(
         fleet,
         config.mechanism,
-        Post(SCHEMES[config.signature], clients, carrier, Drives(simulator, origins, fleet, seed)),
+        Post(signatures.scheme(config.signature), clients, carrier, Drives(simulator, origins, fleet, seed)),
         [
             Group(number, members, fleet.initial_model, config.strategy.open(), rounds, seed)
             for number, members in enumerate(groups or [range(clients)])

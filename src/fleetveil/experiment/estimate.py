@@ -11,8 +11,17 @@ from fleetveil.privacy.protocol import LocalMechanism
 from fleetveil.traffic.scenario import preview
 
 # Seconds on one core of the machine in docs/performance.md, at the paper's size.
-_STAGE_S = {"program": 12.0, "scenario": 7.0, "contacts": 12.0, "attack": 4.0, "account": 0.7, "cell": 0.7}
-_SURVEY_S, _START_S, _EPISODE_S, _GRADIENT_STEPS_S, _NS3_S_PER_MB = 22.0, 5.0, 0.19, 0.06, 0.42
+_STAGE_S = {
+    "program": 12.0,
+    "scenario": 7.0,
+    "contacts": 12.0,
+    "attack": 4.0,
+    "account": 2.0,
+    "audit": 4.0,
+    "calibration": 4.0,
+    "cell": 0.7,
+}
+_SURVEY_S, _START_S, _EPISODE_S, _GRADIENT_STEPS_S, _NS3_S_PER_MB = 22.0, 4.0, 0.15, 0.05, 0.42
 _PAPER_CLIENTS, _PAPER_PARAMETERS = 50, 29_653
 _STAGE_BYTES = {"program": 400_000, "scenario": 2_000_000, "contacts": 1_000_000}
 
@@ -52,13 +61,14 @@ def costs(plan: Plan, store: Store, steps: Iterable[Step]) -> dict[str, Cost]:
     by_folder = {folder: cell for cell in plan.cells for folder in cell.folders.values()}
     trained = [cell for cell in plan.cells[:50] if store.is_finished(cell.folders["train"])]
     predicted_s = sum(training_cost(cell).seconds for cell in trained)
-    measured_s = sum(store.manifest(cell.folders["train"])["wall_s"] for cell in trained)
+    measured_s = sum(_START_S + store.manifest(cell.folders["train"])["rounds_s"] for cell in trained)
     slowness = measured_s / predicted_s if trained else 1.0
     found = {}
     for step in steps:
         if step.stage == "train":
             cost = training_cost(by_folder[step.folder])
-            found[step.folder] = Cost(cost.seconds * slowness, cost.bytes)
+            begun = store.progress(step)
+            found[step.folder] = Cost(begun["left_s"] if begun else cost.seconds * slowness, cost.bytes)
         else:
             surveyed = step.stage == "contacts" and step.reads["link"]["name"] == "replay"
             found[step.folder] = Cost(

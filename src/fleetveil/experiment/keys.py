@@ -15,7 +15,17 @@ from fleetveil.radio import toolchain
 from fleetveil.traffic.roads import source_files
 
 # Raise a stage's revision when the same inputs give another output. Components have their own.
-REVISIONS = {"program": 1, "scenario": 1, "contacts": 1, "train": 1, "attack": 1, "account": 1, "cell": 1}
+REVISIONS = {
+    "program": 1,
+    "scenario": 1,
+    "contacts": 1,
+    "train": 1,
+    "attack": 1,
+    "account": 1,
+    "audit": 1,
+    "calibration": 1,
+    "cell": 1,
+}
 
 
 @dataclass(frozen=True)
@@ -46,7 +56,7 @@ def steps(config: Config) -> dict[str, Step]:
 
     def add(role: str, label: str, reads: dict[str, Any], upstream: str = "", opens: str = "") -> None:
         """The `upstream` roles are in the key. Those that it only `opens` cannot change the result."""
-        stage = "program" if role.endswith("program") else role
+        stage = {"ns3_program": "program", "shadow": "train"}.get(role.partition(":")[0], role)
         keyed = {name: found[name].name.rpartition("-")[2] for name in upstream.split() if name in found}
         reads = {"revision": REVISIONS[stage], **reads, "upstream": keyed}
         needs = {name: found[name].folder for name in f"{upstream} {opens}".split() if name in found}
@@ -66,21 +76,47 @@ def steps(config: Config) -> dict[str, Step]:
         add("program", link.program, _program(link.program))
         add("contacts", f"{map_label}-{link.name}", {"link": link.key(), **radio}, "scenario", "ns3_program")
 
-    epsilon = getattr(config.mechanism, "epsilon", None)
-    budget = "" if epsilon is None else f"-eps{epsilon:g}"
-    label = f"{config.mechanism.name}{budget}-{link.name}-seed{config.seed}"
-    training = {
-        "seed": config.seed,
-        "signature": config.signature,
-        "federation": federation.key() | {"record": config.records},
-        **{group: part.key() for group, part in config.components().items() if group != "attack"},
-        **radio,
-    }
-    add("train", label, training, "scenario contacts" if link.reads_contacts else "scenario", "program")
+    mechanism, public = config.mechanism, config.public()
+    epsilon = getattr(mechanism, "epsilon", None)
+    budget = mechanism.name + ("" if epsilon is None else f"-eps{epsilon:g}")
+    if mechanism.needs_calibration:
+        size = {"clients": federation.clients, "parameters": public.parameters, "rounds": public.rounds}
+        add("calibration", budget, {"mechanism": mechanism.key(), **size})
+
+    def add_training(role: str, seed: int) -> None:
+        reads = {
+            "seed": seed,
+            "signature": config.signature,
+            "federation": federation.key() | {"record": config.records},
+            **{group: part.key() for group, part in config.components().items() if group != "attack"},
+            **radio,
+        }
+        upstream = "scenario calibration" + " contacts" * link.reads_contacts
+        add(role, f"{budget}-{link.name}-seed{seed}", reads, upstream, "program")
+
+    label = f"{budget}-{link.name}-seed{config.seed}"
+    add_training("train", config.seed)
     if config.attacked:
-        add("attack", f"{config.attack.name}-{label}", {"attack": config.attack.key()}, "train", "scenario")
-    add("account", label, {"mechanism": config.mechanism.accounting_key()}, "train")
-    add("cell", label, {}, "train attack account")
+        shadows = {f"shadow:{seed}": seed for seed in config.attack.shadows(config.seed)}
+        for role, seed in shadows.items():
+            add_training(role, seed)
+        runs = " ".join(["train", *shadows])
+        add(
+            "attack",
+            f"{config.attack.name}-{label}",
+            {"attack": config.attack.key()},
+            runs,
+            "scenario calibration",
+        )
+    add("account", label, {"mechanism": mechanism.accounting_key()}, "train", "calibration")
+    if config.audited:
+        reads = {
+            "mechanism": mechanism.accounting_key(),
+            "audit": config.audit.key(),
+            "clients": federation.clients,
+        }
+        add("audit", budget, reads, "calibration")
+    add("cell", label, {}, "train attack account audit")
     return found
 
 

@@ -73,8 +73,9 @@ class Plan:
         return cls(stored["name"], stored["description"], stored["axes"], cells, steps)
 
     def cell_with(self, folder: str) -> PlannedCell:
-        """Any cell that has this artifact. They agree on all that its job reads."""
-        return next(cell for cell in self.cells if folder in cell.folders.values())
+        """A cell that has this artifact. For training, its own cell comes before one that it shadows."""
+        having = [cell for cell in self.cells if folder in cell.folders.values()]
+        return next((cell for cell in having if cell.folders["train"] == folder), having[0])
 
     def to_run(self, store: Store) -> dict[str, Step]:
         """The steps that the sweep's report still waits for."""

@@ -11,8 +11,6 @@ from fleetveil.experiment.plan import Plan, PlannedCell, check_tools
 from fleetveil.experiment.schema import Config
 from fleetveil.experiment.store import Store
 
-_OWN_STAGES = ("train", "attack", "account", "cell")
-
 
 def rerun(store: Store, name: str) -> None:
     plans = [Plan.load(path) for path in sorted(store.root.glob("sweeps/*/plan.json"))]
@@ -25,16 +23,17 @@ def rerun(store: Store, name: str) -> None:
             f"{name} was made by other code or from another map file; today its config gives "
             f"{target.cells[0].name}. Run its sweep again instead."
         )
-    # Cells with another attack or δ share this one's training, and so depend on it.
+    # Cells with another attack or δ share this one's training, and others attack with it as a shadow run.
     train = target.cells[0].folders["train"]
-    others = [other for other in finished if other != name and _training_of(store, other) == train]
+    others = [other for other in finished if other != name and train in _trainings_read(store, other)]
     affected = [target, *(_plan_alone(yaml.safe_load(finished[other].read_bytes())) for other in others)]
-    jobs = {
-        step.folder: (plan, step)
-        for plan in affected
-        for step in plan.steps.values()
-        if step.stage in _OWN_STAGES or not store.is_finished(step.folder)
-    }
+    jobs, changed = {}, {train}
+    for plan in affected:
+        for step in plan.steps.values():
+            if step.folder == train or changed.intersection(step.needs.values()):
+                changed.add(step.folder)
+            if step.folder in changed or not store.is_finished(step.folder):
+                jobs[step.folder] = plan, step
     check_tools([step for _, step in jobs.values()])
     plan_file = store.root / "plans" / "rerun.json"
     with store.running():
@@ -53,7 +52,7 @@ def rerun(store: Store, name: str) -> None:
                 if subprocess.run(list(map(str, command)), cwd=store.root, stderr=log).returncode:
                     raise RunError(f"{name} was not recomputed, and stays as it was. See {store.log(step)}.")
         for plan in plans:
-            if any(cell.folders["train"] == train for cell in plan.cells):
+            if any(train in cell.folders.values() for cell in plan.cells):
                 publish.write_report(plan, store)
         publish.export_to_mlflow(store)
     print(f"Recomputed {', '.join([name, *others])}.")
@@ -71,8 +70,10 @@ def _resolve(name: str, known: set[str], store: Store) -> str:
     return matches[0]
 
 
-def _training_of(store: Store, cell: str) -> str:
-    return str(store.manifest(f"cells/{cell}")["needs"]["train"])
+def _trainings_read(store: Store, cell: str) -> list[str]:
+    needs = store.manifest(f"cells/{cell}")["needs"]
+    attacked = "attack" in needs and store.is_finished(needs["attack"])
+    return [needs["train"], *(store.manifest(needs["attack"])["needs"].values() if attacked else ())]
 
 
 def _plan_alone(values: dict[str, object]) -> Plan:

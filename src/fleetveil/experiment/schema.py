@@ -10,14 +10,15 @@ from pydantic import Field, ValidationError, field_validator
 import fleetveil.privacy.mechanisms
 import fleetveil.radio.links  # noqa: F401
 from fleetveil.attacks.attack import ATTACKS, Attack
-from fleetveil.crypto.signatures import SCHEMES
+from fleetveil.crypto import signatures
 from fleetveil.errors import InputError, suggest
 from fleetveil.federation.strategies import STRATEGIES, Strategy
-from fleetveil.privacy.protocol import MECHANISMS, Mechanism
+from fleetveil.privacy.audit import AuditSettings
+from fleetveil.privacy.protocol import MECHANISMS, LocalMechanism, Mechanism, Public
 from fleetveil.radio.link import LINKS, Link
 from fleetveil.registry import Component, Registry, Settings
 from fleetveil.tasks.task import TASKS, Task
-from fleetveil.traffic.scenario import ScenarioSettings
+from fleetveil.traffic.scenario import ScenarioSettings, preview
 
 _PACKAGE = Path(__file__).parents[1]
 # The Snakefile, workflow/ and conf/: inside an installed wheel, or at the root of a checkout.
@@ -28,13 +29,14 @@ class TopSettings(Settings):
     seed: int = Field(default=0, ge=0)
     """Of every random stream. Cells with one seed share their traffic and initial model."""
     signature: str = "ML-DSA-44"
-    """The scheme that signs every message."""
+    """Signs every message: ML-DSA-44, Falcon-512 (needs liboqs), FN-DSA-512, SLH-DSA-SHA2-128f,
+    SLH-DSA-SHA2-128s, RSA-2048-PSS or ECDSA-P256."""
 
     @field_validator("signature")
     @classmethod
     def _is_offered(cls, name: str) -> str:
-        if name not in SCHEMES:
-            raise ValueError(f"there is no such scheme. {suggest(name, SCHEMES)}")
+        if name not in signatures.NAMES:
+            raise ValueError(f"there is no such scheme. {suggest(name, signatures.NAMES)}")
         return name
 
 
@@ -49,7 +51,11 @@ class FederationSettings(Settings):
     """Drives that each set-up phase may take to reach everyone."""
 
 
-SECTIONS: dict[str, type[Settings]] = {"scenario": ScenarioSettings, "federation": FederationSettings}
+SECTIONS: dict[str, type[Settings]] = {
+    "scenario": ScenarioSettings,
+    "federation": FederationSettings,
+    "audit": AuditSettings,
+}
 GROUPS: dict[str, Registry[Any]] = {r.group: r for r in (TASKS, MECHANISMS, LINKS, STRATEGIES, ATTACKS)}
 
 
@@ -67,6 +73,7 @@ class Config:
     signature: str
     scenario: ScenarioSettings
     federation: FederationSettings
+    audit: AuditSettings
     task: Task
     mechanism: Mechanism
     link: Link
@@ -99,8 +106,17 @@ class Config:
         return self.attack.name != "none"
 
     @property
+    def audited(self) -> bool:
+        return self.audit.trials > 0 and isinstance(self.mechanism, LocalMechanism)
+
+    @property
     def records(self) -> bool:
         return self.attacked if self.federation.record is None else self.federation.record
+
+    def public(self) -> Public:
+        """The group's public parameters, known without training."""
+        parameters = self.task.parameters(preview(self.scenario.map))
+        return Public(0, tuple(range(self.federation.clients)), parameters, self.federation.rounds)
 
     def check(self) -> None:
         """Refuses parts that are valid alone and make no sense together."""
@@ -115,8 +131,9 @@ class Config:
                 f"attack={self.attack.name} reads the RSU's log. Remove federation.record=false, or set "
                 "attack=none."
             )
-        self.mechanism.check(self.federation.clients)
-        self.attack.check(self.federation.clients, len(self.scenario.origins))
+        signatures.scheme(self.signature)
+        self.mechanism.check(self.public())
+        self.attack.check(self.federation.clients, len(self.scenario.origins), self.seed)
 
 
 S = TypeVar("S", bound=Settings)

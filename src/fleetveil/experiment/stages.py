@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fleetveil.crypto.signatures import SCHEMES
+from fleetveil.crypto import signatures
 from fleetveil.experiment.schema import Config
 from fleetveil.files import read_json, write_json
 from fleetveil.radio.link import Site
@@ -18,7 +18,7 @@ from fleetveil.traffic.simulator import Simulator
 
 @dataclass(frozen=True)
 class Job:
-    config: Config
+    config: Config  # With the mechanism calibrated, if the stage needs it.
     reads: dict[str, Any]
     needs: dict[str, Path]
     out: Path
@@ -67,7 +67,7 @@ def train(job: Job) -> None:
     program = job.needs["program"] / config.link.program if config.link.program else None
     carrier = config.link.open(Site(scenario.rsu, program, job.needs.get("contacts")))
     with Simulator(scenario) as simulator:
-        training.train(
+        history = training.train(
             assemble(config, simulator, carrier),
             job.out,
             job.checkpoint,
@@ -76,25 +76,46 @@ def train(job: Job) -> None:
             record=config.records,
             report=lambda history: job.progress([row["wall_s"] for row in history.rounds]),
         )
-    job.facts["signature"] = {"scheme": config.signature, "backend": SCHEMES[config.signature].backend}
+    job.facts["rounds_s"] = sum(row["wall_s"] for row in history.rounds)  # Of every job that it took.
+    scheme = signatures.scheme(config.signature)
+    job.facts["signature"] = {"scheme": scheme.exact_name, "backend": scheme.backend}
 
 
 def attack(job: Job) -> None:
-    from fleetveil.attacks.attack import Truth, View
-    from fleetveil.federation import rsu_log
+    from fleetveil.attacks.attack import Recording
+    from fleetveil.attacks.view import View
+    from fleetveil.federation.rsu_log import Log
 
-    config, scenario, log = job.config, job.scenario(), job.needs["train"] / "rsu_log"
-    view = View(
-        log=rsu_log.Log(log),
-        clients=config.federation.clients,
-        rounds=config.federation.rounds,
-        task=config.task,
-        mechanism=config.mechanism,
-        roads=scenario.roads,
-        destination=scenario.destination,
-    )
-    truth = Truth(assign_origins(scenario, config.seed), config.seed)
-    write_json(job.out / "attacks.json", {config.attack.name: config.attack.run(view, truth)})
+    config, scenario = job.config, job.scenario()
+
+    def recording(role: str, seed: int) -> Recording:
+        view = View(
+            log=Log(job.needs[role] / "rsu_log"),
+            clients=config.federation.clients,
+            rounds=config.federation.rounds,
+            task=config.task,
+            mechanism=config.mechanism,
+            roads=scenario.roads,
+            destination=scenario.destination,
+        )
+        return Recording(view, assign_origins(scenario, seed), seed)
+
+    shadows = [recording(f"shadow:{seed}", seed) for seed in config.attack.shadows(config.seed)]
+    scores = config.attack.run(recording("train", config.seed), shadows)
+    write_json(job.out / "attacks.json", {config.attack.name: scores})
+
+
+def calibrate(job: Job) -> None:
+    write_json(job.out / "calibration.json", job.config.mechanism.calibration(job.config.public()))
+
+
+def audit(job: Job) -> None:
+    from fleetveil.privacy import audit
+    from fleetveil.privacy.protocol import LocalMechanism
+
+    config = job.config
+    assert isinstance(config.mechanism, LocalMechanism)
+    write_json(job.out / "audit.json", audit.audit(config.mechanism, config.federation.clients, config.audit))
 
 
 def account(job: Job) -> None:
@@ -104,14 +125,17 @@ def account(job: Job) -> None:
     training, rounds = read_json(job.needs["train"] / "training.json"), job.config.federation.rounds
     public = Public(0, tuple(training["groups"][0]), training["parameters"], rounds)
     claim = job.config.mechanism.claim(public)
-    write_json(job.out / "privacy.json", accounting.account(claim, rounds, training["most_uploads_begun"]))
+    figures = accounting.account(claim, rounds, training["most_uploads_begun"])
+    write_json(job.out / "privacy.json", figures | {"calibration": job.facts.get("calibration", {})})
 
 
 def assemble_cell(job: Job) -> None:
     """Copies, so that a cell's folder can be sent to someone on its own."""
     for name in ("rounds.parquet", "transfers.parquet", "model.npz", "training.json"):
         shutil.copyfile(job.needs["train"] / name, job.out / name)
-    shutil.copyfile(job.needs["account"] / "privacy.json", job.out / "privacy.json")
+    privacy = read_json(job.needs["account"] / "privacy.json")
+    audited = read_json(job.needs["audit"] / "audit.json") if "audit" in job.needs else {}
+    write_json(job.out / "privacy.json", privacy | {"eps_audit": audited.get("eps_audit"), "audit": audited})
     attacks = read_json(job.needs["attack"] / "attacks.json") if "attack" in job.needs else {}
     write_json(job.out / "attacks.json", attacks)
 
@@ -120,6 +144,8 @@ STAGES: dict[str, Callable[[Job], None]] = {
     "program": compile_program,
     "scenario": build_scenario,
     "contacts": trace_contacts,
+    "calibration": calibrate,
+    "audit": audit,
     "train": train,
     "attack": attack,
     "account": account,

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from fleetveil.experiment import estimate
 from fleetveil.experiment.keys import Step
 from fleetveil.experiment.plan import Plan, PlannedCell
-from fleetveil.experiment.store import Store
+from fleetveil.experiment.store import PROGRESS, Store
 from fleetveil.files import is_locked, read_json, write_json
 
 ERROR = "error.txt"
-_PROGRESS = "progress.json"
 _PRINT_INTERVAL_S = 15
 
 
@@ -26,7 +25,7 @@ def status(plan: Plan, store: Store, cell: PlannedCell) -> Status:
         diverged = read_json(store.root / cell.folders["cell"] / "training.json")["diverged"]
         return Status("diverged" if diverged else "done", f"round {rounds}/{rounds}")
     unfinished = [plan.steps[folder] for folder in cell.folders.values() if not store.is_finished(folder)]
-    progress = _progress(store, plan.steps[cell.folders["train"]])
+    progress = store.progress(plan.steps[cell.folders["train"]])
     for step in unfinished:
         if is_locked(store.lock(step)):
             if step.stage == "train" and progress:
@@ -36,15 +35,6 @@ def status(plan: Plan, store: Store, cell: PlannedCell) -> Status:
             log = store.log(step).relative_to(store.root)
             return Status("failed", f"{error.read_text(encoding='utf-8')} See {log}.")
     return Status("interrupted", f"round {progress['round']}/{rounds}") if progress else Status("pending")
-
-
-def time_left_s(plan: Plan, store: Store, cores: int) -> float:
-    pending = plan.to_run(store)
-    seconds = []
-    for folder, cost in estimate.costs(plan, store, pending.values()).items():
-        progress = _progress(store, pending[folder])
-        seconds.append(progress["left_s"] if progress else cost.seconds)
-    return estimate.wall_s(seconds, cores)
 
 
 class Progress:
@@ -58,19 +48,14 @@ class Progress:
         recent = seconds[-3:]  # Rounds get quicker as the fleet stops wandering.
         left_s = (self._rounds - len(seconds)) * sum(recent) / len(recent)
         progress = {"round": len(seconds), "rounds": self._rounds, "left_s": left_s}
-        write_json(self._store.work(self._step) / _PROGRESS, progress)
+        write_json(self._store.work(self._step) / PROGRESS, progress)
         if time.monotonic() - self._printed_at >= _PRINT_INTERVAL_S:
             self._printed_at = time.monotonic()
-            sweep = estimate.duration(time_left_s(self._plan, self._store, self._cores))
-            name = self._plan.cell_with(self._step.folder).name
+            costs = estimate.costs(self._plan, self._store, self._plan.to_run(self._store).values())
+            sweep = estimate.duration(estimate.wall_s([cost.seconds for cost in costs.values()], self._cores))
+            cell, seed = self._plan.cell_with(self._step.folder), self._step.reads["seed"]
+            name = cell.name if cell.config["seed"] == seed else f"{cell.name}, shadow seed {seed}"
             print(f"{name}: {_in_words(progress)} (all cells: about {sweep})", flush=True)
-
-
-def _progress(store: Store, step: Step) -> dict[str, float] | None:
-    try:
-        return dict(read_json(store.work(step) / _PROGRESS))
-    except FileNotFoundError:
-        return None
 
 
 def _in_words(progress: dict[str, float]) -> str:

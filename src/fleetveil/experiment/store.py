@@ -19,8 +19,8 @@ from fleetveil.experiment.keys import Step, content_digest
 from fleetveil.files import locked, read_json, write_json, write_text
 
 FORMAT = 1  # Of everything in a results folder. A change needs a migration.
-MANIFEST = "manifest.json"
-_LIBRARIES = ("cryptography", "flwr", "libsumo", "numpy", "pqcrypto", "scikit-learn", "torch")
+MANIFEST, PROGRESS = "manifest.json", "progress.json"
+_LIBRARIES = ("cryptography", "flwr", "libsumo", "numba", "numpy", "pqcrypto", "scikit-learn", "torch")
 
 
 def check_format(stored: dict[str, Any], path: Path) -> dict[str, Any]:
@@ -48,6 +48,13 @@ class Store:
     def work(self, step: Step) -> Path:
         """Checkpoints, progress and errors. It is no rule's output, so Snakemake never deletes it."""
         return self.root / "work" / step.stage / step.name
+
+    def progress(self, step: Step) -> dict[str, float] | None:
+        """Of training that has begun and not finished."""
+        try:
+            return dict(read_json(self.work(step) / PROGRESS))
+        except FileNotFoundError:
+            return None
 
     def log(self, step: Step) -> Path:
         return self.root / "logs" / step.stage / f"{step.name}.log"

@@ -40,7 +40,7 @@ def expand(file: SweepFile, overrides: Sequence[str]) -> Sweep:
     """A grid's override replaces the file's common one, and the command line's replaces both."""
     common, last = _grid(file.overrides, file.path), _grid(overrides, None)
     grids = [common | _grid(own, file.path) | last for own in file.grids]
-    configs = [config for grid in grids for config in _configs(grid)]
+    configs = [config for grid in grids for config in _of_one_unit(grid, list(_configs(grid)))]
     for scenario in {repr(config.scenario): config.scenario for config in configs}.values():
         scenario.check()
     dumps = [config.dump() for config in configs]
@@ -115,6 +115,16 @@ def _configs(grid: Grid) -> Iterator[Config]:
             config = Config.parse(values)
             config.check()
             yield config
+
+
+def _of_one_unit(grid: Grid, configs: list[Config]) -> list[Config]:
+    units = {
+        config.mechanism.name: unit for config in configs if (unit := getattr(config.mechanism, "unit", None))
+    }
+    if "mechanism.epsilon" in grid and "mechanism.unit" not in grid and len(set(units.values())) > 1:
+        defaults = ", ".join(f"{name} per {unit}" for name, unit in units.items())
+        raise InputError(f"mechanism.epsilon would mean different things: {defaults}. Set mechanism.unit.")
+    return configs
 
 
 def _applies(key: str, base: dict[str, Any]) -> bool:

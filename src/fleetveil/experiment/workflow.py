@@ -2,11 +2,12 @@
 
 A key covers all that can change an artifact, so one that exists is up to date. Snakemake is therefore
 shown only the steps that are missing, and neither a file's age nor an edited rule can discard work.
+A rule's output is an empty stamp and not the artifact, since Snakemake deletes outputs before a job.
 """
 
 import shlex
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -16,9 +17,9 @@ from fleetveil.experiment import estimate, publish
 from fleetveil.experiment.keys import digest
 from fleetveil.experiment.plan import Plan, check_tools
 from fleetveil.experiment.status import status
-from fleetveil.experiment.store import MANIFEST, Store
+from fleetveil.experiment.store import Store
 
-_CONFIG_KEYS = ("sweep", "overrides", "results", "plan")
+_CONFIG_KEYS = ("sweep", "overrides", "results", "trials", "plan")
 
 
 class Run:
@@ -27,7 +28,6 @@ class Run:
     def __init__(self, plan: Plan, store: Store) -> None:
         self.plan, self.store = plan, store
         self.pending = plan.to_run(store)
-        check_tools(list(self.pending.values()))
         key = digest([plan.dump(), publish.REVISION])
         self.plan_file = f"plans/{key}.json"
         self.report, self.summary = (f"sweeps/{plan.name}/{name}" for name in ("report.html", "summary.csv"))
@@ -35,8 +35,10 @@ class Run:
             f"sweeps/{plan.name}/.{name}-{key}" for name in ("reported", "exported")
         )
         self.job = shlex.join([sys.executable, "-m", "fleetveil.experiment.job", self.plan_file])
-        self._held = ExitStack()
+        self._held, self._sweeping = ExitStack(), True
         store.create()
+        for folder in self.pending:
+            (store.root / "stamps" / folder).unlink(missing_ok=True)
         if not (store.root / "mlflow.db").exists():
             (store.root / self.exported).unlink(missing_ok=True)
 
@@ -47,7 +49,7 @@ class Run:
                 if key not in _CONFIG_KEYS:
                     raise InputError(
                         f'--config {key} is not known. Config keys go in overrides="key=value ...". '
-                        + suggest(key, _CONFIG_KEYS[:3])
+                        + suggest(key, _CONFIG_KEYS[:-1])
                     )
             if "plan" in config:  # From `fleetveil run`, which has made the plan already.
                 return cls(Plan.load(Path(config["plan"])), Store(Path.cwd()))
@@ -65,19 +67,23 @@ class Run:
         return not self.pending and all((self.store.root / output).exists() for output in outputs)
 
     def missing(self, *stages: str) -> list[str]:
-        return [f"{folder}/{MANIFEST}" for folder, step in self.pending.items() if step.stage in stages]
+        return [f"stamps/{folder}" for folder, step in self.pending.items() if step.stage in stages]
 
     def inputs(self, parent: str) -> Callable[[Any], list[str]]:
         """The input function of the rule that makes `parent/{name}`."""
 
         def manifests(wildcards: Any) -> list[str]:
             needs = self.plan.steps[f"{parent}/{wildcards.name}"].needs.values()
-            return [f"{folder}/{MANIFEST}" for folder in needs if folder in self.pending]
+            return [f"stamps/{folder}" for folder in needs if folder in self.pending]
 
         return manifests
 
-    def start(self, cores: int) -> None:
+    def start(self, cores: int, targets: Collection[str]) -> None:
+        self._sweeping = set(targets) != {"benchmark_signatures"}
+        if not self._sweeping:
+            return
         try:
+            check_tools(list(self.pending.values()))
             self._held.enter_context(self.store.running())
         except FleetveilError as error:
             raise _exit(error) from None
@@ -92,7 +98,8 @@ class Run:
             print(line, flush=True)
 
     def succeed(self) -> None:
-        print(f"Report: {self.store.root / self.report}", flush=True)
+        if self._sweeping:
+            print(f"Report: {self.store.root / self.report}", flush=True)
 
     def fail(self) -> None:
         """The cells that finished are published all the same, and the summary names the others."""
@@ -104,6 +111,11 @@ class Run:
                 if now.state == "failed":
                     print(f"{name} failed. {now.detail}", file=sys.stderr)
             self.succeed()
+        elif self._sweeping:
+            print(
+                "The run stopped early. Nothing finished is lost, and the same command goes on.",
+                file=sys.stderr,
+            )
 
 
 def _exit(error: FleetveilError) -> SystemExit:

@@ -1,6 +1,8 @@
 """A run between two rounds. Random streams need no saving, as each belongs to one round."""
 
+import contextlib
 import json
+import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -35,6 +37,16 @@ def save(path: Path, federation: Federation, history: History) -> None:
             global_models=np.stack([group.model for group in federation.groups]),
             **federation.fleet.state(),
         )
+
+
+def is_sound(path: Path) -> bool:
+    if not path.exists():
+        return False
+    with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        if archive.testzip() is None:
+            return True
+    print(f"The checkpoint {path} is damaged, so training starts again.", flush=True)
+    return False
 
 
 def restore(path: Path, federation: Federation) -> History:

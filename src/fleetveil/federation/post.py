@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from fleetveil.crypto.envelope import Context, Direction, Rejected, Verifier, seal
@@ -50,7 +51,9 @@ class Post:
         # Public keys are registered beforehand, over a channel that is assumed authentic (CPQ section 6.1).
         self._keys = {party: scheme.generate() for party in [RSU, *range(clients)]}
         public_keys = {party: key.public for party, key in self._keys.items()}
-        self._doors = {party: Verifier(scheme, public_keys) for party in self._keys}
+        # The whole fleet checks the same model, and a check depends on nothing but its arguments.
+        verify = lru_cache(maxsize=2)(scheme.verify)
+        self._doors = {party: Verifier(verify, scheme.signature_bytes, public_keys) for party in self._keys}
         self.transfers: list[dict[str, Any]] = []  # A row for each attempt, until the caller takes them.
 
     def exchange(self, exchange: Exchange, letters: Iterable[Letter]) -> set[int]:

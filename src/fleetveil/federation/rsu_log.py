@@ -1,7 +1,8 @@
 """What the RSU saw, and nothing else: its own models, the payloads sent to it, and when it was in touch."""
 
+import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from fleetveil.federation.transfers import Rows
 from fleetveil.files import replacing
 from fleetveil.privacy.protocol import RSU, Estimate, Mechanism, Party, Public
 
-_ATTEMPT = np.dtype(
+ATTEMPT = np.dtype(
     [("vehicle", "i4"), ("uplink", "?"), ("delivered", "?"), ("start_s", "f8"), ("end_s", "f8")]
 )
 
@@ -25,29 +26,33 @@ class LoggedRound:
     model: np.ndarray  # As it was sent down.
     inbox: dict[str, dict[int, bytes]]
     attempts: np.ndarray
+    state: dict[str, bytes] = field(default_factory=dict)  # The RSU's own, after the round.
 
     def decode(self, mechanism: Mechanism, rounds: int) -> Estimate | None:
         public = Public(self.group, self.members, len(self.model), rounds)
-        return mechanism.decode(Party(RSU, public, np.random.default_rng(0), self.round, inbox=self.inbox))
+        return mechanism.decode(
+            Party(RSU, public, np.random.default_rng(0), self.round, None, dict(self.state), self.inbox)
+        )
 
 
 def write(folder: Path, rsu: Party, model: np.ndarray, transfers: Rows) -> None:
     group = rsu.public.group
     letters = [(phase, *letter) for phase, inbox in rsu.inbox.items() for letter in inbox.items()]
     attempts = [
-        tuple(row[name] for name in _ATTEMPT.names or ()) for row in transfers if row["group"] == group
+        tuple(row[name] for name in ATTEMPT.names or ()) for row in transfers if row["group"] == group
     ]
     with replacing(folder / f"round-{rsu.round:06}-group-{group:04}.npz") as draft:
         np.savez(
             draft,
             round_and_group=[rsu.round, group],
             members=rsu.public.members,
+            state=json.dumps({name: value.hex() for name, value in rsu.state.items()}),
             model=model,
             phases=np.array([phase for phase, _, _ in letters], dtype=str),
             senders=np.array([sender for _, sender, _ in letters], dtype=np.int32),
             ends=np.cumsum([len(payload) for _, _, payload in letters], dtype=np.int64),
             payloads=np.frombuffer(b"".join(payload for _, _, payload in letters), dtype=np.uint8),
-            attempts=np.array(attempts, dtype=_ATTEMPT),
+            attempts=np.array(attempts, dtype=ATTEMPT),
         )
 
 
@@ -69,4 +74,5 @@ def _read(path: Path) -> LoggedRound:
             inbox.setdefault(str(phase), {})[int(sender)] = payload.tobytes()
         round_, group = stored["round_and_group"].tolist()
         members = tuple(stored["members"].tolist())
-        return LoggedRound(round_, group, members, stored["model"], inbox, stored["attempts"])
+        state = {name: bytes.fromhex(value) for name, value in json.loads(str(stored["state"])).items()}
+        return LoggedRound(round_, group, members, stored["model"], inbox, stored["attempts"], state)

@@ -26,9 +26,9 @@ def train(
     setup_drives: int,
     record: bool,
     report: Callable[[History], None] = lambda history: None,
-) -> None:
-    """Goes on from the checkpoint, if there is one."""
-    if checkpoint_path.exists():
+) -> History:
+    """Goes on from the checkpoint, if there is a sound one."""
+    if checkpoint.is_sound(checkpoint_path):
         history = checkpoint.restore(checkpoint_path, federation)
     else:
         federation.set_up(setup_drives)
@@ -41,6 +41,7 @@ def train(
             saved_at = time.monotonic()
         report(history)
     _write_results(folder, federation, history)
+    return history
 
 
 def recorded_round(federation: Federation, round_: int, history: History, log: Path | None) -> None:

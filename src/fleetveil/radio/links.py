@@ -29,7 +29,6 @@ class Ns3(Radio):
     """IEEE 802.11p, simulated frame by frame on ns-3."""
 
     name = "ns3"
-    revision = 1
     program = "ns3"
 
     def open(self, site: Site) -> Carrier:
@@ -41,7 +40,6 @@ class Replay(Radio):
     """The same protocol, with each frame's fate drawn from the scenario's ns-3 traces."""
 
     name = "replay"
-    revision = 1
     program = "replay"
     reads_contacts = True
 

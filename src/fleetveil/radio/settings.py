@@ -14,6 +14,8 @@ _FADING_MARGIN_DB = 10
 class Radio(Link):
     """The channel's defaults are those of CPQ Appendix G. The transport's are ours."""
 
+    revision = 1  # One for both links, since they share the protocol's code.
+
     tx_power_dbm: float = Field(default=20.0, ge=-10, le=50)
     """Transmit power of every radio."""
     path_loss_exponent: float = Field(default=2.7, ge=1.5, le=6)
