@@ -113,9 +113,9 @@ def test_the_claim_is_for_the_most_exposed_vehicles():
 @pytest.mark.parametrize("bits", [1, 2, 3, 5])
 @pytest.mark.parametrize("epsilon", [0.3, 1.0, 3.0])
 def test_few_shared_bits_need_no_correction(bits, epsilon):
-    """The exact law of CPQ eq. E.1, at any inputs, stays within the continuous pair's δ(ε)."""
+    """The exact law of CPQ eq. E.1, at any inputs, stays within one blend of the two directions."""
     event, cells = PairedBits(epsilon, 0.75, 1), np.arange(2**bits)
-    ratios = np.exp(np.linspace(0, 5, 60))[:, None]
+    ratios = np.exp(np.linspace(-5, 5, 120))[:, None]
 
     def law(u, z):
         mine, theirs = np.clip(2**bits * u - cells, 0, 1), np.clip(2**bits * z - cells[::-1], 0, 1)
@@ -125,9 +125,22 @@ def test_few_shared_bits_need_no_correction(bits, epsilon):
     def curve(p, q):
         return np.maximum(p - ratios * q, 0).sum(axis=1)
 
-    proven = np.maximum(curve(event.law(True), event.law(False)), curve(event.law(False), event.law(True)))
+    down, up = curve(event.law(True), event.law(False)), curve(event.law(False), event.law(True))
     for u, v, z in itertools.product(np.linspace(*event.ends, 7), repeat=3):
-        assert (curve(law(u, z), law(v, z)) <= proven + 1e-12).all()
+        share = np.clip((z - event.ends[0]) / np.ptp(event.ends), 0, 1)  # Where the partner lies.
+        blends = [t * down + (1 - t) * up for t in (share, 1 - share, *np.linspace(0, 1, 201))]
+        assert (curve(law(u, z), law(v, z)) <= np.array(blends) + 1e-12).all(axis=1).any()
+
+
+def test_a_peer_learns_more_of_a_run_only_where_randomness_is_shared():
+    paired, alone = (account(kind(epsilon=0.01).claim(PAPER), 100, 100) for kind in (CpqLambda, LdpFl))
+    assert paired["eps_run_peer"] > 10 * paired["eps_run"]
+    assert alone["eps_run_peer"] == alone["eps_run"]
+
+
+def test_next_to_no_noise_still_gets_its_bound():
+    mean_loss = PARAMETERS * (2 * RADIUS / 1e-5) ** 2 / 2
+    assert mean_loss < account(Gaussian(sigma=1e-5).claim(PAPER), 1, 1)["eps_run"] < 1.001 * mean_loss
 
 
 def test_stratified_claims_only_what_holds_with_the_threshold_revealed():

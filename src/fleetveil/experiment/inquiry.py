@@ -1,5 +1,6 @@
 """`fleetveil account` and `fleetveil audit`: a mechanism's privacy, with no training."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -22,6 +23,8 @@ def _mechanisms(
     if not any(override.partition("=")[0] == "mechanism" for override in overrides):
         raise InputError("Name a mechanism, as in mechanism=cpq_lambda mechanism.epsilon=1.")
     expanded = sweep.expand(sweep_file.read(sweep_file.find("cell")), overrides)
+    for key in expanded.unused:
+        print(f"{key} applies to none of these mechanisms.", file=sys.stderr)
     for config in {repr((c.mechanism, c.federation, c.task)): c for c in expanded.configs}.values():
         public = config.public()
         public = replace(public, parameters=parameters or public.parameters, rounds=rounds or public.rounds)
@@ -74,7 +77,7 @@ def account_in_words(answer: Answer) -> Iterator[str]:
         figure = "no bound"
         if bound["method"] != figure:
             figure = f"{_SYMBOLS.get(name, 'ε')} = {epsilon_text(bound['epsilon'])}, δ = {bound['delta']:g}"
-        yield f"  {name:14} {figure:26} per {unit}; observer: {bound['observer']}"
+        yield f"  {name:15} {figure:26} per {unit}; observer: {bound['observer']}"
     yield f"  Adjacency: {accounting.ADJACENCY}."
     if MEANINGLESS_EPSILON < answer["eps_run"] < float("inf"):
         yield "  The run's ε is too large to mean anything: it is a valid bound, and it rules out no attack."

@@ -1,7 +1,7 @@
 """From a mechanism's claim and the uploads begun to the figures that a report may print."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from decimal import ROUND_CEILING, Context, Decimal
 from functools import lru_cache
 from typing import Any
@@ -78,9 +78,18 @@ def account(claim: Claim, rounds: int, uploads: int) -> dict[str, Any]:
         method = "closed form" if math.isfinite(epsilon) else "no bound"
         bounds[name] = Bound(round_up(epsilon), claim.delta_parameter, "parameter", observer, 1, method)
     for unit, count in [("upload", 1), ("run", uploads)]:
-        epsilon, method = composed(claim, count)
-        observer = "the RSU, which sees every payload"
-        bounds[f"eps_{unit}"] = Bound(round_up(epsilon), claim.delta, unit, observer, count, method)
+        for suffix, seen, observer in [
+            ("", claim, "the RSU, which sees every payload"),
+            (
+                "_peer",
+                replace(claim, upload=claim.upload_to_peer),
+                "a group member, or an RSU that one helps",
+            ),
+        ]:
+            epsilon, method = composed(seen, count)
+            bounds[f"eps_{unit}{suffix}"] = Bound(
+                round_up(epsilon), claim.delta, unit, observer, count, method
+            )
     conversions = {"classic": rdp.classic, "canonne_kamath_steinke": rdp.canonne_kamath_steinke}
     by_rdp = {
         f"eps_{unit}_{name}": round_up(rdp.epsilon(claim.upload, count, claim.delta, convert))

@@ -117,7 +117,9 @@ class _Group:
             seen["own"].append(outputs[0])
             seen["rest"].append(np.array(outputs[1:], dtype=np.float64).sum(axis=0))
             seen["shared"].append(np.zeros(_BATCH) if shared is None else np.nan_to_num(shared, nan=-1))
-        own, rest, shared = (np.concatenate(seen[name]) for name in ("own", "rest", "shared"))
+        own, rest, shared = (
+            np.concatenate(seen[name])[: max(trials, 2)] for name in ("own", "rest", "shared")
+        )
         beside_others = np.stack([own, rest])
         return {
             "lone": own[None],

@@ -201,10 +201,11 @@ class Claim:
     eps_peer: float = math.inf  # That output, to a group member who knows the shared value.
     delta_parameter: float = 0.0  # For those three.
     note: str = ""
+    upload_to_peer: Event | None = None  # The upload, as a group member who knows the shared values sees it.
 
     @classmethod
     def independent(
         cls, upload: Event, delta: float, epsilon: float, delta_parameter: float = 0.0
     ) -> "Claim":
         """Nothing is shared, so neither another's output nor a peer's knowledge adds anything."""
-        return cls(upload, delta, epsilon, epsilon, epsilon, delta_parameter)
+        return cls(upload, delta, epsilon, epsilon, epsilon, delta_parameter, upload_to_peer=upload)

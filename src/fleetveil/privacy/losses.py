@@ -41,8 +41,8 @@ class Losses:
 
         This is "connect the dots" (Doroshenko, Ghazi, Kamath, Kumar and Manurangsi, 2022).
         """
-        falls = -np.diff(deltas)
-        masses = np.r_[1 - deltas[0], falls / -math.expm1(-step)] - np.r_[falls / math.expm1(step), 0]
+        falls = np.diff(deltas) / math.expm1(-step)
+        masses = np.r_[1 - deltas[0], falls] - np.r_[falls * math.exp(-step), 0]
         return cls(step, first, np.maximum(masses, 0), float(deltas[-1]))
 
     @cached_property

@@ -22,7 +22,7 @@ UTILITY = (
     "teleported",
     "never_inserted",
 )
-_EPSILONS = ("eps_parameter", "eps_pair", "eps_peer", "eps_upload", "eps_run", "eps_audit")
+_EPSILONS = ("eps_parameter", "eps_pair", "eps_peer", "eps_upload", "eps_run", "eps_run_peer", "eps_audit")
 
 
 @dataclass
@@ -64,6 +64,7 @@ class CellResult:
             "updates_per_round": rounds["updates"].mean(),
             "downlink_reach": rounds["downlink_reach"].mean(),
             "non_finite_updates": rounds["non_finite_updates"].sum(),
+            **{f"calibrated_{name}": privacy["calibration"].get(name) for name in ("mixing", "sigma")},
             **self.read("training")["communication"],
             **{name: privacy[name] for name in (*_EPSILONS, "delta")},
         }

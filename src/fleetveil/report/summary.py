@@ -17,7 +17,7 @@ COLUMNS = (
     *("origin_accuracy", "identity_accuracy", "attack_chance"),
     *("origin_shuffled_accuracy", "origin_known_matching_accuracy", "origin_known_contacts_accuracy"),
     *("origin_shadow_accuracy", "origin_shadow_matching_accuracy", "origin_shadow_contacts_accuracy"),
-    *("eps_pair", "eps_peer"),
+    *("eps_pair", "eps_peer", "eps_run_peer", "calibrated_mixing", "calibrated_sigma"),
     *(
         "time_loss_s",
         "waiting_time_s",

@@ -45,15 +45,23 @@ _COLUMNS: dict[str, tuple[str, Format]] = {
     "airtime_s": ("airtime a round (s)", _TENTHS),
     "rejected": ("objects rejected", _WHOLE),
     "eps_parameter": ("ε a parameter", epsilon_text),
-    "eps_pair": ("ε_S: with the partner's bit", epsilon_text),
+    "eps_pair": ("ε_S: beside the others' bits", epsilon_text),
     "eps_peer": ("ε_C: against a peer", epsilon_text),
     "eps_upload": ("ε an upload", epsilon_text),
     "eps_run": ("ε the run", epsilon_text),
+    "eps_run_peer": ("ε the run, against a peer", epsilon_text),
+    "calibrated_mixing": ("λ chosen", "{:g}".format),
+    "calibrated_sigma": ("σ chosen", "{:.4g}".format),
     "delta": ("δ", "{:g}".format),
     "origin_accuracy": ("origins found", _PERCENT),
-    "eps_audit": ("ε audited, at least", lower_text),
 }
-_FIXED = {"uplink_bytes", "downlink_bytes", "delta"}  # No seed changes these.
+_FIXED = {
+    "uplink_bytes",
+    "downlink_bytes",
+    "delta",
+    "calibrated_mixing",
+    "calibrated_sigma",
+}  # No seed changes these.
 
 
 def _mean_and_interval(name: str, values: np.ndarray, signed: bool = False) -> str:
@@ -61,7 +69,9 @@ def _mean_and_interval(name: str, values: np.ndarray, signed: bool = False) -> s
         return _NOTHING
     text, mean, spread = _COLUMNS[name][1], float(values.mean()), half_width(values)
     sign = "−" if mean < 0 else "+" * signed
-    return sign + text(abs(mean)) + ("" if math.isnan(spread) or name in _FIXED else f" ± {text(spread)}")
+    if math.isnan(spread) or name in _FIXED:
+        return sign + text(abs(mean))
+    return f"{sign}{text(abs(mean))} ± {'over 100%' if text == _PERCENT and spread > 1 else text(spread)}"
 
 
 def _text(one: Series, name: str) -> str:
@@ -86,7 +96,20 @@ def table(series: Sequence[Series], names: Sequence[str], baselines: bool = Fals
 
 
 def privacy(series: Sequence[Series]) -> Table:
-    bounds = table(series, ["eps_parameter", "eps_pair", "eps_peer", "eps_upload", "eps_run", "delta"])
+    bounds = table(
+        series,
+        [
+            "eps_parameter",
+            "eps_pair",
+            "eps_peer",
+            "eps_upload",
+            "eps_run",
+            "eps_run_peer",
+            "delta",
+            "calibrated_mixing",
+            "calibrated_sigma",
+        ],
+    )
     bounds.heads.append("uploads of rounds")
     for one, row in zip(series, bounds.rows, strict=True):
         most = max(cell.read("privacy")["uploads"] for cell in one.cells)

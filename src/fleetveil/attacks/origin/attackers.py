@@ -44,7 +44,7 @@ class Logistic:
         from sklearn.preprocessing import StandardScaler
 
         features, labels = _table(lessons, self.average)
-        if len(set(labels)) < 2 or not len(target.vehicles):
+        if len(set(labels)) < 2 or not target.features.any():
             return {}
         model = make_pipeline(
             StandardScaler(), LogisticRegression(C=self.regularisation, max_iter=500, tol=1e-3)
@@ -79,7 +79,7 @@ class Matching:
 
         known, labels = _table(lessons, average=True)
         origins = np.unique(labels)
-        if len(origins) < 2 or not len(target.vehicles):
+        if len(origins) < 2 or not target.features.any():  # As with contacts on the ideal link.
             return {}
         whiten = self._whitening([target, *(lesson.evidence for lesson in lessons)])
         fleet = target.averaged()

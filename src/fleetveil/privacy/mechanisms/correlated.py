@@ -15,12 +15,13 @@ from fleetveil.privacy.pairing import GRID
 from fleetveil.privacy.protocol import Party, Phase, Public
 
 PEERS_KNOW = (
-    "Every group member knows the shared thresholds. Against a peer, or an RSU that a peer helps, only ε_C "
-    "holds."
+    "Every group member knows the shared thresholds. Against a peer, or an RSU that a peer helps, only the "
+    "bounds that name a peer hold."
 )
 NO_BOUND = (
     "With λ = 1 the vehicles' bits can cancel exactly, so some counts of ones are possible for one input and "
-    "impossible for another. No finite ε holds against the RSU, even with hidden pairings. Use λ < 1."
+    "impossible for another. No finite ε holds against the RSU, even with hidden pairings. "
+    "Use cpq_lambda or stratified with mechanism.mixing below 1."
 )
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fleetveil.privacy import group_key, pairing
-from fleetveil.privacy.events import Claim, PairedBits, pair_view_epsilon, peer_epsilon
+from fleetveil.privacy.events import Claim, PairedBits, RevealedBits, pair_view_epsilon, peer_epsilon
 from fleetveil.privacy.mechanisms.correlated import NO_BOUND, PEERS_KNOW, Correlated, Mixed
 from fleetveil.privacy.protocol import MECHANISMS, Party, Public
 
@@ -37,6 +37,7 @@ class Cpq(Correlated):
             eps_pair=pair_view_epsilon(epsilon, first * second),
             eps_peer=peer_epsilon(epsilon, first),
             note=PEERS_KNOW,
+            upload_to_peer=RevealedBits(epsilon, first, public.parameters) if first < 1 else None,
         )
 
 

@@ -26,8 +26,10 @@ class Stratified(Mixed):
         epsilon, mixing = self.parameter_epsilon, max(map(self.shared_share, public.members))
         if mixing == 1:
             return Claim(delta=self.delta, eps_parameter=epsilon, note=NO_BOUND)
+        revealed = RevealedBits(epsilon, mixing, public.parameters)
         return Claim(
-            upload=RevealedBits(epsilon, mixing, public.parameters),
+            upload=revealed,
+            upload_to_peer=revealed,
             delta=self.delta,
             eps_parameter=epsilon,
             eps_pair=peer_epsilon(epsilon, mixing),
