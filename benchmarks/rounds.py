@@ -26,7 +26,7 @@ from fleetveil.traffic.simulator import Simulator
 
 CELL = ("link=ideal", "mechanism=cpq_lambda")
 ROUNDS = {"early": 2, "late": 91}  # In round 1 the replay buffers are still filling.
-REPEATS = 3
+REPEATS = 5
 
 
 class PlainCpqLambda(CpqLambda):

@@ -164,7 +164,7 @@ def ui(arguments: argparse.Namespace) -> None:
     except (OSError, OverflowError) as error:
         raise InputError(f"Port {port} cannot be used ({error}). Choose another with --port.") from None
     export_to_mlflow(store)
-    print(f"MLflow will be at http://127.0.0.1:{port} in a moment. Ctrl-C stops it.")
+    print(f"MLflow will be at http://127.0.0.1:{port} in a moment, under Model training. Ctrl-C stops it.")
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
     os.chdir(store.root)
     where = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]

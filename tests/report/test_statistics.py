@@ -38,7 +38,7 @@ def test_differences_pair_by_seed_within_a_setting():
     found = {(d.one.label, d.other.label): d.values("travel_time_s").tolist() for d in differences(series)}
     assert len(found) == 6
     assert (found["a ε=2", "none"], found["b ε=1", "a ε=1"]) == ([5, 5], [-2, -2])
-    assert ["b ε=1 − a ε=1", "ideal", "2", "−2.0 ± 0.0", "+0.0 ± 0.0"] in tables.paired(series).rows
+    assert ["b ε=1 − a ε=1", "ideal", "2", "−2.0 ± 0.0", "+0.0"] in tables.paired(series).rows
 
 
 def test_the_bootstrap_sees_differences_between_seeds_and_between_vehicles():

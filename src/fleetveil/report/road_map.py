@@ -43,11 +43,13 @@ def draw(cell: CellResult) -> Figure:
 def _mark_edge(axes: Axes, name: str, shape: np.ndarray, colour: str, label: str) -> None:
     axes.add_line(Line2D(*shape.T, color=colour, linewidth=2.5, label=label))
     start, end = shape[(len(shape) - 1) // 2], shape[(len(shape) + 1) // 2]
-    middle = (start + end) / 2
+    # Before the middle and to the right, so that the two directions of a road keep their marks apart.
+    place, heading = start + 0.35 * (end - start), (end - start) / np.linalg.norm(end - start)
     arrow = {"arrowstyle": "-|>", "color": colour, "mutation_scale": 16}
-    axes.annotate("", tuple(middle + (end - start) / 20), tuple(middle), arrowprops=arrow)
+    axes.annotate("", tuple(place + (end - start) / 20), tuple(place), arrowprops=arrow)
+    aside = (16 * heading[1], -11 * heading[0])
     axes.annotate(
-        name, tuple(middle), xytext=(4, -14), textcoords="offset points", color=colour, weight="bold"
+        name, tuple(place), aside, textcoords="offset points", color=colour, ha="center", va="center"
     )
 
 

@@ -69,7 +69,7 @@ def _mean_and_interval(name: str, values: np.ndarray, signed: bool = False) -> s
         return _NOTHING
     text, mean, spread = _COLUMNS[name][1], float(values.mean()), half_width(values)
     sign = "−" if mean < 0 else "+" * signed
-    if math.isnan(spread) or name in _FIXED:
+    if math.isnan(spread) or name in _FIXED or not values.any():
         return sign + text(abs(mean))
     return f"{sign}{text(abs(mean))} ± {'over 100%' if text == _PERCENT and spread > 1 else text(spread)}"
 
