@@ -54,6 +54,7 @@ def early_and_late(bench: Workbench) -> None:
     flops_per_s = alone(_matrix_rate)
     print(f"Matrix products run at {flops_per_s / 1e9:.0f} GFLOP/s here.\n")
     over_traci = Scenario(config.scenario.model_copy(update={"backend": "traci"}), 50, scenario.folder)
+    over_traci.least_crossing_s = [1] * len(scenario.roads.edges)  # Asks after every vehicle every second.
     rows = []
     for name, round_ in ROUNDS.items():
         plain = alone(_measure, config, over_traci, bench.folder, round_, True)
