@@ -7,7 +7,7 @@ import pytest
 from fleetveil.radio import contacts, toolchain
 from fleetveil.radio.link import Site
 from fleetveil.radio.links import Ns3
-from fleetveil.traffic.demand import build_background
+from fleetveil.traffic.background import build_background
 from fleetveil.traffic.roads import build_network
 from fleetveil.traffic.scenario import Scenario, ScenarioSettings
 from fleetveil.traffic.simulator import Simulator

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from fleetveil import __version__
 from fleetveil.errors import FleetveilError, InputError, RunError
-from fleetveil.files import strict_json
+from fleetveil.files import strict_json, write_text
 
 if TYPE_CHECKING:
     from fleetveil.experiment.store import Store
@@ -41,7 +41,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     made = {}
-    for command in (run, cells, rerun, ui):
+    for command in (run, cells, rerun, release, ui):
         made[command] = sub = commands.add_parser(
             command.__name__, help=command.__doc__, description=command.__doc__
         )
@@ -60,12 +60,20 @@ def _parser() -> argparse.ArgumentParser:
     made[run].add_argument("--profile", metavar="P", help="a Snakemake profile")
     for command in (account, audit):
         sub = commands.add_parser(command.__name__, help=command.__doc__, description=command.__doc__)
-        sub.add_argument("words", nargs="*", metavar="OVERRIDE", help="such as mechanism=cpq_lambda")
+        sub.add_argument("words", nargs="*", metavar="SWEEP | OVERRIDE", help="such as mechanism=cpq_lambda")
         sub.add_argument("--parameters", type=_count, metavar="M", help="default: the task's")
         sub.add_argument("--rounds", type=_count, metavar="T", help="default: federation.rounds")
         sub.add_argument("--json", action="store_true", help="an object, or a list of them for a grid")
         sub.set_defaults(command=command)
-    made[rerun].add_argument("cell", metavar="CELL", help="its name, or a unique part of it")
+    for command in (rerun, release):
+        made[command].add_argument("cell", metavar="CELL", help="its name, or a unique part of it")
+    made[release].add_argument("--round", type=_count, required=True, metavar="T")
+    made[release].add_argument(
+        "--resolution", type=_count, required=True, metavar="N", help="stages, from the coarsest"
+    )
+    sub = commands.add_parser("init", help=init.__doc__, description=init.__doc__)
+    sub.add_argument("folder", type=Path, metavar="DIR")
+    sub.set_defaults(command=init)
     made[ui].add_argument("--port", type=int, default=5000, help="default: 5000")
     return parser
 
@@ -115,12 +123,16 @@ def run(arguments: argparse.Namespace) -> None:
         work.succeed()
         return
     with store.running():  # Refuses now, and not after Snakemake has started.
+        work.check()
         plan.save(store.root / work.plan_file)
     options = ["--snakefile", str(BUNDLED / "Snakefile"), "--directory", str(store.root)]
     options += ["--workflow-profile", str(BUNDLED / "workflow" / "profiles" / "default")]
     options += ["--quiet", "all"]  # The jobs report their own progress and errors.
     if profile := arguments.profile:
-        options += ["--profile", str(Path(profile).absolute()) if Path(profile).exists() else profile]
+        known = [
+            path for path in (Path(profile), BUNDLED / "workflow" / "profiles" / profile) if path.is_dir()
+        ]
+        options += ["--profile", str(known[0].absolute()) if known else profile]
     _become("snakemake", *options, "--cores", str(arguments.cores), "--config", f"plan={work.plan_file}")
 
 
@@ -149,10 +161,35 @@ def rerun(arguments: argparse.Namespace) -> None:
     recompute(_store(arguments), arguments.cell)
 
 
+def release(arguments: argparse.Namespace) -> None:
+    """Open a finer resolution of a round's sealed aggregate, and charge the cell's ledger."""
+    from fleetveil.experiment.release import release as open_stages
+
+    for line in open_stages(_store(arguments), arguments.cell, arguments.round, arguments.resolution):
+        print(line)
+
+
+def init(arguments: argparse.Namespace) -> None:
+    """Write a study to start from: a sweep, and a mechanism of its own."""
+    from fleetveil.experiment.schema import BUNDLED
+
+    folder, sources = arguments.folder.expanduser(), sorted((BUNDLED / "conf" / "study").glob("*.*"))
+    if taken := [source.name for source in sources if (folder / source.name).exists()]:
+        raise InputError(f"{folder} already has {', '.join(taken)}. Name another folder.")
+    try:
+        for source in sources:
+            write_text(folder / source.name, source.read_text(encoding="utf-8"))
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written: {error.strerror}. Name another folder.") from None
+    print(
+        f"Wrote {' and '.join(source.name for source in sources)}. In {folder}, run: fleetveil run study.yaml"
+    )
+
+
 def ui(arguments: argparse.Namespace) -> None:
     """Serve MLflow's dashboard on loopback."""
     from fleetveil.experiment.publish import export_to_mlflow
-    from fleetveil.report.tracking import database_uri
+    from fleetveil.report.databases import local_uri
 
     store, port = _store(arguments), arguments.port
     if not any(store.root.glob("cells/*/manifest.json")):
@@ -166,9 +203,10 @@ def ui(arguments: argparse.Namespace) -> None:
     export_to_mlflow(store)
     print(f"MLflow will be at http://127.0.0.1:{port} in a moment, under Model training. Ctrl-C stops it.")
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
     os.chdir(store.root)
     where = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    _become("mlflow", "server", "--backend-store-uri", database_uri(store.root), *where)
+    _become("mlflow", "server", "--backend-store-uri", local_uri(store.root), *where)
 
 
 def account(arguments: argparse.Namespace) -> None:

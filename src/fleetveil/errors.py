@@ -16,6 +16,10 @@ class RunError(FleetveilError):
     """Valid input whose run cannot go on."""
 
 
+class Crashed(RunError):
+    """A simulator died. The job is tried once more."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence with the nearest known word, or else with the choices."""
     choices = sorted(known)

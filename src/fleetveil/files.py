@@ -1,14 +1,19 @@
-"""Atomic writes and locks, so that a reader never meets half a file."""
+"""Atomic writes and locks, so that a reader never meets half a file; and reading users' files."""
 
+import bz2
 import fcntl
+import gzip
+import hashlib
 import json
 import math
 import os
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+from fleetveil import limits
 from fleetveil.errors import InputError
 
 
@@ -29,6 +34,53 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def decode(raw: bytes) -> str:
+    """Text as editors and spreadsheets save it: UTF-8, UTF-16 with its mark, or else Windows' code page."""
+    try:
+        return raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError:
+        return raw.decode("cp1252", errors="replace")
+
+
+def read_unpacked(file: IO[bytes], name: object, limit: int) -> bytes:
+    """The content, through gzip or bzip2 if it is packed so, whatever the file is called."""
+    try:
+        magic = file.read(4)
+        file.seek(0)
+        packed = magic[:2] == b"\x1f\x8b" or (magic[:3] == b"BZh" and magic[3:].isdigit())
+        source = (bz2.open(file) if magic[:1] == b"B" else gzip.open(file)) if packed else file
+        parts, size = [], 0
+        while part := source.read(2**24):
+            parts.append(part)
+            size += len(part)
+            limits.check(size, limit, f"The number of bytes in {name}", "Use a part of it.")
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{name} cannot be read ({error}). Copy or download it again.") from None
+    return b"".join(parts)
+
+
+def read_file(path: Path, limit: int) -> bytes:
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise InputError(f"{path} cannot be opened: {error.strerror}. Check the path.") from None
+    with file:
+        limits.check(path.stat().st_size, limit, f"The number of bytes in {path}", "Use a part of it.")
+        return read_unpacked(file, path, limit)
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def content_digest(paths: Iterable[Path]) -> str:
+    hashes = []
+    for path in sorted(paths):
+        with path.open("rb") as file:
+            hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return digest(hashes)
 
 
 def strict_json(value: Any, indent: int | None = 1) -> str:

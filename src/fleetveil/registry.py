@@ -1,10 +1,11 @@
 """Typed settings, and the registries from which the schema, the keys and the refusals derive."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from fleetveil.errors import InputError, suggest
 
@@ -14,6 +15,16 @@ class Neutral:
     """Annotates a field added after a release: at this value it stays out of keys, so caches survive."""
 
     value: Any
+
+
+def as_list(value: Any) -> Any:
+    """For a list field, so that a single value needs no brackets."""
+    return value if isinstance(value, list) else [value]
+
+
+# Edges, junctions and columns are often numbered, and an override then reads as an integer.
+Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+Names = Annotated[list[Name], BeforeValidator(as_list)]
 
 
 class Settings(BaseModel):
@@ -39,12 +50,14 @@ class Component(Settings):
     """One choice in a config group. Its fields are its config keys."""
 
     name: ClassVar[str]
-    revision: ClassVar[int]  # Raise it when the same settings give another output.
+    revision: ClassVar[int] = 1  # Raise it when the same settings give another output.
+    source: ClassVar[str | None] = None  # The digest of a plug-in's code, which its loader sets.
     offers: ClassVar[frozenset[str]] = frozenset()
     needs: ClassVar[Mapping[str, str]] = {}  # What another component must offer, and that in words.
 
     def key(self) -> dict[str, Any]:
-        return {"name": self.name, "revision": self.revision, **super().key()}
+        source = {"source": self.source} if self.source else {}
+        return {"name": self.name, "revision": self.revision, **source, **super().key()}
 
 
 C = TypeVar("C", bound=Component)
@@ -57,13 +70,24 @@ class Registry(Generic[C]):
     def __init__(self, group: str) -> None:
         self.group = group
         self.members: dict[str, type[C]] = {}
+        self.added_by_plugins: set[str] = set()
 
     def register(self, member: Registered) -> Registered:
-        name = member.name  # type: ignore[attr-defined]
+        name = getattr(member, "name", None)
+        if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z]\w{0,39}", name, re.ASCII):
+            raise InputError(f'{member.__name__} needs a name of letters, digits and _, as in name = "mine".')
+        if missing := sorted(getattr(member, "__abstractmethods__", ())):
+            raise InputError(f"{self.group}={name} does not define {', '.join(missing)}. Add that.")
         if name in self.members:
             raise InputError(f"Two classes register as {self.group}={name}. Rename one.")
         self.members[name] = member
+        if member.__module__.partition(".")[0] != "fleetveil":
+            self.added_by_plugins.add(name)
         return member
+
+    def remove(self, name: str) -> None:
+        del self.members[name]
+        self.added_by_plugins.discard(name)
 
     def __getitem__(self, name: str) -> type[C]:
         if name not in self.members:

@@ -11,6 +11,27 @@ rule compile_radio:
         "{RUN.job} artifacts/program/{wildcards.name} 2> {log}"
 
 
+rule download_data:
+    localrule: True
+    output:
+        touch("stamps/artifacts/download/{name}"),
+    log:
+        "logs/download/{name}.log",
+    shell:
+        "{RUN.job} artifacts/download/{wildcards.name} 2> {log}"
+
+
+rule prepare_data:
+    input:
+        RUN.inputs("artifacts/data"),
+    output:
+        touch("stamps/artifacts/data/{name}"),
+    log:
+        "logs/data/{name}.log",
+    shell:
+        "{RUN.job} artifacts/data/{wildcards.name} 2> {log}"
+
+
 rule build_scenario:
     output:
         touch("stamps/artifacts/scenario/{name}"),

@@ -1,5 +1,5 @@
 """Inference from the RSU's log, never from the fleet's state. Importing a module registers its attack."""
 
-from fleetveil.attacks import origin
+from fleetveil.attacks import identity, origin
 
-__all__ = ["origin"]
+__all__ = ["identity", "origin"]

@@ -14,20 +14,34 @@ class Recording:
     """A run with its secrets, which are for the scorer. Of a shadow run, the attacker may have them too."""
 
     view: View
-    origins: list[int]
+    origins: list[int]  # Empty where nothing drives.
+    seed: int
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What planning knows of a cell."""
+
+    clients: int
+    smallest_group: int
+    rounds: int
+    origins: int
     seed: int
 
 
 class Attack(Component):
     @abstractmethod
     def run(self, target: Recording, shadows: Sequence[Recording]) -> dict[str, Any]:
-        """Scores attackers that get the target's view, and no more than their stated side knowledge."""
+        """Scores attackers that get the target's view, and no more than their stated side knowledge.
+
+        The result holds at least `accuracy` and `chance`.
+        """
 
     def shadows(self, seed: int) -> list[int]:
         """The seeds of the runs that the attacker simulates for itself, to attack the run with `seed`."""
         return []
 
-    def check(self, clients: int, origins: int, seed: int) -> None:
+    def check(self, cell: Outline) -> None:
         """Raises `InputError` at planning if there would be nothing to attack."""
 
 

@@ -1,6 +1,6 @@
 """What an attacker is handed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -21,5 +21,6 @@ class View:
     rounds: int
     task: Task
     mechanism: Mechanism
-    roads: Roads
-    destination: int
+    blocks: Sequence[int]  # The sizes of the model's layers.
+    roads: Roads | None = None
+    destination: int | None = None

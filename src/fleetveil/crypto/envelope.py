@@ -2,8 +2,8 @@
 
 import struct
 from collections.abc import Callable, Mapping
-from dataclasses import astuple, dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 from fleetveil.crypto.signatures import Scheme, SigningKey
 
@@ -17,8 +17,7 @@ class Direction(IntEnum):
     RELAY = 2  # From vehicle to vehicle, stored and forwarded by the RSU.
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(NamedTuple):
     """Where an object belongs. The receiver states what it expects, and trusts no header."""
 
     direction: Direction
@@ -29,7 +28,7 @@ class Context:
     recipient: int
 
     def header(self) -> bytes:
-        return _HEADER.pack(_MAGIC, *astuple(self))
+        return _HEADER.pack(_MAGIC, *self)
 
 
 class Rejected(Exception):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms
+from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algorithms
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from pqcrypto.kem import ml_kem_512
@@ -15,6 +15,7 @@ from fleetveil.crypto.envelope import Rejected
 
 # Each wrapping key is fresh from one encapsulation and used once, so a constant nonce is safe.
 _NONCE = bytes(12)
+KEY_BYTES, TAG_BYTES = 32, 16
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,10 @@ class KemKeys:
         return cls(bytes(public), bytes(secret))
 
 
-def derive(secret: bytes, purpose: str, context: bytes) -> bytes:
-    """A 32-byte key for one purpose, by HKDF-SHA256."""
+def derive(secret: bytes, purpose: str, context: bytes, length: int = KEY_BYTES) -> bytes:
+    """A key for one purpose, by HKDF-SHA256."""
     info = b"fleetveil/" + purpose.encode() + b"\0" + context
-    return HKDF(hashes.SHA256(), length=32, salt=None, info=info).derive(secret)
+    return HKDF(hashes.SHA256(), length=length, salt=None, info=info).derive(secret)
 
 
 def wrap(secret: bytes, public: bytes, context: bytes) -> bytes:
@@ -54,12 +55,35 @@ def unwrap(wrapped: bytes, keys: KemKeys, context: bytes) -> bytes:
         raise Rejected("malformed") from None
 
 
+def wrapped_bytes(secret_bytes: int) -> int:
+    return int(ml_kem_512.CIPHERTEXT_SIZE) + secret_bytes + TAG_BYTES
+
+
+def _nonce(round_: int, index: int) -> bytes:
+    return round_.to_bytes(8, "little") + index.to_bytes(4, "little")
+
+
+def encrypt(key: bytes, round_: int, index: int, plain: bytes) -> bytes:
+    """ChaCha20-Poly1305. A key must encrypt only once for each round and index."""
+    return ChaCha20Poly1305(key).encrypt(_nonce(round_, index), plain, None)
+
+
+def decrypt(key: bytes, round_: int, index: int, encrypted: bytes) -> bytes:
+    try:
+        return ChaCha20Poly1305(key).decrypt(_nonce(round_, index), encrypted, None)
+    except InvalidTag:
+        raise Rejected("malformed") from None
+
+
+def key_stream(key: bytes, round_: int, index: int) -> CipherContext:
+    return Cipher(algorithms.ChaCha20(key, bytes(4) + _nonce(round_, index)), mode=None).encryptor()
+
+
 class KeyStreams:
     """One round's ChaCha20 streams under a key, one for each index, read in step as 64-bit words."""
 
     def __init__(self, key: bytes, round_: int, indices: Iterable[int]) -> None:
-        starts = (bytes(4) + round_.to_bytes(8, "little") + index.to_bytes(4, "little") for index in indices)
-        self._ciphers = [Cipher(algorithms.ChaCha20(key, start), mode=None).encryptor() for start in starts]
+        self._ciphers = [key_stream(key, round_, index) for index in indices]
 
     def read(self, words: int) -> np.ndarray:
         """The next words of each stream, a row each."""

@@ -54,6 +54,11 @@ class Scheme:
 
         return replace(self, generate=generate, verify=verify, varies=False)
 
+    def counted(self) -> "Scheme":
+        """Takes the same bytes on the link and computes nothing, so it authenticates nothing."""
+        key = SigningKey(b"", lambda message: bytes(self.signature_bytes))
+        return replace(self, backend="counted", generate=lambda: key, verify=lambda *_: True)
+
 
 @cache
 def backends() -> dict[str, dict[str, Scheme]]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from fleetveil.errors import InputError
-from fleetveil.experiment import sweep, sweep_file
+from fleetveil.experiment import plugins, sweep, sweep_file
 from fleetveil.experiment.schema import Config
 from fleetveil.privacy import accounting, audit
 from fleetveil.privacy.accounting import MEANINGLESS_EPSILON, epsilon_text
@@ -17,16 +17,19 @@ _SYMBOLS = {"eps_pair": "ε_S", "eps_peer": "ε_C"}
 
 
 def _mechanisms(
-    overrides: Sequence[str], parameters: int | None, rounds: int | None
+    words: Sequence[str], parameters: int | None, rounds: int | None
 ) -> Iterator[tuple[Config, Public, Mechanism, Answer]]:
     """Each distinct mechanism of the overrides, calibrated, with the start of its answer."""
-    if not any(override.partition("=")[0] == "mechanism" for override in overrides):
-        raise InputError("Name a mechanism, as in mechanism=cpq_lambda mechanism.epsilon=1.")
-    expanded = sweep.expand(sweep_file.read(sweep_file.find("cell")), overrides)
+    named = bool(words) and "=" not in words[0]
+    if not named and not any(word.partition("=")[0] == "mechanism" for word in words):
+        raise InputError("Name a sweep or a mechanism, as in mechanism=cpq_lambda mechanism.epsilon=1.")
+    file = sweep_file.read(sweep_file.find(words[0] if named else "cell"))
+    plugins.load(file.plugins)
+    expanded = sweep.expand(file, words[named:])
     for key in expanded.unused:
         print(f"{key} applies to none of these mechanisms.", file=sys.stderr)
     for config in {repr((c.mechanism, c.federation, c.task)): c for c in expanded.configs}.values():
-        public = config.public()
+        public = config.publics()[0]
         public = replace(public, parameters=parameters or public.parameters, rounds=rounds or public.rounds)
         config.mechanism.check(public)
         fields = config.mechanism.calibration(public)
@@ -42,21 +45,20 @@ def _mechanisms(
         yield config, public, config.mechanism.with_fields(fields), head
 
 
-def account(overrides: Sequence[str], parameters: int | None, rounds: int | None) -> list[Answer]:
+def account(words: Sequence[str], parameters: int | None, rounds: int | None) -> list[Answer]:
     return [
         head | accounting.account(mechanism.claim(public), public.rounds, uploads=public.rounds)
-        for _, public, mechanism, head in _mechanisms(overrides, parameters, rounds)
+        for _, public, mechanism, head in _mechanisms(words, parameters, rounds)
     ]
 
 
-def run_audit(overrides: Sequence[str], parameters: int | None, rounds: int | None) -> list[Answer]:
+def run_audit(words: Sequence[str], parameters: int | None, rounds: int | None) -> list[Answer]:
     answers = []
-    for config, public, mechanism, head in _mechanisms(overrides, parameters, rounds):
-        if not config.audited or not isinstance(mechanism, LocalMechanism):
-            raise InputError(
-                "An audit needs audit.trials above 0, and uploads that the RSU reads one by one."
-            )
-        answers.append(head | audit.audit(mechanism, len(public.members), config.audit, config.seed))
+    for config, public, mechanism, head in _mechanisms(words, parameters, rounds):
+        if config.audited and isinstance(mechanism, LocalMechanism):
+            answers.append(head | audit.audit(mechanism, len(public.members), config.audit, config.seed))
+    if not answers:
+        raise InputError("An audit needs audit.trials above 0, and uploads that the RSU reads one by one.")
     return answers
 
 
@@ -72,12 +74,20 @@ def _heading(answer: Answer) -> Iterator[str]:
 
 def account_in_words(answer: Answer) -> Iterator[str]:
     yield from _heading(answer)
+    for at, stage in enumerate(answer["design"].get("stages", ()), start=1):
+        yield (
+            "  stage {}: {layers} layers, sensitivity {sensitivity_steps:.4g} and noise {noise_steps:.4g} in steps of "
+            "{step}, margin {margin}".format(at, **stage)
+        )
+    if bits := answer["design"].get("payload_bits"):
+        yield f"  payload: {bits:.2f} bits a parameter"
     for name, bound in answer["bounds"].items():
         unit = f"run of {bound['uploads']} uploads" if bound["unit"] == "run" else bound["unit"]
         figure = "no bound"
         if bound["method"] != figure:
             figure = f"{_SYMBOLS.get(name, 'ε')} = {epsilon_text(bound['epsilon'])}, δ = {bound['delta']:g}"
-        yield f"  {name:15} {figure:26} per {unit}; observer: {bound['observer']}"
+        other = f"; adjacency: {bound['adjacency']}" * (bound["adjacency"] != accounting.ADJACENCY)
+        yield f"  {name:18} {figure:26} per {unit}; observer: {bound['observer']}{other}"
     yield f"  Adjacency: {accounting.ADJACENCY}."
     if MEANINGLESS_EPSILON < answer["eps_run"] < float("inf"):
         yield "  The run's ε is too large to mean anything: it is a valid bound, and it rules out no attack."

@@ -1,16 +1,18 @@
 """A sweep with every key worked out. It is stored, so that a job need not compose or hash anything."""
 
-import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from fleetveil.experiment import keys
+from fleetveil.experiment import costs, keys, plugins
 from fleetveil.experiment.keys import Step
-from fleetveil.experiment.store import FORMAT, MANIFEST, Store, check_format
+from fleetveil.experiment.schema import Config
+from fleetveil.experiment.store import FORMAT, Store, check_format
 from fleetveil.files import read_json, write_json
 from fleetveil.radio.toolchain import find_compiler
+from fleetveil.report import selection
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,20 @@ class PlannedCell:
     config: dict[str, Any]
     axes: dict[str, Any]  # None where an axis does not apply.
     folders: dict[str, str]  # By role.
+    blocks: list[int]  # The sizes of the model's layers, so that no job need read the user's files for them.
+
+    @classmethod
+    def of(cls, config: Config, axes: Sequence[str], steps: dict[str, Step]) -> "PlannedCell":
+        """Adds the cell's own to `steps`."""
+        own, dump = keys.steps(config), config.dump()
+        steps |= {
+            s.folder: replace(s, cost=costs.of(s, config)) for s in own.values() if s.folder not in steps
+        }
+        folders, blocks = (
+            {role: step.folder for role, step in own.items()},
+            config.task.blocks(config.roads()),
+        )
+        return cls(dump, {key: selection.value_at(dump, key) for key in axes}, folders, blocks)
 
     @property
     def name(self) -> str:
@@ -31,6 +47,8 @@ class Plan:
     axes: list[str]
     cells: list[PlannedCell]
     steps: dict[str, Step]  # By folder, each after those that it needs.
+    select: list[str] = field(default_factory=list)
+    plugins: dict[str, Any] = field(default_factory=dict)  # For `plugins.reload`.
     notes: list[str] = field(default_factory=list)
 
     @classmethod
@@ -38,19 +56,20 @@ class Plan:
         from fleetveil.experiment import sweep, sweep_file
 
         file = sweep_file.read(sweep_file.find(sweep_name))
+        loaded = plugins.load(file.plugins)
         expanded = sweep.expand(file, overrides)
         cells: dict[str, PlannedCell] = {}
         steps: dict[str, Step] = {}
         for config in expanded.configs:
-            own, dump = keys.steps(config), config.dump()
-            steps |= {step.folder: step for step in own.values()}
-            axes = {key: sweep.value_at(dump, key) for key in expanded.axes}
-            planned = PlannedCell(dump, axes, {role: step.folder for role, step in own.items()})
+            planned = PlannedCell.of(config, expanded.axes, steps)
             cell = cells.setdefault(planned.name, planned)
             # Two points with one key differ only in what the cell never reads.
-            cell.axes.update({key: None for key, value in axes.items() if cell.axes[key] != value})
-        notes = [f"{key} applies to no cell of this sweep." for key in expanded.unused]
-        return cls(file.name, file.description, expanded.axes, list(cells.values()), steps, notes)
+            cell.axes.update({key: None for key, value in planned.axes.items() if cell.axes[key] != value})
+        selection.check(file.select, expanded.axes, [cell.config for cell in cells.values()])
+        notes = [*expanded.notes, *(f"{key} applies to no cell of this sweep." for key in expanded.unused)]
+        return cls(
+            file.name, file.description, expanded.axes, [*cells.values()], steps, file.select, loaded, notes
+        )
 
     def dump(self) -> dict[str, Any]:
         return {
@@ -58,6 +77,8 @@ class Plan:
             "name": self.name,
             "description": self.description,
             "axes": self.axes,
+            "select": self.select,
+            "plugins": self.plugins,
             "cells": [vars(cell) for cell in self.cells],
             "steps": [vars(step) for step in self.steps.values()],
         }
@@ -70,7 +91,15 @@ class Plan:
         stored = check_format(read_json(path), path)
         cells = [PlannedCell(**cell) for cell in stored["cells"]]
         steps = {step["folder"]: Step(**step) for step in stored["steps"]}
-        return cls(stored["name"], stored["description"], stored["axes"], cells, steps)
+        return cls(
+            stored["name"],
+            stored["description"],
+            stored["axes"],
+            cells,
+            steps,
+            stored["select"],
+            stored["plugins"],
+        )
 
     def cell_with(self, folder: str) -> PlannedCell:
         """A cell that has this artifact. For training, its own cell comes before one that it shadows."""
@@ -80,9 +109,10 @@ class Plan:
     def to_run(self, store: Store) -> dict[str, Step]:
         """The steps that the sweep's report still waits for."""
         pending: dict[str, Step] = {}
+        is_finished = cache(store.is_finished)
 
         def want(folder: str) -> None:
-            if folder not in pending and not os.path.exists(f"{store.root}/{folder}/{MANIFEST}"):  # noqa: PTH110
+            if folder not in pending and not is_finished(folder):
                 for needed in self.steps[folder].needs.values():
                     want(needed)
                 pending[folder] = self.steps[folder]

@@ -1,25 +1,59 @@
 """Hands a sweep's files to the report and to MLflow."""
 
+from typing import TYPE_CHECKING
+
 from fleetveil.experiment.plan import Plan
 from fleetveil.experiment.status import status
 from fleetveil.experiment.store import Store
-from fleetveil.files import locked
+from fleetveil.files import digest, locked, read_json, write_text
+from fleetveil.report import databases
+
+if TYPE_CHECKING:
+    from fleetveil.report.results import SweepResult
 
 REVISION = 1  # Raise it when the same cells give another report.
+_PUSHED = "stamps/mlflow-remote"
 
 
-def write_report(plan: Plan, store: Store) -> None:
-    from fleetveil.report import page, summary
+def gather(plan: Plan, store: Store) -> "SweepResult":
     from fleetveil.report.results import CellResult, SweepResult
 
     cells = []
     for cell in plan.cells:
         now = status(plan, store, cell)
         folders = {role: store.root / f for role, f in cell.folders.items() if store.is_finished(f)}
-        cells.append(CellResult(cell.name, now.state, now.detail, cell.config, cell.axes, folders))
-    sweep = SweepResult(plan.name, plan.description, plan.axes, cells)
+        ledger = store.ledger(cell.folders["train"])
+        released = read_json(ledger)["eps_run"] if ledger.exists() else None
+        cells.append(CellResult(cell.name, now.state, now.detail, cell.config, cell.axes, folders, released))
+    return SweepResult(plan.name, plan.description, plan.axes, cells, plan.select)
+
+
+def write_report(plan: Plan, store: Store) -> None:
+    from fleetveil.report import page, summary
+
+    sweep = gather(plan, store)
     summary.write(sweep, store.sweep(plan.name) / "summary.csv")
-    page.write(sweep, store.sweep(plan.name) / "report.html")
+    page.write(sweep, store.sweep(plan.name))
+
+
+def rewrite_reports(store: Store, train: str) -> None:
+    """Of every sweep that reads this training run."""
+    for plan in store_plans(store):
+        if any(train in cell.folders.values() for cell in plan.cells):
+            write_report(plan, store)
+
+
+def store_plans(store: Store) -> list[Plan]:
+    return [Plan.load(path) for path in sorted(store.root.glob("sweeps/*/plan.json"))]
+
+
+def mlflow_is_current(store: Store) -> bool:
+    """Whether the local database is whole, and any remote server took the last import."""
+    stamp = store.root / _PUSHED
+    pushed = not databases.remote_uri() or (
+        stamp.exists() and stamp.read_text() == digest(databases.remote_uri())
+    )
+    return pushed and databases.is_whole(store.root)
 
 
 def export_to_mlflow(store: Store) -> None:
@@ -29,5 +63,9 @@ def export_to_mlflow(store: Store) -> None:
     folders = [
         folder for folder in sorted(store.root.glob("cells/*")) if store.is_finished(f"cells/{folder.name}")
     ]
+    manifests = {folder: store.manifest(f"cells/{folder.name}") for folder in folders}
     with locked(store.root / "locks" / "mlflow"):
-        tracking.export(store.root, {folder: store.manifest(f"cells/{folder.name}") for folder in folders})
+        (store.root / _PUSHED).unlink(missing_ok=True)
+        tracking.export(store.root, manifests)
+        if (uri := databases.remote_uri()) and tracking.push(uri, manifests):
+            write_text(store.root / _PUSHED, digest(uri))

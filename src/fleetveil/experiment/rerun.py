@@ -2,31 +2,51 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import yaml
 
 from fleetveil.errors import InputError, RunError, suggest
-from fleetveil.experiment import keys, publish
+from fleetveil.experiment import plugins, publish, supervisor
+from fleetveil.experiment.keys import Step
 from fleetveil.experiment.plan import Plan, PlannedCell, check_tools
 from fleetveil.experiment.schema import Config
 from fleetveil.experiment.store import Store
 
 
-def rerun(store: Store, name: str) -> None:
-    plans = [Plan.load(path) for path in sorted(store.root.glob("sweeps/*/plan.json"))]
-    configs = {cell.name: cell.config for plan in plans for cell in plan.cells}
-    finished = {path.parent.name: path for path in store.root.glob("cells/*/config.yaml")}
-    name = _resolve(name, {*configs, *finished}, store)
-    target = _plan_alone(configs.get(name) or yaml.safe_load(finished[name].read_bytes()))
-    if target.cells[0].name != name:
+def find_cell(store: Store, name: str) -> Plan:
+    """A plan of the one cell with this name, or with this as a unique part of its name."""
+    plans = publish.store_plans(store)
+    known = {cell.name: plan for plan in plans for cell in plan.cells}
+    name = resolve_name(
+        name, {*known, *(path.parent.name for path in store.root.glob("cells/*/config.yaml"))}, store
+    )
+    files = [
+        file for plan in ([known[name]] if name in known else plans) for file in plan.plugins.get("files", ())
+    ]
+    plugins.load([Path(file) for file in dict.fromkeys(files)])
+    planned = [cell.config for cell in known[name].cells if cell.name == name] if name in known else []
+    alone = _plan_alone(planned[0] if planned else _stored_config(store, name))
+    if alone.cells[0].name != name:
         raise InputError(
-            f"{name} was made by other code or from another map file; today its config gives "
-            f"{target.cells[0].name}. Run its sweep again instead."
+            f"{name} was made by other code or from other files; today its config gives {alone.cells[0].name}. "
+            "Run its sweep again instead."
         )
+    return alone
+
+
+def _stored_config(store: Store, name: str) -> dict[str, object]:
+    return dict(yaml.safe_load((store.root / "cells" / name / "config.yaml").read_bytes()))
+
+
+def rerun(store: Store, name: str) -> None:
+    target = find_cell(store, name)
+    name = target.cells[0].name
+    finished = [path.name for path in store.root.glob("cells/*") if store.is_finished(f"cells/{path.name}")]
     # Cells with another attack or δ share this one's training, and others attack with it as a shadow run.
     train = target.cells[0].folders["train"]
     others = [other for other in finished if other != name and train in _trainings_read(store, other)]
-    affected = [target, *(_plan_alone(yaml.safe_load(finished[other].read_bytes())) for other in others)]
+    affected = [target, *(find_cell(store, other) for other in others)]
     jobs, changed = {}, {train}
     for plan in affected:
         for step in plan.steps.values():
@@ -37,6 +57,7 @@ def rerun(store: Store, name: str) -> None:
     check_tools([step for _, step in jobs.values()])
     plan_file = store.root / "plans" / "rerun.json"
     with store.running():
+        supervisor.become_controller()
         for plan, step in jobs.values():
             plan.save(plan_file)
             store.log(step).parent.mkdir(parents=True, exist_ok=True)
@@ -51,14 +72,12 @@ def rerun(store: Store, name: str) -> None:
                 ]
                 if subprocess.run(list(map(str, command)), cwd=store.root, stderr=log).returncode:
                     raise RunError(f"{name} was not recomputed, and stays as it was. See {store.log(step)}.")
-        for plan in plans:
-            if any(train in cell.folders.values() for cell in plan.cells):
-                publish.write_report(plan, store)
+        publish.rewrite_reports(store, train)
         publish.export_to_mlflow(store)
     print(f"Recomputed {', '.join([name, *others])}.")
 
 
-def _resolve(name: str, known: set[str], store: Store) -> str:
+def resolve_name(name: str, known: set[str], store: Store) -> str:
     """A cell's name, its folder, or a part of its name that no other cell has."""
     name = name.rstrip("/").rpartition("/")[2]
     matches = [name] if name in known else sorted(other for other in known if name in other)
@@ -78,7 +97,8 @@ def _trainings_read(store: Store, cell: str) -> list[str]:
 
 def _plan_alone(values: dict[str, object]) -> Plan:
     config = Config.parse(values)
-    config.scenario.check()
-    steps = keys.steps(config)
-    cell = PlannedCell(config.dump(), {}, {role: step.folder for role, step in steps.items()})
-    return Plan("rerun", "", [], [cell], {step.folder: step for step in steps.values()})
+    if config.driven:
+        config.scenario.check()
+    steps: dict[str, Step] = {}
+    cell = PlannedCell.of(config, [], steps)
+    return Plan("rerun", "", [], [cell], steps, plugins=plugins.loaded())

@@ -3,21 +3,24 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import Field, ValidationError, field_validator
 
 import fleetveil.privacy.mechanisms
 import fleetveil.radio.links  # noqa: F401
-from fleetveil.attacks.attack import ATTACKS, Attack
+from fleetveil import limits
+from fleetveil.attacks.attack import ATTACKS, Attack, Outline
 from fleetveil.crypto import signatures
 from fleetveil.errors import InputError, suggest
+from fleetveil.federation import group as groups
 from fleetveil.federation.strategies import STRATEGIES, Strategy
 from fleetveil.privacy.audit import AuditSettings
 from fleetveil.privacy.protocol import MECHANISMS, LocalMechanism, Mechanism, Public
 from fleetveil.radio.link import LINKS, Link
 from fleetveil.registry import Component, Registry, Settings
 from fleetveil.tasks.task import TASKS, Task
+from fleetveil.traffic.roads import Roads
 from fleetveil.traffic.scenario import ScenarioSettings, preview
 
 _PACKAGE = Path(__file__).parents[1]
@@ -42,9 +45,19 @@ class TopSettings(Settings):
 
 class FederationSettings(Settings):
     rounds: int = Field(default=100, ge=1, le=999_999)
-    """Federated rounds."""
-    clients: int = Field(default=50, ge=1, le=65_535)
+    """Federated rounds. Some tasks have their own default, as for `clients`."""
+    clients: int = Field(default=50, ge=1, le=limits.CLIENTS)
     """Learning vehicles."""
+    fraction: float = Field(default=1.0, gt=0, le=1)
+    """The share of each group that is sent the model in a round. No ε is lowered on account of the sampling."""
+    group_size: int | None = Field(default=None, ge=1)
+    """K of an ensemble, whose groups each train a model of their own. Clients left over join groups."""
+    grouping: Literal["random", "zone"] = "random"
+    """At `random`, or by `zone`: by the RSU nearest to a vehicle's origin, and its distance from it."""
+    cryptography: Literal["real", "counted"] = "real"
+    """`counted` takes the bytes of signatures, masks and pads without computing them. The figures are the same."""
+    drives: int = Field(default=1, ge=1, le=100)
+    """Drives for which the RSU waits in each phase of a round."""
     record: bool | None = None
     """Keep the RSU's log. By default it is kept when the cell has an attack."""
     setup_drives: int = Field(default=20, ge=1)
@@ -113,13 +126,27 @@ class Config:
     def records(self) -> bool:
         return self.attacked if self.federation.record is None else self.federation.record
 
-    def public(self) -> Public:
-        """The group's public parameters, known without training."""
-        parameters = self.task.parameters(preview(self.scenario.map))
+    @property
+    def driven(self) -> bool:
+        """Whether the cell needs the scenario."""
+        zoned = self.federation.group_size is not None and self.federation.grouping == "zone"
+        return self.task.drives or self.link.program is not None or zoned
+
+    def roads(self) -> Roads | None:
+        """Those that the task may read. This and `publics` open the user's files, so jobs do not call them."""
+        return preview(self.scenario.map) if self.task.drives else None
+
+    def whole_fleet(self, parameters: int) -> Public:
         return Public(0, tuple(range(self.federation.clients)), parameters, self.federation.rounds)
 
-    def check(self) -> None:
-        """Refuses parts that are valid alone and make no sense together."""
+    def publics(self) -> list[Public]:
+        """The public parameters of a group of each size, the smallest first."""
+        parameters, federation = self.task.parameters(self.roads()), self.federation
+        sizes = sorted(set(groups.sizes(federation.clients, federation.group_size)))
+        return [Public(0, tuple(range(size)), parameters, federation.rounds) for size in sizes]
+
+    def check(self) -> list[str]:
+        """Refuses parts that are valid alone and make no sense together. Returns what the user should know."""
         offered = frozenset().union(*(part.offers for part in self.components().values()))
         for group, part in self.components().items():
             for need, in_words in part.needs.items():
@@ -131,9 +158,35 @@ class Config:
                 f"attack={self.attack.name} reads the RSU's log. Remove federation.record=false, or set "
                 "attack=none."
             )
+        federation = self.federation
+        if (federation.group_size or 0) > federation.clients:
+            raise InputError(
+                f"federation.group_size is above the {federation.clients} federation.clients. Lower it."
+            )
+        if self.link.program and len(self.scenario.rsus) > 1:
+            raise InputError(
+                f"scenario.rsus: link={self.link.name} takes exactly one site, as [J3] or [[300,100]]."
+            )
         signatures.scheme(self.signature)
-        self.mechanism.check(self.public())
-        self.attack.check(self.federation.clients, len(self.scenario.origins), self.seed)
+        notes, publics = self.task.check(federation.clients), self.publics()
+        fix = "Use a smaller model, or fewer federation.clients."
+        limits.check(publics[0].parameters, limits.PARAMETERS, "The number of parameters", fix)
+        limits.check(
+            publics[0].parameters * federation.clients, limits.FLEET_PARAMETERS, "Clients × parameters", fix
+        )
+        for public in publics:
+            self.mechanism.check(public)
+            size = len(public.members)
+            if groups.sampled(size, federation.fraction) < self.mechanism.least_uploads(public):
+                raise InputError(
+                    f"federation.fraction={federation.fraction:g} samples fewer clients than a release needs. Raise "
+                    "it, or lower mechanism.survivors."
+                )
+        origins = len(self.scenario.origins)
+        self.attack.check(
+            Outline(federation.clients, len(publics[0].members), federation.rounds, origins, self.seed)
+        )
+        return notes
 
 
 S = TypeVar("S", bound=Settings)

@@ -2,15 +2,17 @@
 
 import shutil
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fleetveil.crypto import signatures
+from fleetveil.errors import InputError
 from fleetveil.experiment.schema import Config
 from fleetveil.files import read_json, write_json
 from fleetveil.radio.link import Site
-from fleetveil.traffic.demand import assign_origins, build_background
+from fleetveil.traffic.background import build_background
+from fleetveil.traffic.demand import assign_origins
 from fleetveil.traffic.roads import build_network
 from fleetveil.traffic.scenario import Scenario
 from fleetveil.traffic.simulator import Simulator
@@ -21,6 +23,7 @@ class Job:
     config: Config  # With the mechanism calibrated, if the stage needs it.
     reads: dict[str, Any]
     needs: dict[str, Path]
+    blocks: list[int]
     out: Path
     checkpoint: Path
     progress: Callable[[list[float]], None]  # Takes the seconds of each finished round.
@@ -34,6 +37,17 @@ def compile_program(job: Job) -> None:
     from fleetveil.radio import toolchain
 
     toolchain.compile_program(job.reads["program"], job.out)
+
+
+def download(job: Job) -> None:
+    job.config.task.download(job.out)
+
+
+def prepare_data(job: Job) -> None:
+    task = job.config.task
+    if not (task.data_key() or {}).items() <= job.reads.items():
+        raise InputError(f"The data of task={task.name} changed after the run was planned. Run it again.")
+    task.prepare(job.out, job.needs.get("download"))
 
 
 def build_scenario(job: Job) -> None:
@@ -60,15 +74,15 @@ def trace_contacts(job: Job) -> None:
 
 
 def train(job: Job) -> None:
-    from fleetveil.experiment.assembly import assemble
+    from fleetveil.experiment.assembly import assemble, signature_scheme
     from fleetveil.federation import training
 
-    config, scenario = job.config, job.scenario()
+    config, scenario = job.config, job.scenario() if job.config.driven else None
     program = job.needs["program"] / config.link.program if config.link.program else None
-    carrier = config.link.open(Site(scenario.rsu, program, job.needs.get("contacts")))
-    with Simulator(scenario) as simulator:
+    carrier = config.link.open(Site(scenario.rsu if scenario else (0, 0), program, job.needs.get("contacts")))
+    with Simulator(scenario) if scenario else nullcontext() as simulator:
         history = training.train(
-            assemble(config, simulator, carrier),
+            assemble(config, simulator, carrier, job.needs.get("data")),
             job.out,
             job.checkpoint,
             rounds=config.federation.rounds,
@@ -77,7 +91,7 @@ def train(job: Job) -> None:
             report=lambda history: job.progress([row["wall_s"] for row in history.rounds]),
         )
     job.facts["rounds_s"] = sum(row["wall_s"] for row in history.rounds)  # Of every job that it took.
-    scheme = signatures.scheme(config.signature)
+    scheme = signature_scheme(config)
     job.facts["signature"] = {"scheme": scheme.exact_name, "backend": scheme.backend}
 
 
@@ -86,7 +100,7 @@ def attack(job: Job) -> None:
     from fleetveil.attacks.view import View
     from fleetveil.federation.rsu_log import Log
 
-    config, scenario = job.config, job.scenario()
+    config, scenario = job.config, job.scenario() if job.config.driven else None
 
     def recording(role: str, seed: int) -> Recording:
         view = View(
@@ -95,18 +109,22 @@ def attack(job: Job) -> None:
             rounds=config.federation.rounds,
             task=config.task,
             mechanism=config.mechanism,
-            roads=scenario.roads,
-            destination=scenario.destination,
+            blocks=job.blocks,
+            roads=scenario.roads if scenario else None,
+            destination=scenario.destination if scenario else None,
         )
-        return Recording(view, assign_origins(scenario, seed), seed)
+        return Recording(view, assign_origins(scenario, seed) if scenario else [], seed)
 
     shadows = [recording(f"shadow:{seed}", seed) for seed in config.attack.shadows(config.seed)]
     scores = config.attack.run(recording("train", config.seed), shadows)
+    if not {"accuracy", "chance"} <= scores.keys():
+        raise InputError(f"attack={config.attack.name} must return a dict with `accuracy` and `chance`.")
     write_json(job.out / "attacks.json", {config.attack.name: scores})
 
 
 def calibrate(job: Job) -> None:
-    write_json(job.out / "calibration.json", job.config.mechanism.calibration(job.config.public()))
+    fleet = job.config.whole_fleet(job.reads["parameters"])  # Its two most exposed may share a group.
+    write_json(job.out / "calibration.json", job.config.mechanism.calibration(fleet))
 
 
 def audit(job: Job) -> None:
@@ -115,7 +133,7 @@ def audit(job: Job) -> None:
 
     config = job.config
     assert isinstance(config.mechanism, LocalMechanism)
-    write_json(job.out / "audit.json", audit.audit(config.mechanism, config.federation.clients, config.audit))
+    write_json(job.out / "audit.json", audit.audit(config.mechanism, job.reads["clients"], config.audit))
 
 
 def account(job: Job) -> None:
@@ -123,9 +141,14 @@ def account(job: Job) -> None:
     from fleetveil.privacy.protocol import Public
 
     training, rounds = read_json(job.needs["train"] / "training.json"), job.config.federation.rounds
-    public = Public(0, tuple(training["groups"][0]), training["parameters"], rounds)
-    claim = job.config.mechanism.claim(public)
-    figures = accounting.account(claim, rounds, training["most_uploads_begun"])
+    publics = [
+        Public(at, tuple(own), training["parameters"], rounds) for at, own in enumerate(training["groups"])
+    ]
+    claims = {repr(claim): claim for claim in map(job.config.mechanism.claim, publics)}
+    accounts = [
+        accounting.account(claim, rounds, training["most_uploads_begun"]) for claim in claims.values()
+    ]
+    figures = accounting.worst(accounts)
     write_json(job.out / "privacy.json", figures | {"calibration": job.facts.get("calibration", {})})
 
 
@@ -142,6 +165,8 @@ def assemble_cell(job: Job) -> None:
 
 STAGES: dict[str, Callable[[Job], None]] = {
     "program": compile_program,
+    "download": download,
+    "data": prepare_data,
     "scenario": build_scenario,
     "contacts": trace_contacts,
     "calibration": calibrate,

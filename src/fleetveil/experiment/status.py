@@ -51,8 +51,8 @@ class Progress:
         write_json(self._store.work(self._step) / PROGRESS, progress)
         if time.monotonic() - self._printed_at >= _PRINT_INTERVAL_S:
             self._printed_at = time.monotonic()
-            costs = estimate.costs(self._plan, self._store, self._plan.to_run(self._store).values())
-            sweep = estimate.duration(estimate.wall_s([cost.seconds for cost in costs.values()], self._cores))
+            left = estimate.seconds(self._plan, self._store, self._plan.to_run(self._store).values())
+            sweep = estimate.duration(estimate.wall_s(left, self._cores))
             cell, seed = self._plan.cell_with(self._step.folder), self._step.reads["seed"]
             name = cell.name if cell.config["seed"] == seed else f"{cell.name}, shadow seed {seed}"
             print(f"{name}: {_in_words(progress)} (all cells: about {sweep})", flush=True)

@@ -1,6 +1,9 @@
 """The results folder. An artifact is finished when its folder, with the manifest, is moved into place."""
 
+import json
+import os
 import platform
+import resource
 import shutil
 import time
 from collections.abc import Iterator
@@ -15,12 +18,22 @@ import yaml
 
 import fleetveil
 from fleetveil.errors import InputError
-from fleetveil.experiment.keys import Step, content_digest
-from fleetveil.files import locked, read_json, write_json, write_text
+from fleetveil.experiment.keys import Step
+from fleetveil.files import content_digest, locked, read_json, write_json, write_text
 
 FORMAT = 1  # Of everything in a results folder. A change needs a migration.
 MANIFEST, PROGRESS = "manifest.json", "progress.json"
-_LIBRARIES = ("cryptography", "flwr", "libsumo", "numba", "numpy", "pqcrypto", "scikit-learn", "torch")
+_LIBRARIES = (
+    "cryptography",
+    "flwr",
+    "libsumo",
+    "numba",
+    "numpy",
+    "pqcrypto",
+    "scikit-learn",
+    "snakemake",
+    "torch",
+)
 
 
 def check_format(stored: dict[str, Any], path: Path) -> dict[str, Any]:
@@ -36,7 +49,13 @@ class Store:
     root: Path
 
     def is_finished(self, folder: str) -> bool:
-        return (self.root / folder / MANIFEST).exists()
+        """An artifact with a file that is missing or cut short is not, so the next run makes it again."""
+        path = self.root / folder / MANIFEST
+        try:
+            sizes = check_format(json.loads(path.read_bytes()), path)["files"]
+            return all(os.stat(f"{path.parent}/{name}").st_size == size for name, size in sizes.items())  # noqa: PTH116
+        except (OSError, ValueError, KeyError, AttributeError):
+            return False
 
     def manifest(self, folder: str) -> dict[str, Any]:
         path = self.root / folder / MANIFEST
@@ -44,6 +63,10 @@ class Store:
 
     def sweep(self, name: str) -> Path:
         return self.root / "sweeps" / name
+
+    def ledger(self, train: str) -> Path:
+        """Of a training run's later releases. It is no artifact, so nothing recomputes or removes it."""
+        return self.root / "ledgers" / f"{train.rpartition('/')[2]}.json"
 
     def work(self, step: Step) -> Path:
         """Checkpoints, progress and errors. It is no rule's output, so Snakemake never deletes it."""
@@ -53,7 +76,7 @@ class Store:
         """Of training that has begun and not finished."""
         try:
             return dict(read_json(self.work(step) / PROGRESS))
-        except FileNotFoundError:
+        except (FileNotFoundError, InputError):
             return None
 
     def log(self, step: Step) -> Path:
@@ -85,8 +108,17 @@ class Store:
         started = time.monotonic()
         yield draft
         write_text(draft / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
-        wall_s = time.monotonic() - started
-        write_json(draft / MANIFEST, {**_provenance(step), "wall_s": wall_s, **facts})
+        for unfinished in draft.rglob(".*"):  # Of a write that a kill cut short.
+            unfinished.unlink()
+        files = {
+            p.relative_to(draft).as_posix(): p.stat().st_size for p in sorted(draft.rglob("*")) if p.is_file()
+        }
+        files.pop(MANIFEST, None)
+        peak_kib = sum(
+            resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+        )
+        used = {"wall_s": time.monotonic() - started, "peak_mb": round(peak_kib * 1024 / 1e6)}
+        write_json(draft / MANIFEST, {**_provenance(step), **used, **facts, "files": files})
         (work / "checkpoint.npz").unlink(missing_ok=True)
         final.parent.mkdir(parents=True, exist_ok=True)
         if final.exists():

@@ -1,6 +1,8 @@
 """From Hydra overrides to validated configs."""
 
 import itertools
+import math
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,13 +17,20 @@ from hydra.core.override_parser.types import QuotedString
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 
+from fleetveil import limits
 from fleetveil.errors import InputError, suggest
+from fleetveil.experiment import usual
 from fleetveil.experiment.schema import BUNDLED, GROUPS, Config, known_keys
 from fleetveil.experiment.sweep_file import SweepFile
+from fleetveil.report.selection import value_at
+from fleetveil.tasks.task import TASKS
+from fleetveil.traffic.background import check_demand
 from fleetveil.traffic.roads import BUNDLED_MAPS
 
 Grid = dict[str, list[Any]]  # The values of each key.
-_MAP = "scenario.map"
+_PATHS = ("scenario.map", "scenario.demand", "task.data")
+_COLUMNS = ("task.label", "task.client", "task.time")
+_TOO_MANY = "The number of cells", "Split the sweep, or check its ranges."
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,7 @@ class Sweep:
     axes: list[str]  # The keys in which its cells differ.
     configs: list[Config]  # Repeated where an axis collapsed.
     unused: list[str]  # Keys that apply to none of its cells.
+    notes: list[str]
 
 
 def split_overrides(text: str) -> list[str]:
@@ -40,22 +50,43 @@ def expand(file: SweepFile, overrides: Sequence[str]) -> Sweep:
     """A grid's override replaces the file's common one, and the command line's replaces both."""
     common, last = _grid(file.overrides, file.path), _grid(overrides, None)
     grids = [common | _grid(own, file.path) | last for own in file.grids]
-    configs = [config for grid in grids for config in _of_one_unit(grid, list(_configs(grid)))]
-    for scenario in {repr(config.scenario): config.scenario for config in configs}.values():
+    bases = [[(base, _keys(grid, base)) for base in _bases(grid)] for grid in grids]
+    sizes = (
+        math.prod(len(grid[k]) for k in keys)
+        for grid, own in zip(grids, bases, strict=True)
+        for _, keys in own
+    )
+    limits.check(sum(sizes), limits.CELLS, *_TOO_MANY)
+    configs = [
+        config
+        for grid, own in zip(grids, bases, strict=True)
+        for config in _of_one_unit(grid, [one for base, keys in own for one in _configs(grid, base, keys)])
+    ]
+    for scenario in {repr(config.scenario): config.scenario for config in configs if config.driven}.values():
         scenario.check()
+        if scenario.demand:
+            check_demand(scenario.map, scenario.demand)
+    notes = dict.fromkeys(note for config in configs for note in config.check())
     dumps = [config.dump() for config in configs]
-    values = {key: {repr(value_at(dump, key)) for dump in dumps} - {"None"} for g in grids for key in g}
+    values = {
+        key: {repr(value_at(dump, key)) for dump in dumps if _has(dump, key)} for g in grids for key in g
+    }
+    unused = [
+        key
+        for key in last
+        if not values[key] or (key.startswith("scenario.") and not any(c.driven for c in configs))
+    ]
     return Sweep(
         axes=[key for key, distinct in values.items() if len(distinct) > 1],
         configs=configs,
-        unused=[key for key in last if not values[key] and key.partition(".")[0] in GROUPS],
+        unused=unused,
+        notes=list(notes),
     )
 
 
-def value_at(dump: dict[str, Any], key: str) -> Any:
-    """A dotted key's value in a dumped config, or None if the cell has no such key."""
+def _has(dump: dict[str, Any], key: str) -> bool:
     section, _, field = key.partition(".")
-    return dump[section].get(field or "name") if isinstance(dump[section], dict) else dump[section]
+    return not field or field in dump[section]
 
 
 def _grid(overrides: Sequence[str], source: Path | None) -> Grid:
@@ -78,20 +109,24 @@ def _parse(override: str, base: Path) -> tuple[str, list[Any]]:
         raise InputError(f"{override} has no value. Write an override as key=value, with no space.")
     if key not in known_keys():
         raise InputError(f"{key} is not a config key. {suggest(key, known_keys())}")
-    # A real path needs no quotes, whatever Hydra's grammar thinks of it.
-    is_path = key == _MAP and (base / Path(text).expanduser()).is_file()
-    values = [text] if is_path else _values(key, text)
+    # A real path needs no quotes, whatever Hydra's grammar thinks of it, and nor does a column's name.
+    is_path = key in _PATHS and os.path.exists(base / Path(text).expanduser())  # noqa: PTH110
+    is_name = key in _COLUMNS and not re.search(r"[,'\"]|^null$", text)
+    values = [text] if is_path or is_name else _values(key, text)
     if key in GROUPS:
         values = [GROUPS[key][str(value)].name for value in values]
-    if key == _MAP:
-        values = [v if v in BUNDLED_MAPS else str(base / Path(str(v)).expanduser()) for v in values]
+    if key in _PATHS:
+        values = [
+            v if v is None or v in BUNDLED_MAPS else str(base / Path(str(v)).expanduser()) for v in values
+        ]
     return key, values
 
 
 def _values(key: str, text: str) -> list[Any]:
     try:
         parsed = OverridesParser.create().parse_override(f"{key}={text}")
-        values = list(parsed.sweep_iterator()) if parsed.is_sweep_override() else [parsed.value()]
+        given = parsed.sweep_iterator() if parsed.is_sweep_override() else [parsed.value()]
+        values = list(itertools.islice(given, limits.CELLS + 1))
     except HydraException:
         values = []
     if not values:
@@ -99,22 +134,31 @@ def _values(key: str, text: str) -> list[Any]:
             f"{key}={text} cannot be read. Give one value, several (a,b), a range(0,5) or a list ([a,b]), "
             "and quote text that has special characters."
         )
+    limits.check(len(values), limits.CELLS, *_TOO_MANY)
     return [value.text if isinstance(value, QuotedString) else value for value in values]
 
 
-def _configs(grid: Grid) -> Iterator[Config]:
+def _bases(grid: Grid) -> Iterator[dict[str, Any]]:
+    """Each choice of components, composed."""
     groups = [key for key in grid if key in GROUPS]
     for names in itertools.product(*(grid[group] for group in groups)):
-        base = _compose(tuple(f"{group}={name}" for group, name in zip(groups, names, strict=True)))
-        keys = [key for key in grid if key not in GROUPS and _applies(key, base)]
-        for point in itertools.product(*(grid[key] for key in keys)):
-            values = {name: dict(part) if isinstance(part, dict) else part for name, part in base.items()}
-            for key, value in zip(keys, point, strict=True):
-                section, _, field = key.rpartition(".")
-                (values.setdefault(section, {}) if section else values)[field] = value
-            config = Config.parse(values)
-            config.check()
-            yield config
+        choices = dict(zip(groups, names, strict=True))
+        if "task" in choices:
+            choices.setdefault("strategy", TASKS[choices["task"]].usual_strategy)
+        yield _compose(tuple(f"{group}={name}" for group, name in choices.items()))
+
+
+def _keys(grid: Grid, base: dict[str, Any]) -> list[str]:
+    return [key for key in grid if key not in GROUPS and _applies(key, base)]
+
+
+def _configs(grid: Grid, base: dict[str, Any], keys: list[str]) -> Iterator[Config]:
+    for point in itertools.product(*(grid[key] for key in keys)):
+        values = {name: dict(part) if isinstance(part, dict) else part for name, part in base.items()}
+        for key, value in zip(keys, point, strict=True):
+            section, _, field = key.rpartition(".")
+            (values.setdefault(section, {}) if section else values)[field] = value
+        yield usual.complete(values)
 
 
 def _of_one_unit(grid: Grid, configs: list[Config]) -> list[Config]:

@@ -7,10 +7,13 @@ from typing import Any
 
 import yaml
 
+from fleetveil import limits
 from fleetveil.errors import InputError, suggest
 from fleetveil.experiment.schema import BUNDLED
+from fleetveil.files import decode, read_file
+from fleetveil.registry import as_list
 
-_KEYS = ("description", "overrides", "grids")
+_KEYS = ("description", "overrides", "grids", "plugins", "select")
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,8 @@ class SweepFile:
     description: str
     overrides: list[str]  # For every grid.
     grids: list[list[str]]
+    plugins: list[Path]
+    select: list[str]  # Keys whose values are chosen on validation data.
 
     @property
     def name(self) -> str:
@@ -53,7 +58,16 @@ def read(path: Path) -> SweepFile:
         str(content.get("description") or "").strip(),
         _overrides(path, content.get("overrides")),
         [_overrides(path, grid) for grid in grids],
+        [path.parent / Path(name).expanduser() for name in _words(path, content, "plugins")],
+        _words(path, content, "select"),
     )
+
+
+def _words(path: Path, content: dict[str, Any], key: str) -> list[str]:
+    words = as_list(content.get(key) or [])
+    if not all(isinstance(word, str) for word in words):
+        raise InputError(f"{path}: `{key}` must be a list of names, as in `{key}: [a, b]`.")
+    return [word.strip() for word in words]
 
 
 class _UniqueKeys(yaml.SafeLoader):
@@ -68,11 +82,7 @@ class _UniqueKeys(yaml.SafeLoader):
 
 
 def _load(path: Path) -> Any:
-    raw = path.read_bytes()
-    try:
-        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
+    text = decode(read_file(path, limits.SWEEP_FILE_BYTES))
     try:
         # Tabs and no-break spaces come from editors and web pages, and mean spaces here.
         return yaml.load(text.replace("\t", "  ").replace("\xa0", " "), _UniqueKeys)

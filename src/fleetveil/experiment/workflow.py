@@ -6,20 +6,22 @@ A rule's output is an empty stamp and not the artifact, since Snakemake deletes 
 """
 
 import shlex
+import shutil
 import sys
 from collections.abc import Callable, Collection, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 from fleetveil.errors import FleetveilError, InputError, suggest
-from fleetveil.experiment import estimate, publish
-from fleetveil.experiment.keys import digest
+from fleetveil.experiment import estimate, publish, supervisor
 from fleetveil.experiment.plan import Plan, check_tools
 from fleetveil.experiment.status import status
 from fleetveil.experiment.store import Store
+from fleetveil.files import digest
 
 _CONFIG_KEYS = ("sweep", "overrides", "results", "trials", "plan")
+_STANDALONE = {"benchmark_signatures", "psa_figures"}  # Targets that run no cell.
 
 
 class Run:
@@ -39,7 +41,7 @@ class Run:
         store.create()
         for folder in self.pending:
             (store.root / "stamps" / folder).unlink(missing_ok=True)
-        if not (store.root / "mlflow.db").exists():
+        if not publish.mlflow_is_current(store):
             (store.root / self.exported).unlink(missing_ok=True)
 
     @classmethod
@@ -78,15 +80,25 @@ class Run:
 
         return manifests
 
+    def check(self) -> None:
+        check_tools(list(self.pending.values()))
+        needed = sum(step.cost["bytes"] for step in self.pending.values() if not self.store.progress(step))
+        if (free := shutil.disk_usage(self.store.root).free) < max(needed / 2, 1e6):
+            raise InputError(
+                f"This run needs about {estimate.size(needed)} in {self.store.root}, which has {free / 1e6:.0f} MB "
+                "free. Free some space, or name another folder with --results."
+            )
+
     def start(self, cores: int, targets: Collection[str]) -> None:
-        self._sweeping = set(targets) != {"benchmark_signatures"}
+        self._sweeping = not targets or not set(targets) <= _STANDALONE
         if not self._sweeping:
             return
         try:
-            check_tools(list(self.pending.values()))
+            self.check()
             self._held.enter_context(self.store.running())
         except FleetveilError as error:
             raise _exit(error) from None
+        supervisor.become_controller()
         self.plan.save(self.store.root / self.plan_file)
         folder = self.store.sweep(self.plan.name)
         self.plan.save(folder / "plan.json")
@@ -103,6 +115,15 @@ class Run:
 
     def fail(self) -> None:
         """The cells that finished are published all the same, and the summary names the others."""
+        with suppress(OSError):  # If the disk is full, the jobs have said so.
+            self._publish_what_finished()
+        if self._sweeping:
+            print(
+                "The run stopped early. Nothing finished is lost, and the same command goes on.",
+                file=sys.stderr,
+            )
+
+    def _publish_what_finished(self) -> None:
         states = {cell.name: status(self.plan, self.store, cell) for cell in self.plan.cells}
         if any(now.state == "failed" for now in states.values()):
             publish.write_report(self.plan, self.store)
@@ -111,11 +132,6 @@ class Run:
                 if now.state == "failed":
                     print(f"{name} failed. {now.detail}", file=sys.stderr)
             self.succeed()
-        elif self._sweeping:
-            print(
-                "The run stopped early. Nothing finished is lost, and the same command goes on.",
-                file=sys.stderr,
-            )
 
 
 def _exit(error: FleetveilError) -> SystemExit:

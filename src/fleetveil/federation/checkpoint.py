@@ -7,42 +7,39 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from fleetveil.federation.loop import Federation
-from fleetveil.federation.transfers import Rows
 from fleetveil.files import replacing
 
 
 @dataclass
 class History:
     untrained: dict[str, float]
-    rounds: Rows = field(default_factory=list)
-    transfers: Rows = field(default_factory=list)
+    transfers: list[pa.Table]
+    rounds: list[dict[str, float]] = field(default_factory=list)
 
 
 def save(path: Path, federation: Federation, history: History) -> None:
-    parties = [
-        {
-            me: {name: value.hex() for name, value in party.state.items()}
-            for me, party in group.parties.items()
-        }
-        for group in federation.groups
-    ]
-    record = json.dumps({"history": vars(history), "parties": parties}).encode()
+    parties = [{me: party.dump_state() for me, party in group.parties.items()} for group in federation.groups]
+    record = json.dumps({"untrained": history.untrained, "rounds": history.rounds, "parties": parties})
+    pq.write_table(pa.concat_tables(history.transfers), transfers := pa.BufferOutputStream())
+    arrays = {
+        "record": np.frombuffer(record.encode(), dtype=np.uint8),
+        "transfers": np.frombuffer(transfers.getvalue(), dtype=np.uint8),
+        "global_models": np.stack([group.model for group in federation.groups]),
+        **{f"server {g.number}/{name}": a for g in federation.groups for name, a in g.server.state().items()},
+        **{f"fleet/{name}": array for name, array in federation.fleet.state().items()},
+    }
     with replacing(path) as draft:
-        np.savez(
-            draft,
-            allow_pickle=False,
-            record=np.frombuffer(record, dtype=np.uint8),
-            global_models=np.stack([group.model for group in federation.groups]),
-            **federation.fleet.state(),
-        )
+        np.savez(draft, allow_pickle=False, **arrays)
 
 
 def is_sound(path: Path) -> bool:
     if not path.exists():
         return False
-    with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+    with contextlib.suppress(zipfile.BadZipFile, EOFError), zipfile.ZipFile(path) as archive:
         if archive.testzip() is None:
             return True
     print(f"The checkpoint {path} is damaged, so training starts again.", flush=True)
@@ -51,11 +48,18 @@ def is_sound(path: Path) -> bool:
 
 def restore(path: Path, federation: Federation) -> History:
     with np.load(path) as stored:
+
+        def under(prefix: str) -> dict[str, np.ndarray]:
+            return {name.removeprefix(prefix): stored[name] for name in stored if name.startswith(prefix)}
+
         record = json.loads(stored["record"].tobytes())
-        federation.fleet.restore(stored)
-        models = stored["global_models"]
-    for group, model, parties in zip(federation.groups, models, record["parties"], strict=True):
-        group.model = model
-        for me, state in parties.items():
-            group.parties[int(me)].state = {name: bytes.fromhex(value) for name, value in state.items()}
-    return History(**record["history"])
+        federation.fleet.restore(under("fleet/"))
+        for group, model, parties in zip(
+            federation.groups, stored["global_models"], record["parties"], strict=True
+        ):
+            group.model = model
+            group.server.restore(under(f"server {group.number}/"))
+            for me, state in parties.items():
+                group.parties[int(me)].load_state(state)
+        transfers = pq.read_table(pa.BufferReader(stored["transfers"].tobytes()))
+    return History(record["untrained"], [transfers], record["rounds"])

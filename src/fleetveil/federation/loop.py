@@ -1,14 +1,13 @@
 """The round loop (CPQ Algorithm 2), for any task, mechanism and link."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from fleetveil.errors import RunError
 from fleetveil.federation.group import Group
 from fleetveil.federation.post import Exchange, Letter, Post
-from fleetveil.federation.strategies import server_update
 from fleetveil.privacy.protocol import EVERYONE, RSU, Estimate, Mechanism, Phase, Upload
 from fleetveil.tasks.task import Fleet
 
@@ -22,29 +21,30 @@ class Federation:
     mechanism: Mechanism
     post: Post
     groups: list[Group]
+    fraction: float = 1.0  # Of each group, that is invited to a round.
+    drives: int = 1  # That each phase of a round may take.
+    estimates: dict[int, Estimate] = field(default_factory=dict)  # The last round's, by group.
 
     def run_round(self, round_: int) -> dict[str, float]:
         for group in self.groups:
             group.begin_round(round_)
-        verified = self._send_models(round_)
+        invited = {group.number: group.invite(round_, self.fraction) for group in self.groups}
+        verified = self._send_models(round_, invited)
         training = self.fleet.train(round_)
         updates = {client: self.fleet.models[client] - model for client, model in verified.items()}
         non_finite = _zero_non_finite(updates)
         for number, phase in enumerate(self.mechanism.round_phases(), start=1):
-            self._run_phase(round_, number, phase, updates, taking_part=verified)
-        aggregated, errors = 0, []
-        for group in self.groups:
-            if estimate := self.mechanism.decode(group.rsu):
-                group.model = server_update(group.strategy, round_, group.model, estimate.updates)
-                aggregated += len(estimate.senders)
-                errors.append(self._aggregation_error(estimate, updates))
+            self._run_phase(round_, number, phase, updates, verified, self.drives)
+        self.estimates = {g.number: found for g in self.groups if (found := self.mechanism.decode(g.rsu))}
+        for number, estimate in self.estimates.items():
+            group = self.groups[number]
+            group.model = group.server.update(round_, group.model, estimate.updates, self._weights(estimate))
         return {
-            **self.evaluate(),
+            **self.fleet.evaluate(self.global_models()),
             **training,
-            "downlink_reach": len(verified) / len(self.fleet.models),
-            "updates": aggregated,
+            "downlink_reach": len(verified) / sum(map(len, invited.values())),
             "non_finite_updates": non_finite,
-            "aggregation_mse": float(np.mean(errors or np.nan)),
+            **self._measure(updates),
         }
 
     def set_up(self, drives: int) -> None:
@@ -57,11 +57,12 @@ class Federation:
                     "Move scenario.rsus nearer to their routes, or raise federation.setup_drives."
                 )
 
-    def evaluate(self) -> dict[str, float]:
+    def global_models(self) -> list[np.ndarray]:
+        """Each client's group's."""
         models = {member: group.model for group in self.groups for member in group.members}
-        return self.fleet.evaluate([models[client] for client in sorted(models)])
+        return [models[client] for client in sorted(models)]
 
-    def _send_models(self, round_: int) -> dict[int, np.ndarray]:
+    def _send_models(self, round_: int, invited: Mapping[int, Collection[int]]) -> dict[int, np.ndarray]:
         """Returns the global model as each client who verified it holds it."""
         verified = {}
 
@@ -69,9 +70,8 @@ class Federation:
             verified[letter.recipient] = np.frombuffer(letter.payload, dtype="<f4")
             self.fleet.adopt(letter.recipient, verified[letter.recipient])
 
-        audience = {group.number: group.members for group in self.groups}
         letters = [Letter(g.number, RSU, EVERYONE, g.model.astype("<f4").tobytes()) for g in self.groups]
-        self.post.exchange(Exchange(round_, 0, MODEL_PHASE, audience, accept), letters)
+        self.post.exchange(Exchange(round_, 0, MODEL_PHASE, invited, accept, self.drives), letters)
         return verified
 
     def _run_phase(
@@ -81,19 +81,19 @@ class Federation:
         phase: Phase | Upload,
         updates: Updates,
         taking_part: Collection[int],
-        drives: int = 1,
+        drives: int,
     ) -> set[int]:
-        audience = {g.number: [member for member in g.members if member in taking_part] for g in self.groups}
+        audience = {g.number: dict.fromkeys(m for m in g.members if m in taking_part) for g in self.groups}
 
         def letters() -> Iterator[Letter]:
             for group in self.groups:
-                from_rsu = isinstance(phase, Phase) and phase.from_rsu
-                for sender in [RSU] if from_rsu else audience[group.number]:
+                senders = {"clients": audience[group.number], "rsu": [RSU], "trustees": group.trustees}
+                for sender in senders[phase.by]:
                     party = group.parties[sender]
-                    if isinstance(phase, Upload):
-                        yield Letter(group.number, sender, RSU, phase.encode(party, updates[sender]))
-                    else:
+                    if isinstance(phase, Phase):
                         yield from (Letter(group.number, sender, *sent) for sent in phase.send(party).items())
+                    elif (payload := phase.encode(party, updates[sender])) is not None:
+                        yield Letter(group.number, sender, RSU, payload)
 
         def accept(letter: Letter) -> None:
             party = self.groups[letter.group].parties[letter.recipient]
@@ -102,13 +102,32 @@ class Federation:
 
         return self.post.exchange(Exchange(round_, number, phase.name, audience, accept, drives), letters())
 
+    def _weights(self, estimate: Estimate) -> np.ndarray:
+        """Of the estimate's rows. A secure sum is one row, in which every client counts alike."""
+        if self.fleet.weights is None or "single_updates" not in self.mechanism.offers:
+            return np.ones(len(estimate.updates))
+        return np.asarray(self.fleet.weights[list(estimate.senders)], dtype=float)
+
+    def _measure(self, updates: Updates) -> dict[str, float]:
+        errors = [self._aggregation_error(estimate, updates) for estimate in self.estimates.values()]
+        own = [self.mechanism.measure(group.rsu, group.clients) for group in self.groups]
+        return {
+            "updates": sum(len(estimate.senders) for estimate in self.estimates.values()),
+            "released": len(self.estimates) / len(self.groups),
+            "aggregation_mse": float(np.mean(errors or np.nan)),
+            **{name: float(np.mean([figures[name] for figures in own])) for name in own[0]},
+        }
+
     def _aggregation_error(self, estimate: Estimate, updates: Updates) -> float:
         """Against the mean of the clipped updates, so clipping is not counted (CPQ section 7.2)."""
-        exact = np.zeros(estimate.updates.shape[1])
-        for sender in estimate.senders:
-            exact += self.mechanism.bound(updates[sender])
-        decoded = estimate.updates.mean(axis=0, dtype=np.float64)
-        return float(np.mean((decoded - exact / len(estimate.senders)) ** 2))
+        weights, error = self._weights(estimate), np.zeros(estimate.updates.shape[1])
+        if len(estimate.updates) < len(estimate.senders):
+            exact = sum(self.mechanism.bound(updates[sender]) for sender in estimate.senders)
+            return float(np.mean((estimate.updates[0] - exact / len(estimate.senders)) ** 2))
+        for sender, row, weight in zip(estimate.senders, estimate.updates, weights, strict=True):
+            own = row - self.mechanism.bound(updates[sender])
+            error += own if weight == 1 else weight * own
+        return float(np.mean((error / weights.sum()) ** 2))
 
 
 def _zero_non_finite(updates: Updates) -> int:

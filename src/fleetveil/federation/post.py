@@ -3,16 +3,15 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from fleetveil.crypto.envelope import Context, Direction, Rejected, Verifier, seal
 from fleetveil.crypto.signatures import Scheme
-from fleetveil.privacy.protocol import EVERYONE, RSU
+from fleetveil.privacy.protocol import EVERYONE, FIRST_TRUSTEE, RSU
 from fleetveil.radio.link import Carrier, Drive, Message
 
 
-@dataclass(frozen=True)
-class Letter:
+class Letter(NamedTuple):
     group: int
     sender: int
     recipient: int
@@ -31,7 +30,7 @@ class Exchange:
     drives: int = 1
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class _Hop:
     """A sealed letter's way between one vehicle and the RSU."""
 
@@ -45,16 +44,22 @@ class _Hop:
 
 class Post:
     def __init__(
-        self, scheme: Scheme, clients: int, carrier: Carrier, drive: Callable[[Exchange, int], Drive]
+        self,
+        scheme: Scheme,
+        parties: Iterable[int],
+        carrier: Carrier,
+        drive: Callable[[Exchange, int], Drive],
     ) -> None:
         self._carrier, self._drive = carrier, drive
         # Public keys are registered beforehand, over a channel that is assumed authentic (CPQ section 6.1).
-        self._keys = {party: scheme.generate() for party in [RSU, *range(clients)]}
+        self._keys = {party: scheme.generate() for party in [RSU, *parties]}
         public_keys = {party: key.public for party, key in self._keys.items()}
         # The whole fleet checks the same model, and a check depends on nothing but its arguments.
         verify = lru_cache(maxsize=2)(scheme.verify)
         self._doors = {party: Verifier(verify, scheme.signature_bytes, public_keys) for party in self._keys}
-        self.transfers: list[dict[str, Any]] = []  # A row for each attempt, until the caller takes them.
+        # Until the caller takes them: a row of `transfers.SCHEMA` for each attempt, and the trustees' traffic.
+        self.transfers: list[tuple[Any, ...]] = []
+        self.wired_bytes = 0
 
     def exchange(self, exchange: Exchange, letters: Iterable[Letter]) -> set[int]:
         """Returns the vehicles with a hop that could have been made and was not."""
@@ -71,6 +76,10 @@ class Post:
         direction = Direction.DOWN if sender == RSU else Direction.UP if recipient == RSU else Direction.RELAY
         context = Context(direction, exchange.number, letter.group, exchange.round, sender, recipient)
         sealed = seal(self._keys[sender], context, letter.payload)
+        if min(sender, recipient) <= FIRST_TRUSTEE:
+            self.wired_bytes += len(sealed)
+            self._open(exchange, _Hop(context, recipient, recipient == RSU, sealed), sealed)
+            return []
         up = None if sender == RSU else _Hop(context, sender, True, sealed)
         audience = exchange.audience[letter.group]
         recipients = audience if recipient == EVERYONE else [recipient] if recipient in audience else []
@@ -94,19 +103,9 @@ class Post:
                 rejected[at] = str(reason)
         for attempt in carried.attempts:
             hop = hops[attempt.message]
-            row = {
-                "round": exchange.round,
-                "phase": exchange.name,
-                "drive": drive,
-                "group": hop.context.group,
-                "vehicle": hop.vehicle,
-                "uplink": hop.uplink,
-                "bytes": len(hop.sealed),
-                "rejected": rejected.get(attempt.message) if attempt.delivered else None,
-                **vars(attempt),
-            }
-            del row["message"]
-            self.transfers.append(row)
+            dropped = rejected.get(attempt.message) if attempt.delivered else None
+            where = exchange.round, exchange.name, drive, hop.context.group, hop.vehicle, hop.uplink
+            self.transfers.append((*where, len(hop.sealed), attempt.delivered, dropped, *attempt[2:]))
 
     def _open(self, exchange: Exchange, hop: _Hop, sealed: bytes) -> None:
         if hop.after and not hop.after.done:

@@ -1,20 +1,20 @@
 """A whole run: set-up, rounds, checkpoints, and the files that it leaves."""
 
 import time
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from fleetveil.federation import checkpoint, rsu_log, transfers
+from fleetveil.federation import checkpoint, rsu_log, sealed, transfers
 from fleetveil.federation.checkpoint import History
 from fleetveil.federation.loop import Federation
 from fleetveil.files import write_json
 
-CHECKPOINT_INTERVAL_S = 45
+MOST_UNSAVED_S = 45  # Of work that a kill may lose, unless one round alone takes longer.
 
 
 def train(
@@ -28,17 +28,22 @@ def train(
     report: Callable[[History], None] = lambda history: None,
 ) -> History:
     """Goes on from the checkpoint, if there is a sound one."""
+    saved_at = time.monotonic()
     if checkpoint.is_sound(checkpoint_path):
         history = checkpoint.restore(checkpoint_path, federation)
     else:
         federation.set_up(setup_drives)
-        history = History(federation.evaluate(), transfers=_take_transfers(federation))
-    saved_at = time.monotonic()
+        history = History(
+            federation.fleet.evaluate(federation.global_models()), [_take_transfers(federation)]
+        )
     for round_ in range(len(history.rounds) + 1, rounds + 1):
-        recorded_round(federation, round_, history, folder / "rsu_log" if record else None)
-        if round_ < rounds and time.monotonic() - saved_at >= CHECKPOINT_INTERVAL_S:
+        unsaved_s = time.monotonic() - saved_at
+        next_s = history.rounds[-1]["wall_s"] if history.rounds else unsaved_s
+        if unsaved_s + next_s >= MOST_UNSAVED_S:
             checkpoint.save(checkpoint_path, federation, history)
             saved_at = time.monotonic()
+        recorded_round(federation, round_, history, folder / "rsu_log" if record else None)
+        sealed.write_round(folder, round_, federation)
         report(history)
     _write_results(folder, federation, history)
     return history
@@ -48,28 +53,32 @@ def recorded_round(federation: Federation, round_: int, history: History, log: P
     started = time.perf_counter()
     sent_down = [group.model for group in federation.groups]
     figures = federation.run_round(round_)
+    if federation.groups[0].trustees:
+        figures["backhaul_bytes"] = federation.post.wired_bytes
     attempts = _take_transfers(federation)
     if log:
         for group, model in zip(federation.groups, sent_down, strict=True):
             rsu_log.write(log, group.rsu, model, attempts)
-    history.transfers += attempts
+    history.transfers.append(attempts)
     figures |= transfers.communication(attempts)
     history.rounds.append({"round": round_, **figures, "wall_s": time.perf_counter() - started})
 
 
-def _take_transfers(federation: Federation) -> transfers.Rows:
-    rows, federation.post.transfers = federation.post.transfers, []
-    return rows
+def _take_transfers(federation: Federation) -> pa.Table:
+    rows, federation.post.transfers, federation.post.wired_bytes = federation.post.transfers, [], 0
+    return transfers.table(rows)
 
 
 def _write_results(folder: Path, federation: Federation, history: History) -> None:
-    models = np.stack([group.model for group in federation.groups])
+    models, attempts = np.stack([g.model for g in federation.groups]), pa.concat_tables(history.transfers)
     np.savez(folder / "model.npz", model=models)
     pq.write_table(pa.Table.from_pylist(history.rounds), folder / "rounds.parquet")
-    pq.write_table(pa.Table.from_pylist(history.transfers, transfers.SCHEMA), folder / "transfers.parquet")
-    setup = [row for row in history.transfers if row["round"] == 0]
-    pooled = transfers.communication(history.transfers[len(setup) :])
-    begun = Counter(vehicle for _, vehicle in transfers.uploads_begun(history.transfers))
+    pq.write_table(attempts.combine_chunks(), folder / "transfers.parquet")
+    sealed.write_trustees(folder, federation)
+    setup = attempts.filter(pc.equal(attempts["round"], 0))
+    pooled, at_setup = transfers.communication(attempts.slice(len(setup))), transfers.communication(setup)
+    setup_drives = {*zip(setup["phase"].to_pylist(), setup["drive"].to_pylist(), strict=True)}
+    summed = ("airtime_s", "protocol_bytes", "protocol_airtime_s")
     write_json(
         folder / "training.json",
         {
@@ -77,13 +86,14 @@ def _write_results(folder: Path, federation: Federation, history: History) -> No
             "groups": [group.members for group in federation.groups],
             "diverged": not np.isfinite(models).all() or any(r["non_finite_updates"] for r in history.rounds),
             "untrained": history.untrained,
-            "most_uploads_begun": max(begun.values(), default=0),
+            "validation": federation.fleet.validate(federation.global_models()),
+            "most_uploads_begun": int(np.bincount(transfers.uploads_begun(attempts), minlength=1).max()),
             "communication": {
                 **pooled,
-                "airtime_s": pooled["airtime_s"] / len(history.rounds),
-                "rejected": pooled["rejected"] + transfers.communication(setup)["rejected"],
-                "setup_bytes": sum(row["bytes"] for row in setup) if setup else None,
-                "setup_drives": len({(row["phase"], row["drive"]) for row in setup}) if setup else None,
+                **{name: pooled[name] / len(history.rounds) for name in summed},
+                "rejected": pooled["rejected"] + at_setup["rejected"],
+                "setup_bytes": at_setup["protocol_bytes"],
+                "setup_drives": len(setup_drives) or None,
             },
         },
     )

@@ -1,15 +1,13 @@
 """The table of transfer attempts, and the communication figures that derive from it."""
 
-from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fleetveil.federation.loop import MODEL_PHASE
 from fleetveil.privacy.protocol import Upload
-
-Rows = list[dict[str, Any]]
 
 SCHEMA = pa.schema(
     [
@@ -27,29 +25,44 @@ SCHEMA = pa.schema(
 )
 
 
-def uploads_begun(rows: Iterable[Mapping[str, Any]]) -> set[tuple[int, int]]:
-    """Rounds and vehicles. An upload that was cut short may still have been overheard, so it counts."""
-    return {(row["round"], row["vehicle"]) for row in rows if row["phase"] == Upload.name}
+def table(rows: list[tuple[Any, ...]]) -> pa.Table:
+    columns = list(zip(*rows, strict=True)) or [()] * len(SCHEMA)
+    return pa.table(
+        [pa.array(column, kind) for column, kind in zip(columns, SCHEMA.types, strict=True)], SCHEMA
+    )
 
 
-def communication(rows: Rows) -> dict[str, float]:
-    """Pooled over the rounds that the rows come from. NaN where nothing was sent or timed."""
-    uploads = [row for row in rows if row["phase"] == Upload.name]
-    verified = [row for row in uploads if row["delivered"] and not row["rejected"]]
-    latencies_s = [row["latency_s"] for row in verified if row["latency_s"] is not None]
-    airtimes_s = [row["airtime_s"] for row in rows if row["airtime_s"] is not None]
-    begun = len(uploads_begun(uploads))
+def in_phase(attempts: pa.Table, phase: str) -> np.ndarray:
+    return np.asarray(pc.equal(attempts["phase"], phase).to_numpy(), dtype=bool)
+
+
+def uploads_begun(attempts: pa.Table) -> np.ndarray:
+    """The vehicle of each. An upload that was cut short may still have been overheard, so it counts."""
+    pairs = attempts["round"].to_numpy().astype(np.int64) << 32 | attempts["vehicle"].to_numpy()
+    return np.asarray(np.unique(pairs[in_phase(attempts, Upload.name)]) & 0xFFFFFFFF)
+
+
+def communication(attempts: pa.Table) -> dict[str, float]:
+    """Pooled over the rounds that the attempts come from. NaN where nothing was sent or timed."""
+    uploads, models = in_phase(attempts, Upload.name), in_phase(attempts, MODEL_PHASE)
+    sizes, delivered, latencies_s, airtimes_s = (
+        attempts[name].to_numpy() for name in ("bytes", "delivered", "latency_s", "airtime_s")
+    )
+    verified = uploads & delivered & attempts["rejected"].is_null().to_numpy()
+    begun, others = len(uploads_begun(attempts)), ~uploads & ~models
     return {
         "uploads_begun": begun,
-        "uplink_delivery": len(verified) / begun if begun else np.nan,
-        "uplink_attempt_success": _mean([row["delivered"] for row in uploads]),
-        "uplink_latency_s": float(np.median(latencies_s or np.nan)),
-        "uplink_bytes": _mean([row["bytes"] for row in uploads]),
-        "downlink_bytes": _mean([row["bytes"] for row in rows if row["phase"] == MODEL_PHASE]),
-        "airtime_s": float(np.sum(airtimes_s or np.nan)),
-        "rejected": sum(row["rejected"] is not None for row in rows),
+        "uplink_delivery": int(verified.sum()) / begun if begun else np.nan,
+        "uplink_attempt_success": _of(np.mean, delivered[uploads]),
+        "uplink_latency_s": _of(np.median, latencies_s[verified]),
+        "uplink_bytes": _of(np.mean, sizes[uploads]),
+        "downlink_bytes": _of(np.mean, sizes[models]),
+        "airtime_s": _of(np.sum, airtimes_s),
+        "protocol_bytes": _of(np.sum, sizes[others]),
+        "protocol_airtime_s": _of(np.sum, airtimes_s[others]),
+        "rejected": len(attempts) - attempts["rejected"].null_count,
     }
 
 
-def _mean(values: list[float]) -> float:
-    return float(np.mean(values or np.nan))
+def _of(statistic: Any, values: np.ndarray) -> float:
+    return float(statistic(values)) if len(values) else np.nan

@@ -1,17 +1,17 @@
 """From a mechanism's claim and the uploads begun to the figures that a report may print."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from decimal import ROUND_CEILING, Context, Decimal
 from functools import lru_cache
 from typing import Any
 
 from fleetveil.privacy import rdp
-from fleetveil.privacy.events import Claim, Event
+from fleetveil.privacy.events import ADJACENCY, Claim, Event
 from fleetveil.privacy.losses import Losses, compose
 
 MEANINGLESS_EPSILON = 20  # e²⁰ is half a billion: such a bound rules out no attack.
-ADJACENCY = "one client's update replaced by any other; participation and the others' inputs fixed"
 
 
 @dataclass(frozen=True)
@@ -45,12 +45,13 @@ def round_up(epsilon: float, digits: int = 9) -> float:
 
 def tight_epsilon(event: Event, uploads: int, delta: float) -> float:
     """One pair dominates every upload, so its composition also covers inputs that are chosen adaptively."""
-    one = _losses(event)
+    if (one := _losses(event)) is None:
+        return math.inf
     return (one if uploads == 1 else compose([(one, uploads)])).epsilon(delta)
 
 
 @lru_cache(maxsize=4)
-def _losses(event: Event) -> Losses:
+def _losses(event: Event) -> Losses | None:
     return event.losses()
 
 
@@ -75,6 +76,8 @@ def account(claim: Claim, rounds: int, uploads: int) -> dict[str, Any]:
         ("eps_pair", claim.eps_pair, "sees this output and the other vehicles', and knows the pairing"),
         ("eps_peer", claim.eps_peer, "a group member, who knows the shared value"),
     ]:
+        if math.isnan(epsilon):
+            continue
         method = "closed form" if math.isfinite(epsilon) else "no bound"
         bounds[name] = Bound(round_up(epsilon), claim.delta_parameter, "parameter", observer, 1, method)
     for unit, count in [("upload", 1), ("run", uploads)]:
@@ -90,6 +93,11 @@ def account(claim: Claim, rounds: int, uploads: int) -> dict[str, Any]:
             bounds[f"eps_{unit}{suffix}"] = Bound(
                 round_up(epsilon), claim.delta, unit, observer, count, method
             )
+    for name, variant in claim.variants.items():
+        epsilon, method = composed(replace(claim, upload=variant.upload), uploads)
+        bounds[f"eps_run_{name}"] = Bound(
+            round_up(epsilon), claim.delta, "run", variant.observer, uploads, method, variant.adjacency
+        )
     conversions = {"classic": rdp.classic, "canonne_kamath_steinke": rdp.canonne_kamath_steinke}
     by_rdp = {
         f"eps_{unit}_{name}": round_up(rdp.epsilon(claim.upload, count, claim.delta, convert))
@@ -98,11 +106,23 @@ def account(claim: Claim, rounds: int, uploads: int) -> dict[str, Any]:
         if claim.upload and claim.delta
     }
     return {
+        **dict.fromkeys(("eps_parameter", "eps_pair", "eps_peer")),
         **{name: bound.epsilon for name, bound in bounds.items()},
         "delta": claim.delta,
         "rounds": rounds,
         "uploads": uploads,
         "note": claim.note,
+        "design": dict(claim.design),
         "rdp": by_rdp,
         "bounds": {name: asdict(bound) for name, bound in bounds.items()},
     }
+
+
+def worst(accounts: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Of several groups' accounts, each figure's weakest."""
+    bounds = {
+        name: max((one["bounds"][name] for one in accounts), key=lambda b: b["epsilon"])
+        for name in accounts[0]["bounds"]
+    }
+    weakest = max(accounts, key=lambda one: one["eps_run"])
+    return weakest | {name: bound["epsilon"] for name, bound in bounds.items()} | {"bounds": bounds}

@@ -1,8 +1,9 @@
 """An empirical lower bound on ε for one parameter, from the real encoder.
 
-Every parameter of an upload gets the same input, so each is one trial. One half of the trials chooses a
-set of outcomes S that tells the two worst inputs apart. The other half estimates its two probabilities,
-and P(S) ≤ e^ε·Q(S) + δ, with Clopper–Pearson limits on both, gives the bound.
+Every parameter of an upload gets the same input, so each is one trial; or, where the mechanism couples the
+parameters, each trial is an upload of a single one. One half of the trials chooses a set of outcomes S
+that tells the two worst inputs apart. The other half estimates its two probabilities, and
+P(S) ≤ e^ε·Q(S) + δ, with Clopper–Pearson limits on both, gives the bound.
 """
 
 import itertools
@@ -28,12 +29,13 @@ VIEWS = {
 }
 _BATCH = 25_000
 _BINS = 64
+_SINGLE_TRIALS_SHARE = 0.02  # A call of the encoder for each trial costs far more.
 _FLEET_TRIALS_SHARE = 0.1  # A trial with the whole fleet costs that of many pairs.
 
 
 class AuditSettings(Settings):
     trials: int = Field(default=500_000, ge=0)
-    """Outputs counted for each input; the RSU's view takes a tenth. 0 leaves the audit out of a sweep."""
+    """Outputs counted for each input; the RSU's view and `clip_noise` take fewer. 0 leaves the audit out."""
     confidence: float = Field(default=0.999, gt=0.5, lt=1)
     """With which each lower bound holds."""
 
@@ -51,20 +53,18 @@ def audit(mechanism: LocalMechanism, clients: int, settings: AuditSettings, seed
     low, high = mechanism.worst_inputs()
     # Others at an end make a partner's bit tell most. Centred, their bits cancel, and the count tells.
     pair, fleet = _Group(mechanism, members[:2], seed), _Group(mechanism, members, seed)
-    found = pair.bounds(
-        ("lone", "pair", "peer"), [high], settings.trials, settings.confidence, claim.delta_parameter
-    )
-    fleet_trials = int(settings.trials * _FLEET_TRIALS_SHARE)
-    found |= fleet.bounds(
-        ("rsu",), [high, (low + high) / 2], fleet_trials, settings.confidence, claim.delta_parameter
-    )
+    trials = settings.trials if mechanism.coordinatewise else int(settings.trials * _SINGLE_TRIALS_SHARE)
+    fleet_trials = int(trials * (_FLEET_TRIALS_SHARE if mechanism.coordinatewise else 1 / len(members)))
+    level = settings.confidence, claim.delta_parameter
+    found = pair.bounds(("lone", "pair", "peer"), [high], trials, *level)
+    found |= fleet.bounds(("rsu",), [high, (low + high) / 2], fleet_trials, *level)
     return {
         "eps_audit": found["lone"],
         "eps_parameter": round_up(claim.eps_parameter),
         "unit": "parameter",
         "delta": claim.delta_parameter,
         "confidence": settings.confidence,
-        "trials": settings.trials,
+        "trials": trials,
         "violated": any(found[view] > proven[view] for view in VIEWS),
         "views": {
             view: {"observer": observer, "lower": found[view], "proven": round_up(proven[view])}
@@ -78,8 +78,11 @@ class _Group:
 
     def __init__(self, mechanism: LocalMechanism, members: Sequence[int], seed: int) -> None:
         self._mechanism, self._rounds = mechanism, itertools.count(1)
+        self._batch = _BATCH if mechanism.coordinatewise else 1
         kem = {member: KemKeys.generate() for member in members}
-        public = Public(0, tuple(members), _BATCH, 1, {member: keys.public for member, keys in kem.items()})
+        public = Public(
+            0, tuple(members), self._batch, 1, {member: keys.public for member, keys in kem.items()}
+        )
         parties = {
             me: Party(me, public, stream(seed, "audit", len(members), me), kem=kem[me]) for me in members
         }
@@ -90,6 +93,7 @@ class _Group:
                         phase.receive(parties[recipient], sender, payload)
                         parties[recipient].inbox.setdefault(phase.name, {})[sender] = payload
         self._parties = list(parties.values())
+        self._states = [dict(party.state) for party in self._parties]
 
     def bounds(
         self, views: Sequence[str], others: Sequence[float], trials: int, confidence: float, delta: float
@@ -107,16 +111,17 @@ class _Group:
         """What each observer sees: a column for each trial."""
         mechanism, (target, peer, *_) = self._mechanism, self._parties
         seen = defaultdict(list)
-        for round_ in itertools.islice(self._rounds, max(math.ceil(trials / _BATCH), 1)):
+        for round_ in itertools.islice(self._rounds, math.ceil(max(trials, 2) / self._batch)):
             outputs = []
-            for party in self._parties:
-                party.round = round_
-                update = np.full(_BATCH, mine if party is target else others, dtype=np.float32)
+            for party, state in zip(self._parties, self._states, strict=True):
+                # A mechanism may carry an earlier input over, and both inputs must meet the same state.
+                party.round, party.state, party.scratch = round_, dict(state), {}
+                update = np.full(self._batch, mine if party is target else others, dtype=np.float32)
                 outputs.append(mechanism.reconstruct(party.public, mechanism.encode(party, update)))
             shared = mechanism.known_to_peer(peer, target.me)
             seen["own"].append(outputs[0])
             seen["rest"].append(np.array(outputs[1:], dtype=np.float64).sum(axis=0))
-            seen["shared"].append(np.zeros(_BATCH) if shared is None else np.nan_to_num(shared, nan=-1))
+            seen["shared"].append(np.zeros(self._batch) if shared is None else np.nan_to_num(shared, nan=-1))
         own, rest, shared = (
             np.concatenate(seen[name])[: max(trials, 2)] for name in ("own", "rest", "shared")
         )

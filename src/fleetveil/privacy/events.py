@@ -1,17 +1,20 @@
 """Frozen statements of what an upload releases. Mechanisms make them; accountants consume them.
 
-Adjacency is always replacement: any clipped update of one client against any other, with participation
-and every other client's input held fixed.
+Unless a `Variant` says otherwise, adjacency is replacement: any clipped update of one client against any
+other, with participation and every other client's input held fixed.
 """
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from fleetveil.privacy.losses import Losses, envelope
+
+ADJACENCY = "one client's update replaced by any other; participation and the others' inputs fixed"
 
 
 class Event(ABC):
@@ -21,9 +24,9 @@ class Event(ABC):
     def renyi(self, orders: np.ndarray) -> np.ndarray:
         """An upper bound on the Rényi divergence at each order above 1."""
 
-    @abstractmethod
-    def losses(self) -> Losses:
-        """Of one pair that dominates the upload for all neighbouring inputs, in either order."""
+    def losses(self) -> Losses | None:
+        """Of one pair that dominates the upload for all neighbouring inputs, in either order, if known."""
+        return None
 
     def pure_epsilon(self) -> float:
         """The ε that holds with δ = 0."""
@@ -176,6 +179,31 @@ class LaplaceNoise(Event):
         return envelope([[(Losses.from_curve(step, -rungs, curve), self.count)]])
 
 
+@dataclass(frozen=True)
+class Concentrated(Event):
+    """A release that is ρ-zCDP."""
+
+    rho: float
+
+    def renyi(self, orders: np.ndarray) -> np.ndarray:
+        return self.rho * orders
+
+
+@dataclass(frozen=True)
+class SkellamNoise(Event):
+    """An integer vector with Skellam noise of `variance` on each coordinate."""
+
+    variance: float
+    l2: float
+    l1: float
+
+    def renyi(self, orders: np.ndarray) -> np.ndarray:
+        """Agarwal, Kairouz and Liu (2021), Corollary 3.6. It is for whole orders, so each is rounded up."""
+        whole, mu = np.ceil(orders), self.variance
+        extra = np.minimum(((2 * whole - 1) * self.l2**2 + 6 * self.l1) / (4 * mu**2), 3 * self.l1 / (2 * mu))
+        return np.asarray(whole * self.l2**2 / (2 * mu) + extra)
+
+
 def pair_view_epsilon(epsilon: float, both_shared: float) -> float:
     """ε_S of CPQ Theorem 2(b), eq. 13, for μ = λ₁λ₂."""
     if both_shared >= 1:
@@ -191,17 +219,30 @@ def peer_epsilon(epsilon: float, mixing: float) -> float:
 
 
 @dataclass(frozen=True)
+class Variant:
+    """The run under another adjacency or observer."""
+
+    upload: Event
+    observer: str
+    adjacency: str = ADJACENCY
+
+
+@dataclass(frozen=True)
 class Claim:
     """A mechanism's promise. What it leaves out has no bound."""
 
     upload: Event | None = None
     delta: float | None = None  # For the figures per upload and per run.
-    eps_parameter: float = math.inf  # One parameter's output, alone.
+    eps_parameter: float = math.inf  # One parameter's output, alone. NaN where nobody sees one.
     eps_pair: float = math.inf  # That output beside a known partner's, or beside all others'.
     eps_peer: float = math.inf  # That output, to a group member who knows the shared value.
     delta_parameter: float = 0.0  # For those three.
     note: str = ""
     upload_to_peer: Event | None = None  # The upload, as a group member who knows the shared values sees it.
+    variants: Mapping[str, Variant] = field(default_factory=dict)  # Reported as `eps_run_NAME`.
+    design: Mapping[str, Any] = field(
+        default_factory=dict
+    )  # What the noise was derived from, for the record.
 
     @classmethod
     def independent(

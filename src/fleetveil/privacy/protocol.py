@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from fleetveil.registry import Component, Registry
 
 RSU = -1
 EVERYONE = -2  # As a recipient: every other client who takes part in the phase.
+FIRST_TRUSTEE = -3  # The others follow downwards.
 
 Letters = Mapping[int, bytes]  # Payloads by recipient when sent, by sender when received.
 
@@ -27,11 +28,12 @@ class Public:
     parameters: int
     rounds: int
     kem_keys: Mapping[int, bytes] = field(default_factory=dict)
+    seed: int = 0  # Of public randomness, such as dithers. It tells nothing of anyone's private stream.
 
 
 @dataclass
 class Party:
-    """All that a handler may touch: one client's or the RSU's own side."""
+    """All that a handler may touch: the own side of one client, one trustee or the RSU."""
 
     me: int
     public: Public
@@ -40,6 +42,15 @@ class Party:
     kem: KemKeys | None = None
     state: dict[str, bytes] = field(default_factory=dict)  # Lasts across rounds, and is checkpointed.
     inbox: dict[str, dict[int, bytes]] = field(default_factory=dict)  # This round's letters, by phase.
+    scratch: dict[str, Any] = field(default_factory=dict)  # Lasts for this round.
+    # Only where cryptography is counted: the group's shared stand-in for what masked payloads would carry.
+    bypass: dict[int, Any] | None = None
+
+    def dump_state(self) -> dict[str, str]:
+        return {name: value.hex() for name, value in self.state.items()}
+
+    def load_state(self, dumped: Mapping[str, str]) -> None:
+        self.state = {name: bytes.fromhex(value) for name, value in dumped.items()}
 
 
 def _accept(party: Party, sender: int, payload: bytes) -> None:
@@ -50,23 +61,25 @@ def _accept(party: Party, sender: int, payload: bytes) -> None:
 class Phase:
     """One exchange over the signed link, which never sees a client's update.
 
-    Each client runs `send`, or the RSU if `from_rsu`. A letter from one client to another is relayed.
+    Each party named in `by` runs `send`. A letter from one client to another is relayed, and those between
+    the RSU and a trustee go by wire.
     `receive` runs at the recipient, and raises `Rejected` to keep a letter out of the inbox.
     """
 
     name: str
     send: Callable[[Party], Letters]
     receive: Callable[[Party, int, bytes], None] = _accept
-    from_rsu: bool = False
+    by: Literal["clients", "rsu", "trustees"] = "clients"
 
 
 @dataclass(frozen=True)
 class Upload:
     """The one phase of a round that reads the update. Each one begun is charged to its client."""
 
-    encode: Callable[[Party, np.ndarray], bytes]
+    encode: Callable[[Party, np.ndarray], bytes | None]  # None abstains.
     receive: Callable[[Party, int, bytes], None] = _accept
     name: ClassVar[str] = "upload"
+    by: ClassVar[str] = "clients"
 
 
 @dataclass(frozen=True)
@@ -75,6 +88,7 @@ class Estimate:
 
     senders: tuple[int, ...]
     updates: np.ndarray
+    sealed: Mapping[str, np.ndarray] = field(default_factory=dict)  # To store, for a later release.
 
 
 class Mechanism(Component):
@@ -100,6 +114,25 @@ class Mechanism(Component):
         """The update after clipping: what the estimate aims at."""
         return update
 
+    def trustee_ids(self) -> Sequence[int]:
+        return ()
+
+    def measure(self, rsu: Party, clients: Mapping[int, Party]) -> dict[str, float]:
+        """Figures for the round's row that only a simulation can know. They must not steer the run."""
+        return {}
+
+    def upload_bytes(self, public: Public) -> int:
+        """For the estimates of time and disk."""
+        return 4 * public.parameters
+
+    def least_uploads(self, public: Public) -> int:
+        """That must arrive for `decode` to give anything."""
+        return 1
+
+    def usual(self, turnout: float) -> dict[str, Any]:
+        """Defaults that depend on the share of the clients that can be counted on in a round."""
+        return {}
+
     @property
     def needs_calibration(self) -> bool:
         return False
@@ -123,6 +156,8 @@ class LocalMechanism(Mechanism):
     """A mechanism whose round is one upload, which the RSU decodes on its own."""
 
     offers = frozenset({"single_updates"})
+    # Parameters are encoded apart, so that each is a trial for the audit. A clipped norm couples them.
+    coordinatewise: ClassVar[bool] = True
 
     @abstractmethod
     def payload_bytes(self, parameters: int) -> int: ...
@@ -144,6 +179,9 @@ class LocalMechanism(Mechanism):
     def known_to_peer(self, peer: Party, target: int) -> np.ndarray | None:
         """For each parameter, the shared value behind the target's output, as another member derives it."""
         return None
+
+    def upload_bytes(self, public: Public) -> int:
+        return self.payload_bytes(public.parameters)
 
     def round_phases(self) -> Sequence[Phase | Upload]:
         return (Upload(self.encode, self._check_length),)

@@ -1,6 +1,5 @@
 """The contacts stage: what ns-3 says of a scenario's radio, whatever the mechanism."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +20,15 @@ _DISTANCE_RUNGS = 28
 _BEACONS = 4000
 _FRAMES_A_RUNG = 800
 _BEACON_COLUMNS = ("distance_m", "heard_rate")
-_FRAME_COLUMNS = ("distance_m", "payload_bytes", "delivered_s", "done_s", "airtime_s")
+_FRAME_COLUMNS = (
+    "distance_m",
+    "payload_bytes",
+    "delivered_s",
+    "done_s",
+    "airtime_s",
+    "answer_delivered_s",
+    "answer_done_s",
+)
 
 
 def record_drives(radio: Radio, site: Site, simulator: Simulator, folder: Path) -> None:
@@ -40,7 +47,7 @@ def record_drives(radio: Radio, site: Site, simulator: Simulator, folder: Path) 
         carried = drive.carry(radio, site, messages, reference, record_contacts=True)
         contacts += [{"drive": at, "vehicle": v, "start_s": a, "end_s": b} for v, a, b in carried.contacts]
         for attempt in carried.attempts:
-            row = asdict(attempt)
+            row = attempt._asdict()
             sent = messages[row.pop("message")]
             attempts.append(
                 {"drive": at, "vehicle": sent.vehicle, "uplink": sent.uplink, "bytes": size, **row}
@@ -53,7 +60,7 @@ def survey(radio: Radio, site: Site, folder: Path, frames: bool) -> None:
     """Writes the fate of beacons, and of single `frames`, at a ladder of distances out to the reach."""
     frames_a_rung = _FRAMES_A_RUNG if frames else 0
     distances_m = np.linspace(1, max(radio.reach_m, 2), _DISTANCE_RUNGS)
-    sizes = [0, radio.chunk_bytes // 2, radio.chunk_bytes]
+    sizes = [0, radio.chunk_bytes // 2, radio.chunk_bytes, radio.chunk_bytes]  # The last is a poll.
     longest_frame_s = 0.06  # Every try lost, after the longest backoffs.
     seconds = int(len(distances_m) * len(sizes) * frames_a_rung * longest_frame_s) + 60
     parked = np.zeros((seconds, len(distances_m), 2))

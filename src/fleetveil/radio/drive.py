@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fleetveil.errors import RunError
+from fleetveil.errors import Crashed, RunError
+from fleetveil.processes import watched
 from fleetveil.radio.link import Attempt, Carried, Drive, Message, Site
 from fleetveil.radio.settings import Radio
 
@@ -20,14 +21,15 @@ _DEFAULTS = {"round": 0, "messages": 0, "all_listen": 0, "record_contacts": 0, "
 def call(program: Path | None, radio: Radio, arrays: Iterable[bytes], **settings: float) -> Iterator[bytes]:
     """Gives the program its arrays, and yields those that it wrote."""
     values = {**radio.model_dump(), "reach_m": radio.reach_m, **_DEFAULTS, **settings}
-    done = subprocess.run(
-        [str(program), *(f"{name}={float(value)!r}" for name, value in values.items())],
-        input=b"".join(part for array in arrays for part in (_LENGTH.pack(len(array)), array)),
-        capture_output=True,
-    )
+    with watched():
+        done = subprocess.run(
+            [str(program), *(f"{name}={float(value)!r}" for name, value in values.items())],
+            input=b"".join(part for array in arrays for part in (_LENGTH.pack(len(array)), array)),
+            capture_output=True,
+        )
     if done.returncode:
         said = done.stderr.decode(errors="replace").strip()[-1000:]
-        raise RunError(f"The radio program {program} ended with status {done.returncode}. {said}")
+        raise Crashed(f"The radio program {program} ended with status {done.returncode}. {said}")
     at = 0
     while at < len(done.stdout):
         start = at + _LENGTH.size

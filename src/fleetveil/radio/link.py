@@ -4,23 +4,21 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from fleetveil.registry import Component, Registry
 from fleetveil.traffic.episode import Trajectories
 from fleetveil.traffic.roads import Point
 
 
-@dataclass(frozen=True)
-class Message:
+class Message(NamedTuple):
     vehicle: int
     uplink: bool
     data: bytes
     waits_for: tuple[int, ...] = ()  # Earlier messages of this drive that must have arrived first.
 
 
-@dataclass(frozen=True)
-class Attempt:
+class Attempt(NamedTuple):
     """One try at moving a whole message. The ideal link has no times or distances."""
 
     message: int

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fleetveil.errors import InputError
+from fleetveil.processes import die_with_parent
 
 SOURCES = Path(__file__).parent / "program"
 _MODULES = ("wifi", "internet", "propagation", "mobility", "network", "core")
@@ -60,7 +61,7 @@ def compile_program(name: str, folder: Path) -> Path:
     program = folder / name
     libraries = Ns3.find().flags() if name == "ns3" else []
     command = [*find_compiler(), "-std=c++20", "-O2", str(SOURCES / f"{name}.cc"), "-o", str(program)]
-    done = subprocess.run([*command, *libraries], capture_output=True, text=True)
+    done = subprocess.run([*command, *libraries], capture_output=True, text=True, preexec_fn=die_with_parent)
     if done.returncode:
         raise InputError(
             f"{command[0]} could not build the {name} link. It takes a C++20 compiler, such as g++ 11 or "

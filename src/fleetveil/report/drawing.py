@@ -24,6 +24,7 @@ STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "grid.color": "#e5e7eb",
     "legend.frameon": False,
+    "pdf.fonttype": 42,  # Journals refuse Type 3 fonts.
     "svg.hashsalt": "fleetveil",
     "text.parse_math": False,  # A dollar sign in a user's label stays one.
 }
@@ -53,7 +54,11 @@ def legend_below(figure: Figure) -> None:
         figure.legend([*entries.values()], [*entries], loc="outside lower center", ncols=columns)
 
 
-def data_uri(figure: Figure) -> str:
-    svg = io.BytesIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+def svg(figure: Figure) -> bytes:
+    drawn = io.BytesIO()
+    figure.savefig(drawn, format="svg", metadata={"Date": None, "Creator": None})
+    return drawn.getvalue()
+
+
+def data_uri(drawn: bytes) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(drawn).decode()

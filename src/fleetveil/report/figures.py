@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
 from fleetveil.report.drawing import GREY, colours, legend_below, panels
 from fleetveil.report.results import Series, facets
+from fleetveil.report.selection import value_at
 
 BASELINES = {"fastest_path": "free-flow fastest path", "sumo_rerouting": "SUMO's rerouting"}
 ATTACKERS = {
@@ -21,6 +22,13 @@ ATTACKERS = {
     "shadow": "shadow runs: the paper's",
     "shadow_matching": "shadow runs: matching",
     "shadow_contacts": "shadow runs: contacts only",
+    "best": "the paper's best of five",
+    "adaptive": "adaptive",
+    "random": "random guess",
+    "majority": "majority",
+    "logistic": "logistic regression",
+    "forest": "random forest",
+    "mlp": "MLP",
 }
 MOST_PANELS = 12
 _BASELINE_DASHES = {"fastest_path": "--", "sumo_rerouting": ":"}
@@ -36,44 +44,62 @@ _TITLES = {
     "airtime_s": "airtime a round (s)",
     "aggregation_mse": "aggregation error (MSE)",
     "origin_accuracy": "origins found",
+    "identity_accuracy": "senders found",
+    "identity_adaptive_accuracy": "senders found, adaptive",
+    "balanced_accuracy": "balanced accuracy",
 }
-_RATES = {"arrival_rate", "downlink_reach", "uplink_delivery", "origin_accuracy"}
+_ATTACKS = ("origin_accuracy", "identity_accuracy", "identity_adaptive_accuracy")
+_RATES = {"arrival_rate", "downlink_reach", "uplink_delivery", "accuracy", "balanced_accuracy", *_ATTACKS}
+_SYMBOLS = {"mechanism.epsilon": "ε", "mechanism.sigma": "σ"}
 
 
 def learning(series: Sequence[Series]) -> Figure:
-    shown, colour = facets(series)[:MOST_PANELS], colours(series)
-    figure, grid = panels(len(shown), 2, 3.2 if len(shown) == 1 else 2.4, sharey="col")
-    for (title, members), row in zip(shown, grid, strict=True):
-        for name, axes in zip(("travel_time_s", "arrival_rate"), row, strict=True):
-            for one in members:
-                curves = np.array(
-                    [[c.read("training")["untrained"][name], *c.rounds[name]] for c in one.cells]
-                )
-                rounds, tint = np.arange(curves.shape[1]), colour[one.mechanism]
-                axes.plot(rounds, curves.mean(axis=0), color=tint, label=one.mechanism)
-                axes.fill_between(
-                    rounds, curves.min(axis=0), curves.max(axis=0), color=tint, alpha=0.12, lw=0
-                )
-            _baselines(axes, members[0], name)
-            axes.set(title=title, xlabel="round (0 is the untrained policy)")
-            axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-            _label_y(axes, name)
+    """Routing has two panels a setting, since travel time means little without arrivals."""
+    colour, wanted = colours(series), []
+    for title, members in facets(series)[:MOST_PANELS]:
+        utility = members[0].cells[0].utility
+        wanted += [(title, members, name) for name in utility[: 1 + ("travel_time_s" in utility)]]
+    names = {name for _, _, name in wanted}
+    columns = 2 if "travel_time_s" in names or len(wanted) in (2, 4) else min(len(wanted), 3)
+    rows = math.ceil(len(wanted) / columns)
+    figure, grid = panels(
+        rows, columns, 3.2 if rows == 1 else 2.4, sharey={1: "all", 2: "col"}.get(len(names), "none")
+    )
+    places = [axes for row in grid for axes in row]
+    for axes in places[len(wanted) :]:
+        axes.set_visible(False)
+    for (title, members, name), axes in zip(wanted, places, strict=False):
+        for one in members:
+            curves = np.array([[c.read("training")["untrained"][name], *c.rounds[name]] for c in one.cells])
+            rounds, tint = np.arange(curves.shape[1]), colour[one.mechanism]
+            axes.plot(rounds, curves.mean(axis=0), color=tint, label=one.mechanism)
+            axes.fill_between(rounds, curves.min(axis=0), curves.max(axis=0), color=tint, alpha=0.12, lw=0)
+        _baselines(axes, members[0], name)
+        axes.set(title=title, xlabel="round (0 is untrained)")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        _label_y(axes, name)
     legend_below(figure)
     return figure
 
 
-def dots(series: Sequence[Series], names: Sequence[str]) -> Figure:
+def dots(series: Sequence[Series], names: Sequence[str]) -> Figure | None:
     """A row for each series: a bar at the mean, and a dot for each seed."""
     names, colour = [name for name in names if any(len(one.values(name)) for one in series)], colours(series)
+    if not names:
+        return None
     figure, [row] = panels(1, len(names), 1.3 + 0.27 * len(series), sharey=True)
     for name, axes in zip(names, row, strict=True):
         for at, one in enumerate(series):
             values = one.values(name)
             axes.barh(at, one.mean(name), height=0.6, color=colour[one.mechanism], alpha=0.35)
             axes.plot(values, np.full(len(values), at), "o", markersize=3.5, color=colour[one.mechanism])
-        if len({one.cells[0].folders["scenario"] for one in series}) == 1:
+        if len({one.cells[0].folders.get("scenario") for one in series}) == 1:
             _baselines(axes, series[0], name, vertical=True)
-        axes.set(title=_TITLES[name], yticks=range(len(series)), yticklabels=[one.label for one in series])
+        axes.set(
+            title=_TITLES.get(name, name),
+            yticks=range(len(series)),
+            yticklabels=[one.label for one in series],
+        )
         axes.set_ylim(len(series) - 0.5, -0.5)
         axes.grid(False, axis="y")
         if name in _RATES:
@@ -91,7 +117,8 @@ def transfers(series: Sequence[Series]) -> Figure | None:
     figure, grid = panels(len(shown), 2, 3.2 if len(shown) == 1 else 2.4, sharex="col")
     for (title, members), (latency, success) in zip(shown, grid, strict=True):
         for one in members:
-            uploads, tint = one.uploads(), colour[one.mechanism]
+            attempts, tint = one.attempts("delivered", "latency_s", "distance_m"), colour[one.mechanism]
+            uploads = attempts[attempts["phase"] == "upload"]
             if uploads["delivered"].any():
                 shares = np.linspace(0, 1, 101)
                 latency.plot(uploads["latency_s"].quantile(shares), shares, color=tint, label=one.mechanism)
@@ -113,15 +140,25 @@ def transfers(series: Sequence[Series]) -> Figure | None:
     return figure
 
 
-def trade_off(series: Sequence[Series]) -> Figure:
-    """Utility and the attack against ε. Without privacy there is no ε, so `none` is a level line."""
-    wanted = ("travel_time_s", "arrival_rate", "aggregation_mse", "origin_accuracy")
-    names = [name for name in wanted if any(len(one.values(name)) for one in series)]
-    shown, colour = facets(series, across="mechanism.epsilon")[:MOST_PANELS], colours(series)
+def trade_off(series: Sequence[Series]) -> Figure | None:
+    """Utility and the attack against ε, or else σ. A mechanism that has neither is a level line."""
+    across = next(
+        (key for key in _SYMBOLS if any(value_at(one.config, key) is not None for one in series)), None
+    )
+    if across is None:
+        return None
+    wanted = ("travel_time_s", "arrival_rate", "accuracy", "aggregation_mse", *_ATTACKS)
+    names, colour = [name for name in wanted if any(len(one.values(name)) for one in series)], colours(series)
+    points = [
+        (facet, {value_at(one.config, across) for one in facet[1]} - {None})
+        for facet in facets(series, across)
+    ]
+    most = max(len(values) for _, values in points)
+    shown = [facet for facet, values in points if len(values) >= min(most, 2)][:MOST_PANELS]
     figure, grid = panels(len(shown), len(names), 3.0 if len(shown) == 1 else 2.4, sharey="col")
     for (title, members), row in zip(shown, grid, strict=True):
         for name, axes in zip(names, row, strict=True):
-            _against_epsilon(axes, members, name, colour)
+            _against(across, axes, members, name, colour)
             axes.set_title(title)
             _baselines(axes, members[0], name)
             _label_y(axes, name)
@@ -133,11 +170,11 @@ def trade_off(series: Sequence[Series]) -> Figure:
 
 def attack_progress(series: Sequence[Series]) -> Figure | None:
     """Each attacker's accuracy against the rounds that it has observed."""
-    shown, colour = facets([one for one in series if one.attackers()])[:MOST_PANELS], colours(series)
+    shown, colour = facets([one for one in series if one.attack == "origin"])[:MOST_PANELS], colours(series)
     rows = [
         (title, members, names)
         for title, members in shown
-        for names in (list(ATTACKERS)[:3], list(ATTACKERS)[3:])
+        for names in (list(ATTACKERS)[:3], list(ATTACKERS)[3:6])
         if any(names[0] in one.attackers() for one in members)
     ]
     if not rows:
@@ -163,33 +200,32 @@ def attack_progress(series: Sequence[Series]) -> Figure | None:
     return figure
 
 
-def _against_epsilon(axes: Axes, members: Sequence[Series], name: str, colour: dict[str, str]) -> None:
-    budgets = sorted({one.config["mechanism"].get("epsilon") or 0 for one in members} - {0})
+def _against(key: str, axes: Axes, members: Sequence[Series], name: str, colour: dict[str, str]) -> None:
+    """The values stand at equal distances, since σ may be zero."""
+    ticks = sorted({value_at(one.config, key) for one in members} - {None})
     mechanisms = list(dict.fromkeys(one.mechanism for one in members))
     for at, mechanism in enumerate(mechanisms):
         own = [one for one in members if one.mechanism == mechanism]
         style: dict[str, Any] = {"color": colour[mechanism], "label": mechanism}
-        if own[0].unit is None:
+        if value_at(own[0].config, key) is None:
             if math.isfinite(level := own[0].mean(name)):
                 axes.axhline(level, linewidth=1.2, **style)
             continue
-        own.sort(key=lambda one: one.config["mechanism"]["epsilon"])
-        nudge = 1.04 ** (at - len(mechanisms) / 2)  # So that equal results do not hide each other.
-        xs = [nudge * one.config["mechanism"]["epsilon"] for one in own]
+        own.sort(key=lambda one: value_at(one.config, key))
+        nudge = 0.04 * (at - (len(mechanisms) - 1) / 2)  # So that equal results do not hide each other.
+        xs = [nudge + ticks.index(value_at(one.config, key)) for one in own]
         axes.plot(xs, [one.mean(name) for one in own], "o-", markersize=5, **style)
         for x, one in zip(xs, own, strict=True):
             axes.plot(np.full(len(one.values(name)), x), one.values(name), "_", color=colour[mechanism])
     if (
-        name == "origin_accuracy"
+        name in _ATTACKS
         and (chances := np.concatenate([one.values("attack_chance") for one in members])).size
     ):
         axes.axhline(chances.mean(), color=GREY, linestyle="-.", linewidth=1, label="chance")
-    axes.set_xscale("log")
-    axes.xaxis.set_minor_locator(NullLocator())
-    axes.set_xticks(budgets, [f"{budget:g}" for budget in budgets])
-    if budgets:
-        axes.set_xlim(budgets[0] / 1.5, budgets[-1] * 1.5)
-    axes.set_xlabel(f"ε per {next((one.unit for one in members if one.unit), 'parameter')}")
+    axes.set_xticks(range(len(ticks)), [f"{tick:g}" for tick in ticks], rotation=90 * (len(ticks) > 6))
+    axes.set_xlim(-0.5, len(ticks) - 0.5)
+    unit = next((f" per {one.unit}" for one in members if one.unit), "")
+    axes.set_xlabel(_SYMBOLS[key] + unit)
 
 
 def _baselines(axes: Axes, one: Series, name: str, vertical: bool = False) -> None:
@@ -206,7 +242,7 @@ def _baselines(axes: Axes, one: Series, name: str, vertical: bool = False) -> No
 
 
 def _label_y(axes: Axes, name: str) -> None:
-    axes.set_ylabel(_TITLES[name])
+    axes.set_ylabel(_TITLES.get(name, name))
     if name in _RATES:
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     elif name == "aggregation_mse":

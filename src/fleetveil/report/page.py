@@ -7,75 +7,112 @@ from typing import Any
 
 import matplotlib as mpl
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
 
 import fleetveil
 from fleetveil.files import write_text
 from fleetveil.privacy.accounting import MEANINGLESS_EPSILON
-from fleetveil.report import figures, road_map, tables
-from fleetveil.report.drawing import STYLE, data_uri
-from fleetveil.report.results import Series, SweepResult, facets, links_of
+from fleetveil.report import export, figures, methods, road_map, tables
+from fleetveil.report.drawing import STYLE, data_uri, svg
+from fleetveil.report.results import CellResult, Series, SweepResult, facets, links_of
+from fleetveil.report.tables import Table
 
 _MOST_MAPS, _MOST_BARS = 4, 60
+_PARTICIPATION = ["downlink_reach", "uplink_delivery", "updates_per_round", "airtime_s"]
+_IDENTITY = ["identity_accuracy", "identity_adaptive_accuracy"]
 
 
-def write(sweep: SweepResult, path: Path) -> None:
+def write(sweep: SweepResult, folder: Path) -> None:
+    """The page, and beside it each of its parts for a paper."""
     pages = Environment(
         loader=PackageLoader("fleetveil.report", "."), autoescape=True, undefined=StrictUndefined
     )
-    with mpl.rc_context(STYLE):
-        content = _content(sweep.series) if sweep.series else {}
-    write_text(
-        path, pages.get_template("page.html").render(sweep=sweep, version=fleetveil.__version__, **content)
-    )
+    export.clear(folder)
+    content: dict[str, Any] = {}
+    if series := sweep.series:
+        content = {
+            **_facts(series),
+            "tables": _tables(sweep),
+            "methods": methods.paragraph(sweep),
+            "charts": {},
+        }
+        with mpl.rc_context(STYLE):
+            for name, figure in _charts(series, content["maps"]).items():
+                content["charts"][name] = figure and data_uri(
+                    export.figure(folder, name, figure, svg(figure))
+                )
+        for name, table in content["tables"].items():
+            export.table(folder, name, table)
+        export.paragraph(folder, content["methods"])
+    page = pages.get_template("page.html").render(sweep=sweep, version=fleetveil.__version__, **content)
+    write_text(folder / "report.html", page)
 
 
-def _content(series: list[Series]) -> dict[str, Any]:
-    table, barred = partial(tables.table, series), series[:_MOST_BARS]
-    traffic = ["travel_time_s", "arrival_rate", "time_loss_s", "waiting_time_s"]
-    participation = ["downlink_reach", "uplink_delivery", "updates_per_round", "airtime_s"]
-    radio = ["uplink_latency_s", "uplink_bytes", "downlink_bytes", "setup_bytes"]
-    charts = {
+def _utility(series: list[Series]) -> list[str]:
+    return list(dict.fromkeys(name for one in series for name in one.cells[0].utility))
+
+
+def _charts(series: list[Series], maps: dict[str, CellResult]) -> dict[str, Figure | None]:
+    barred, utility = series[:_MOST_BARS], _utility(series)
+    return {
         "learning": figures.learning(series),
-        "traffic": figures.dots(barred, traffic),
-        "participation": figures.dots(barred, participation),
+        "utility": figures.dots(barred, [*utility[: 4 if "travel_time_s" in utility else 1], *_IDENTITY]),
+        "participation": figures.dots(barred, _PARTICIPATION),
         "transfers": figures.transfers(series),
         "attack_progress": figures.attack_progress(series),
         "trade_off": figures.trade_off(series),
+        **{name: road_map.draw(cell) for name, cell in maps.items()},
     }
+
+
+def _tables(sweep: SweepResult) -> dict[str, Table]:
+    series = sweep.series
+    table, summed = partial(tables.table, series), [one for one in series if len(one.values("payload_bits"))]
+    headline = {
+        name: None for one in series for name in one.cells[0].utility[:2] if name != "balanced_accuracy"
+    }
+    costs = ["aggregation_mse", "uplink_bytes", "eps_parameter", "eps_run"]
+    attacked = [*{f"{one.attack}_accuracy": None for one in series}, _IDENTITY[1]]
+    secure = ["payload_bits", "rounds_released", "carries", "clipped_coordinates", "protocol_bytes"]
+    return {
+        "overview": table([*headline, *costs, *attacked], baselines=True),
+        "tuning": tables.tuning(sweep),
+        "paired": tables.paired(series),
+        "utility": table(_utility(series), baselines=True),
+        "communication": table([*_PARTICIPATION, "uplink_attempt_success"]),
+        "sizes": table(["uplink_latency_s", "uplink_bytes", "downlink_bytes", "setup_bytes", "rejected"]),
+        "secure": tables.table(summed, [*secure, "protocol_airtime_s", "backhaul_bytes"]),
+        "phases": tables.phases(series),
+        "privacy": tables.privacy(series),
+        "audits": tables.audits(series),
+        "attacks": tables.attacks(series),
+    }
+
+
+def _facts(series: list[Series]) -> dict[str, Any]:
     places = {
         json.dumps([one.config["scenario"], one.config["link"] | {"name": None}]): one.cells[0]
         for one in series
+        if "scenario" in one.cells[0].folders
     }
-    with_radio = [cell for cell in places.values() if "contacts" in cell.folders]
+    mapped = [cell for cell in places.values() if "contacts" in cell.folders] or list(places.values())
+    privacy, utility = [(one, one.cells[0].read("privacy")) for one in series], _utility(series)
     return {
         "links": links_of(series),
         "radio_links": links_of(one for one in series if one.link != "ideal"),
         "abridged": len(series) > _MOST_BARS or len(facets(series)) > figures.MOST_PANELS,
-        "maps": [(c, data_uri(road_map.draw(c))) for c in (with_radio or list(places.values()))[:_MOST_MAPS]],
-        "charts": {name: figure and data_uri(figure) for name, figure in charts.items()},
-        "overview": table(
-            [
-                *traffic[:2],
-                "aggregation_mse",
-                "uplink_bytes",
-                "eps_parameter",
-                "eps_run",
-                "origin_accuracy",
-            ],
-            baselines=True,
-        ),
-        "traffic": table([*traffic, "teleported", "never_inserted"], baselines=True),
-        "communication": table([*participation, "uplink_attempt_success"]),
-        "sizes": table([*radio, "rejected"]),
-        "privacy": tables.privacy(series),
-        "attacks": tables.attacks(series),
-        "audits": tables.audits(series),
-        "paired": tables.paired(series),
-        "violated": [one.label for one in series if one.cells[0].read("privacy")["audit"].get("violated")],
-        "notes": {one.mechanism: note for one in series if (note := one.cells[0].read("privacy")["note"])},
-        "vacuous": list(
-            dict.fromkeys(
-                one.mechanism for one in series if MEANINGLESS_EPSILON < one.mean("eps_run") < float("inf")
-            )
-        ),
+        "maps": {f"map_{at}": cell for at, cell in enumerate(mapped[:_MOST_MAPS], start=1)},
+        "routed": "travel_time_s" in utility,
+        "supervised": "balanced_accuracy" in utility,
+        "ensembles": "ensemble_accuracy" in utility,
+        "attack_names": {one.attack for one in series},
+        "violated": [one.label for one, own in privacy if own["audit"].get("violated")],
+        "notes": list(dict.fromkeys((one.mechanism, own["note"]) for one, own in privacy if own["note"])),
+        "vacuous": [
+            *{
+                one.mechanism: None
+                for one in series
+                if MEANINGLESS_EPSILON < one.mean("eps_run") < float("inf")
+            }
+        ],
     }

@@ -1,6 +1,5 @@
 """A sweep's results as the report reads them."""
 
-import json
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,17 +11,19 @@ import numpy as np
 import pandas as pd
 
 from fleetveil.files import read_json
+from fleetveil.report.selection import identity
 
-UTILITY = (
-    "travel_time_s",
-    "arrival_rate",
-    "accuracy",
-    "time_loss_s",
-    "waiting_time_s",
-    "teleported",
-    "never_inserted",
-)
-_EPSILONS = ("eps_parameter", "eps_pair", "eps_peer", "eps_upload", "eps_run", "eps_run_peer", "eps_audit")
+_PATHS = ("scenario.map", "scenario.demand", "task.data")
+_ROUND_MEANS = {
+    "aggregation_mse": "aggregation_mse",
+    "updates_per_round": "updates",
+    "downlink_reach": "downlink_reach",
+}
+_ROUND_MEANS |= {
+    "rounds_released": "released",
+    "clipped_coordinates": "clipped_coordinates",
+    "backhaul_bytes": "backhaul_bytes",
+}
 
 
 @dataclass
@@ -33,6 +34,7 @@ class CellResult:
     config: dict[str, Any]
     axes: dict[str, Any]
     folders: dict[str, Path]  # The finished ones, by role.
+    eps_released: float | None = None  # The run's ε with its ledger's later releases.
 
     @property
     def finished(self) -> bool:
@@ -52,28 +54,39 @@ class CellResult:
         return pd.read_parquet(self.folders["cell"] / "rounds.parquet")
 
     @cached_property
+    def utility(self) -> list[str]:
+        """The figures of the task's evaluation."""
+        untrained = self.read("training")["untrained"]
+        return [name for name in self.rounds if name in untrained or name == "ensemble_accuracy"]
+
+    @cached_property
     def figures(self) -> dict[str, float]:
         """Every figure that applies to the cell, under its name in `summary.csv`."""
         if not self.finished:
             return {}
-        rounds, privacy = self.rounds, self.read("privacy")
+        rounds, privacy, training = self.rounds, self.read("privacy"), self.read("training")
         late = rounds.tail(math.ceil(len(rounds) / 10))
         found = {
-            **{name: late[name].mean() for name in UTILITY if name in late},
-            "aggregation_mse": rounds["aggregation_mse"].mean(),
-            "updates_per_round": rounds["updates"].mean(),
-            "downlink_reach": rounds["downlink_reach"].mean(),
-            "non_finite_updates": rounds["non_finite_updates"].sum(),
+            **{name: late[name].mean() for name in self.utility},
+            **{name: rounds[column].mean() for name, column in _ROUND_MEANS.items() if column in rounds},
+            **{name: rounds[name].sum() for name in ("non_finite_updates", "carries") if name in rounds},
             **{f"calibrated_{name}": privacy["calibration"].get(name) for name in ("mixing", "sigma")},
-            **self.read("training")["communication"],
-            **{name: privacy[name] for name in (*_EPSILONS, "delta")},
+            **training["communication"],
+            **{name: value for name, value in privacy.items() if name.startswith("eps_") or name == "delta"},
+            "payload_bits": privacy["design"].get("payload_bits"),
+            "validation_score": training["validation"]["score"],
         }
+        if self.eps_released:
+            # The other figures are training's, and do not cover all that was shown.
+            found |= {"eps_run": max(self.eps_released, found["eps_run"]), "eps_run_peer": None}
+            found |= {"eps_upload": None, "eps_upload_peer": None}
         for name, scores in self.read("attacks").items():
             found[f"{name}_accuracy"] = scores["accuracy"]
             found[f"{name}_shuffled_accuracy"] = scores.get("shuffled_accuracy")
             found |= {
                 f"{name}_{who}_accuracy": own["accuracy"] for who, own in scores.get("attackers", {}).items()
             }
+            found |= {f"{name}_{key}": scores.get(key) for key in ("advantage", "privacy_score")}
             found["attack_chance"] = scores["chance"]
         numbers = {name: float(value) for name, value in found.items() if value is not None}
         return {name: value for name, value in numbers.items() if not math.isnan(value)}
@@ -84,6 +97,7 @@ class Series:
     """The finished cells that differ only in their seed."""
 
     cells: list[CellResult]
+    tuned: Sequence[str] = ()  # The axes on which it was chosen.
 
     @property
     def config(self) -> dict[str, Any]:
@@ -108,7 +122,7 @@ class Series:
         return {
             key: value
             for key, value in axes.items()
-            if key not in ("mechanism", "seed") and value is not None
+            if key not in ("mechanism", "seed", *self.tuned) and value is not None
         }
 
     @property
@@ -117,7 +131,8 @@ class Series:
         shown = {} if epsilon is None else {"mechanism.epsilon": epsilon}
         if self.unit not in (None, "parameter"):
             shown["mechanism.unit"] = self.unit
-        return f"{self.mechanism} {in_words(shown | self.setting)}".strip()
+        chosen = {key: value for key in self.tuned if (value := self.cells[0].axes[key]) is not None}
+        return f"{self.mechanism} {in_words(shown | self.setting | chosen)}".strip()
 
     def values(self, figure: str) -> np.ndarray:
         return np.array([cell.figures[figure] for cell in self.cells if figure in cell.figures])
@@ -126,21 +141,36 @@ class Series:
         values = self.values(figure)
         return float(values.mean()) if len(values) else math.nan
 
-    def uploads(self) -> pd.DataFrame:
-        """Every attempt at an upload."""
-        frames = [pd.read_parquet(cell.folders["cell"] / "transfers.parquet") for cell in self.cells]
-        return pd.concat([frame[frame["phase"] == "upload"] for frame in frames])
+    def attempts(self, *columns: str) -> pd.DataFrame:
+        """Of every seed, without set-up."""
+        paths = [cell.folders["cell"] / "transfers.parquet" for cell in self.cells]
+        return pd.concat(
+            [
+                pd.read_parquet(path, columns=["phase", *columns], filters=[("round", ">", 0)])
+                for path in paths
+            ]
+        )
+
+    @property
+    def attack(self) -> str:
+        return str(self.config["attack"]["name"])
 
     def attackers(self) -> dict[str, list[dict[str, Any]]]:
-        """Each origin attacker's scores, for each seed."""
+        """Each attacker's scores, for each seed."""
         found: dict[str, list[dict[str, Any]]] = {}
         for cell in self.cells:
-            for name, scores in cell.read("attacks").get("origin", {}).get("attackers", {}).items():
-                found.setdefault(name, []).append(scores)
+            for attack, scores in cell.read("attacks").items():
+                for name, own in scores.get("attackers", {attack: scores}).items():
+                    found.setdefault(name, []).append(own)
         return found
 
     def baselines(self) -> dict[str, dict[str, float]]:
-        return dict(read_json(self.cells[0].folders["scenario"] / "baselines.json"))
+        scenario = self.cells[0].folders.get("scenario")
+        return (
+            dict(read_json(scenario / "baselines.json"))
+            if scenario and "travel_time_s" in self.cells[0].utility
+            else {}
+        )
 
 
 @dataclass
@@ -149,14 +179,28 @@ class SweepResult:
     description: str
     axes: list[str]
     cells: list[CellResult]
+    select: Sequence[str] = ()
+
+    @cached_property
+    def candidates(self) -> list[list[Series]]:
+        """For each contest, the settings that it tried."""
+        contests: dict[str, dict[str, list[CellResult]]] = {}
+        for cell in self.cells:
+            if cell.finished:
+                contest = contests.setdefault(identity(cell.config, ["seed", *self.select]), {})
+                contest.setdefault(identity(cell.config, ["seed"]), []).append(cell)
+        return [[Series(cells, self.select) for cells in contest.values()] for contest in contests.values()]
 
     @cached_property
     def series(self) -> list[Series]:
-        groups: dict[str, list[CellResult]] = {}
-        for cell in self.cells:
-            if cell.finished:
-                groups.setdefault(json.dumps(cell.config | {"seed": None}), []).append(cell)
-        return [Series(cells) for cells in groups.values()]
+        """Each contest's best on validation data. A setting that lost seeds to failures cannot win by that."""
+
+        def standing(one: Series) -> tuple[int, float]:
+            return len(one.values("validation_score")), np.nan_to_num(
+                one.mean("validation_score"), nan=-np.inf
+            )
+
+        return [max(tried, key=standing) for tried in self.candidates]
 
 
 def facets(series: Sequence[Series], across: str = "") -> list[tuple[str, list[Series]]]:
@@ -171,7 +215,14 @@ def facets(series: Sequence[Series], across: str = "") -> list[tuple[str, list[S
 
 
 def in_words(setting: dict[str, Any]) -> str:
-    symbols = {"mechanism.epsilon": "ε", "mechanism.mixing": "λ"}
+    symbols = {
+        "mechanism.epsilon": "ε",
+        "mechanism.mixing": "λ",
+        "mechanism.sigma": "σ",
+        "mechanism.rotation": "γ",
+    }
+    symbols |= {"federation.group_size": "K"}
+    setting = {key: Path(value).name if key in _PATHS else value for key, value in setting.items()}
     return " ".join(
         f"{symbols.get(key, key.rpartition('.')[2])}={f'{value:g}' if isinstance(value, float) else value}"
         for key, value in setting.items()

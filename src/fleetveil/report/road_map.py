@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from scipy.stats import binom
@@ -20,11 +21,13 @@ _CONTACT_LEVELS = (0.01, 0.1, 0.5, 0.9, 1.0)
 def draw(cell: CellResult) -> Figure:
     roads = Roads(**read_json(cell.folders["scenario"] / "roads.json"))
     scenario = ScenarioSettings.model_validate(cell.config["scenario"])
-    figure, [[axes]] = panels(1, 1, 4.4)
+    figure, [[axes]] = panels(1, 1, 4.4 if len(roads.junctions) <= _MOST_NAMES else 7)
     axes.set(aspect="equal", xlabel="m", ylabel="m")
     axes.grid(False)
-    for shape in roads.shapes:
-        axes.plot(*np.transpose(shape), color=GREY, linewidth=1)
+    axes.add_collection(
+        LineCollection(roads.shapes, colors=GREY, linewidths=1 if len(roads.shapes) < 500 else 0.4)
+    )
+    axes.autoscale_view()
     for edges, colour, label in [
         (scenario.origins, "#D55E00", "origin"),
         ([scenario.destination], "#009E73", "destination"),
@@ -35,7 +38,9 @@ def draw(cell: CellResult) -> Figure:
         for name, place in roads.junctions.items():
             axes.annotate(name, place, xytext=(5, 6), textcoords="offset points", color=GREY)
     if "contacts" in cell.folders:
-        _coverage(figure, axes, cell, scenario.rsu_site(roads))
+        _coverage(figure, axes, cell, scenario.rsu_sites(roads)[0])
+    sites = np.transpose(scenario.rsu_sites(roads))
+    axes.plot(*sites, marker="^", markersize=10, color="#0b3d6b", linestyle="", label="RSU")
     legend_below(figure)
     return figure
 
@@ -44,7 +49,10 @@ def _mark_edge(axes: Axes, name: str, shape: np.ndarray, colour: str, label: str
     axes.add_line(Line2D(*shape.T, color=colour, linewidth=2.5, label=label))
     start, end = shape[(len(shape) - 1) // 2], shape[(len(shape) + 1) // 2]
     # Before the middle and to the right, so that the two directions of a road keep their marks apart.
-    place, heading = start + 0.35 * (end - start), (end - start) / np.linalg.norm(end - start)
+    place, heading = (
+        start + 0.35 * (end - start),
+        (end - start) / max(float(np.linalg.norm(end - start)), 1e-9),
+    )
     arrow = {"arrowstyle": "-|>", "color": colour, "mutation_scale": 16}
     axes.annotate("", tuple(place + (end - start) / 20), tuple(place), arrowprops=arrow)
     aside = (16 * heading[1], -11 * heading[0])
@@ -65,4 +73,3 @@ def _coverage(figure: Figure, axes: Axes, cell: CellResult, rsu: tuple[float, fl
         filled = axes.contourf(x + rsu[0], y + rsu[1], chance, _CONTACT_LEVELS, colors=shades, zorder=0)
         figure.colorbar(filled, ax=axes, label="chance of being in contact", shrink=0.7)
         axes.use_sticky_edges = False
-    axes.plot(*rsu, marker="^", markersize=10, color="#0b3d6b", linestyle="", label="RSU")

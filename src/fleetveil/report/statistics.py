@@ -17,6 +17,7 @@ COMPARED = (
     "aggregation_mse",
     "updates_per_round",
     "origin_accuracy",
+    "identity_accuracy",
 )
 _RESAMPLES = 2000
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,26 +18,41 @@ COLUMNS = (
     *("origin_accuracy", "identity_accuracy", "attack_chance"),
     *("origin_shuffled_accuracy", "origin_known_matching_accuracy", "origin_known_contacts_accuracy"),
     *("origin_shadow_accuracy", "origin_shadow_matching_accuracy", "origin_shadow_contacts_accuracy"),
-    *("eps_pair", "eps_peer", "eps_run_peer", "calibrated_mixing", "calibrated_sigma"),
     *(
-        "time_loss_s",
-        "waiting_time_s",
-        "teleported",
-        "never_inserted",
-        "rejected",
-        "non_finite_updates",
-        "error",
+        "identity_adaptive_accuracy",
+        "identity_shuffled_accuracy",
+        "identity_privacy_score",
+        "identity_advantage",
     ),
+    *("eps_pair", "eps_peer", "eps_run_peer", "eps_run_zero_out", "eps_run_all_stages"),
+    *("calibrated_mixing", "calibrated_sigma", "payload_bits", "rounds_released", "carries"),
+    *("protocol_bytes", "protocol_airtime_s", "balanced_accuracy", "ensemble_accuracy"),
+    *("time_loss_s", "waiting_time_s", "teleported", "never_inserted", "rejected", "non_finite_updates"),
+    *("validation_score", "selected", "error"),
 )
 
 
+def table(sweep: SweepResult) -> tuple[list[str], list[dict[str, Any]]]:
+    """After the fixed columns come the axes, and the figures of a user's own task or attack."""
+    finished = [cell for cell in sweep.cells if cell.finished]
+    own = [
+        name
+        for cell in finished
+        for name in [*cell.utility, *(f"{a}_accuracy" for a in cell.read("attacks"))]
+    ]
+    chosen = {cell.name for one in sweep.series for cell in one.cells}
+    rows = [_row(cell) | {"selected": cell.name in chosen if sweep.select else None} for cell in sweep.cells]
+    return list(dict.fromkeys([*COLUMNS, *sweep.axes, *own])), rows
+
+
 def write(sweep: SweepResult, path: Path) -> None:
-    columns = [*COLUMNS, *(axis for axis in sweep.axes if axis not in COLUMNS)]
-    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(columns)
-        for row in map(_row, sweep.cells):
-            writer.writerow([_text(row.get(column)) for column in columns])
+    columns, rows = table(sweep)
+    write_csv(path, [columns, *([row.get(column) for column in columns] for row in rows)])
+
+
+def write_csv(path: Path, rows: Iterable[Sequence[Any]], encoding: str = "utf-8") -> None:
+    with replacing(path) as draft, draft.open("w", newline="", encoding=encoding) as file:
+        csv.writer(file).writerows([_text(value) for value in row] for row in rows)
 
 
 def _row(cell: CellResult) -> dict[str, Any]:

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fleetveil.attacks.identity import classifiers
+from fleetveil.attacks.identity.scoring import advantage
 from fleetveil.privacy.accounting import epsilon_text, lower_text
 from fleetveil.report.figures import ATTACKERS, BASELINES
-from fleetveil.report.results import Series
+from fleetveil.report.results import Series, SweepResult
 from fleetveil.report.statistics import COMPARED, cluster_bootstrap, differences, half_width
 
 Format = Callable[[float], str]
@@ -54,20 +56,35 @@ _COLUMNS: dict[str, tuple[str, Format]] = {
     "calibrated_sigma": ("σ chosen", "{:.4g}".format),
     "delta": ("δ", "{:g}".format),
     "origin_accuracy": ("origins found", _PERCENT),
+    "identity_accuracy": ("senders found", _PERCENT),
+    "identity_adaptive_accuracy": ("senders found, adaptive", _PERCENT),
+    "accuracy": ("accuracy", _PERCENT),
+    "balanced_accuracy": ("balanced accuracy", _PERCENT),
+    "ensemble_accuracy": ("accuracy of the groups' vote", _PERCENT),
+    "eps_run_zero_out": ("ε the run, zero-out", epsilon_text),
+    "eps_run_all_stages": ("ε the run, all stages", epsilon_text),
+    "payload_bits": ("bits a parameter", "{:.2f}".format),
+    "rounds_released": ("rounds released", _PERCENT),
+    "carries": ("carries", _WHOLE),
+    "clipped_coordinates": ("coordinates clipped", "{:.2%}".format),
+    "protocol_bytes": ("extra messages a round (KB)", lambda bytes_: _WHOLE(bytes_ / 1000)),
+    "protocol_airtime_s": ("their airtime (s)", _TENTHS),
+    "backhaul_bytes": ("by wire (KB)", lambda bytes_: _WHOLE(bytes_ / 1000)),
+    "validation_score": ("validation score", "{:.4g}".format),
 }
-_FIXED = {
-    "uplink_bytes",
-    "downlink_bytes",
-    "delta",
-    "calibrated_mixing",
-    "calibrated_sigma",
-}  # No seed changes these.
+# No seed changes these.
+_FIXED = {"uplink_bytes", "downlink_bytes", "delta", "calibrated_mixing", "calibrated_sigma", "payload_bits"}
+
+
+def _column(name: str) -> tuple[str, Format]:
+    """A user's own task may have figures of any name."""
+    return _COLUMNS.get(name, (name, "{:.4g}".format))
 
 
 def _mean_and_interval(name: str, values: np.ndarray, signed: bool = False) -> str:
     if not len(values):
         return _NOTHING
-    text, mean, spread = _COLUMNS[name][1], float(values.mean()), half_width(values)
+    text, mean, spread = _column(name)[1], float(values.mean()), half_width(values)
     sign = "−" if mean < 0 else "+" * signed
     if math.isnan(spread) or name in _FIXED or not values.any():
         return sign + text(abs(mean))
@@ -77,7 +94,7 @@ def _mean_and_interval(name: str, values: np.ndarray, signed: bool = False) -> s
 def _text(one: Series, name: str) -> str:
     values = one.values(name)
     if name.startswith("eps_") and len(values):  # An ε is a promise, so the worst seed's stands for all.
-        return _COLUMNS[name][1](float(values.max()))
+        return _column(name)[1](float(values.max()))
     return _mean_and_interval(name, values)
 
 
@@ -86,13 +103,13 @@ def table(series: Sequence[Series], names: Sequence[str], baselines: bool = Fals
     rows = [
         [one.label, one.link, str(len(one.cells)), *(_text(one, name) for name in names)] for one in series
     ]
-    scenarios = {one.cells[0].folders["scenario"]: one for one in series} if baselines else {}
+    scenarios = {one.cells[0].folders["scenario"]: one for one in series if baselines and one.baselines()}
     for one in scenarios.values():
         which = f" (beside {one.label})" if len(scenarios) > 1 else ""
         for baseline, figures in one.baselines().items():
-            texts = [_NOTHING if figures.get(n) is None else _COLUMNS[n][1](figures[n]) for n in names]
+            texts = [_NOTHING if figures.get(n) is None else _column(n)[1](figures[n]) for n in names]
             rows.append([BASELINES[baseline] + which, _NOTHING, _NOTHING, *texts])
-    return Table(["", "link", "seeds", *(_COLUMNS[name][0] for name in names)], rows)
+    return Table(["", "link", "seeds", *(_column(name)[0] for name in names)], rows)
 
 
 def privacy(series: Sequence[Series]) -> Table:
@@ -105,6 +122,8 @@ def privacy(series: Sequence[Series]) -> Table:
             "eps_upload",
             "eps_run",
             "eps_run_peer",
+            "eps_run_zero_out",
+            "eps_run_all_stages",
             "delta",
             "calibrated_mixing",
             "calibrated_sigma",
@@ -136,21 +155,48 @@ def audits(series: Sequence[Series]) -> Table:
 def attacks(series: Sequence[Series]) -> Table:
     rows = []
     for one in series:
-        for name, seeds in one.attackers().items():
-            accuracy, control = (
-                np.mean([scores[key] for scores in seeds]) for key in ("accuracy", "shuffled_accuracy")
-            )
-            low, high = cluster_bootstrap([scores["accuracy_by_vehicle"] for scores in seeds])
+        chance, attackers = one.mean("attack_chance"), one.attackers()
+        # With many settings, the paper's five classifiers are left to attacks.json.
+        for name in [name for name in attackers if len(series) <= 6 or name not in classifiers.NAMES]:
+            seeds = attackers[name]
+            accuracy = float(np.mean([scores["accuracy"] for scores in seeds]))
+            control = float(np.mean([scores.get("shuffled_accuracy", math.nan) for scores in seeds]))
+            clusters = [scores["accuracy_by_vehicle"] for scores in seeds if "accuracy_by_vehicle" in scores]
+            interval = "{:.0%} to {:.0%}".format(*cluster_bootstrap(clusters)) if clusters else _NOTHING
             shares = [
                 _PERCENT(accuracy),
-                f"{low:.0%} to {high:.0%}",
-                _PERCENT(control),
-                _PERCENT(one.mean("attack_chance")),
+                interval,
+                _NOTHING if math.isnan(control) else _PERCENT(control),
+                _PERCENT(chance),
             ]
-            rows.append([one.label, one.link, ATTACKERS[name], *shares])
-    return Table(
-        ["", "link", "attacker", "origins found", "95% interval", "shuffled control", "chance"], rows
-    )
+            scores = [f"{1 - accuracy:.3f}", f"{advantage(accuracy, chance):.3f}".replace("-", "−")]
+            rows.append([one.label, one.link, ATTACKERS.get(name, name), *shares, *scores])
+    heads = ["found", "95% interval", "shuffled control", "chance", "privacy score", "advantage"]
+    return Table(["", "link", "attacker", *heads], rows)
+
+
+def phases(series: Sequence[Series]) -> Table:
+    """What each exchange of a round costs, where a round has more than the model and the upload."""
+    rows = []
+    for one in series:
+        if len(one.values("protocol_bytes")) and one.link != "ideal":
+            rounds = one.config["federation"]["rounds"] * len(one.cells)
+            attempts = one.attempts("bytes", "delivered", "airtime_s")
+            for phase, own in attempts.groupby("phase", sort=False):
+                sizes = _kilobytes(own["bytes"].mean()), _TENTHS(own["delivered"].sum() / rounds)
+                rows.append(
+                    [one.label, one.link, str(phase), *sizes, f"{own['airtime_s'].sum() / rounds:.2f}"]
+                )
+    return Table(["", "link", "phase", "one object (KB)", "delivered a round", "airtime a round (s)"], rows)
+
+
+def tuning(sweep: SweepResult) -> Table:
+    tried = [one for contest in sweep.candidates for one in contest] if sweep.select else []
+    found = table(tried, ["validation_score"])
+    found.heads.append("chosen")
+    for one, row in zip(tried, found.rows, strict=True):
+        row.append("yes" if any(one is best for best in sweep.series) else "")
+    return found
 
 
 def paired(series: Sequence[Series]) -> Table:
@@ -165,4 +211,4 @@ def paired(series: Sequence[Series]) -> Table:
         ]
         for pair in pairs
     ]
-    return Table(["", "link", "seeds", *(_COLUMNS[name][0] for name in names)], rows)
+    return Table(["", "link", "seeds", *(_column(name)[0] for name in names)], rows)

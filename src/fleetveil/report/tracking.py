@@ -4,14 +4,19 @@ import contextlib
 import io
 import logging
 import math
+import os
+import re
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import yaml
 
+from fleetveil.files import replacing
+from fleetveil.report import databases
 from fleetveil.report.results import CellResult
 
 if TYPE_CHECKING:
@@ -20,23 +25,60 @@ if TYPE_CHECKING:
 
 EXPERIMENT = "fleetveil"
 _CELL, _BUILT = "fleetveil.cell", "fleetveil.built"
+Manifests = Mapping[Path, Mapping[str, Any]]  # By the cell's folder.
 
 
-def database_uri(results: Path) -> str:
-    from sqlalchemy import URL
-
-    # SQLAlchemy's versions differ in whether a path is percent-encoded, so it must write its own.
-    return URL.create("sqlite", database=str(results / "mlflow.db")).render_as_string()
-
-
-def export(results: Path, manifests: Mapping[Path, Mapping[str, Any]]) -> None:
-    """Imports the cells that are new or were recomputed. The caller keeps other writers out."""
+def export(results: Path, manifests: Manifests) -> None:
+    """Into the results folder's own database. The caller keeps other writers out."""
     from mlflow import MlflowClient
 
     logging.getLogger("mlflow").setLevel(logging.WARNING)
-    client = MlflowClient(database_uri(results))
-    experiment = _experiment(client, results)
+    if not databases.is_whole(results):
+        _create(results)
+    client = MlflowClient(databases.local_uri(results))
+    experiment = _experiment(client, (results / "mlartifacts").as_uri())
     _follow_the_folder(results, client.get_experiment(experiment).artifact_location)
+    _import_what_is_new(client, experiment, manifests, partial(_purge, client, results))
+
+
+def push(uri: str, manifests: Manifests) -> bool:
+    """To a remote server. If it is down the files lose nothing, so this only says so."""
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "30")
+    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+    from mlflow import MlflowClient
+
+    try:
+        client = MlflowClient(uri)
+        _import_what_is_new(client, _experiment(client, None), manifests, partial(_delete, client))
+    except Exception as error:  # Each kind of artifact store raises its own.
+        reason = re.sub(r"//[^/@\s]*@", "//", str(error))[:200]  # Without a password.
+        print(
+            f"The MLflow server in MLFLOW_TRACKING_URI did not take the results ({reason}). They are safe in the "
+            "results folder, and the next run imports them.",
+            flush=True,
+        )
+        return False
+    return True
+
+
+def _create(results: Path) -> None:
+    """Aside and then moved, since a schema that a kill cut short can be neither used nor finished."""
+    from mlflow import MlflowClient
+
+    if (database := results / databases.FILE).exists():
+        database.replace(results / "mlflow.damaged.db")
+        print(
+            f"{database} was damaged. It is kept as mlflow.damaged.db, and rebuilt from the cells.",
+            flush=True,
+        )
+    with replacing(database) as draft:
+        MlflowClient(databases.local_uri(results, draft.name)).search_experiments()
+
+
+def _import_what_is_new(
+    client: "MlflowClient", experiment: str, manifests: Manifests, remove: Callable[[list["Run"]], None]
+) -> None:
     built = {folder.name: manifest["created"] for folder, manifest in manifests.items()}
     imported, stale = set(), []
     for run in _runs(client, experiment):
@@ -47,19 +89,19 @@ def export(results: Path, manifests: Mapping[Path, Mapping[str, Any]]) -> None:
             imported.add(cell)
         else:
             stale.append(run)
-    _purge(client, results, stale)
+    remove(stale)
     for folder, manifest in manifests.items():
         if folder.name not in imported:
             _import(client, experiment, folder, manifest)
 
 
-def _experiment(client: "MlflowClient", results: Path) -> str:
+def _experiment(client: "MlflowClient", location: str | None) -> str:
     if found := client.get_experiment_by_name(EXPERIMENT):
         if found.lifecycle_stage != "active":
             client.restore_experiment(found.experiment_id)
         return str(found.experiment_id)
     kind = {"mlflow.experimentKind": "custom_model_development"}  # Opens on the table of runs.
-    return str(client.create_experiment(EXPERIMENT, (results / "mlartifacts").as_uri(), kind))
+    return str(client.create_experiment(EXPERIMENT, location, kind))
 
 
 def _follow_the_folder(results: Path, recorded: str) -> None:
@@ -67,7 +109,7 @@ def _follow_the_folder(results: Path, recorded: str) -> None:
     here = (results / "mlartifacts").as_uri()
     if recorded == here:
         return
-    with contextlib.closing(sqlite3.connect(results / "mlflow.db")) as database, database:
+    with contextlib.closing(sqlite3.connect(results / databases.FILE)) as database, database:
         for table, column in [("experiments", "artifact_location"), ("runs", "artifact_uri")]:
             change = f"update {table} set {column} = ?1 || substr({column}, length(?2) + 1)"
             database.execute(f"{change} where substr({column}, 1, length(?2)) = ?2", (here, recorded))
@@ -84,16 +126,20 @@ def _runs(client: "MlflowClient", experiment: str) -> Iterator["Run"]:
             return
 
 
+def _delete(client: "MlflowClient", runs: list["Run"]) -> None:
+    for run in runs:
+        if run.info.lifecycle_stage == "active":
+            client.delete_run(run.info.run_id)
+
+
 def _purge(client: "MlflowClient", results: Path, runs: list["Run"]) -> None:
     """A run that is only marked deleted would stay in the database as a duplicate."""
     if not runs:
         return
     from mlflow.cli import gc
 
-    for run in runs:
-        if run.info.lifecycle_stage == "active":
-            client.delete_run(run.info.run_id)
-    uri, ids = database_uri(results), ",".join(run.info.run_id for run in runs)
+    _delete(client, runs)
+    uri, ids = databases.local_uri(results), ",".join(run.info.run_id for run in runs)
     with contextlib.redirect_stdout(io.StringIO()):
         gc.main(["--backend-store-uri", uri, "--tracking-uri", uri, "--run-ids", ids], standalone_mode=False)
 
@@ -107,7 +153,11 @@ def _import(client: "MlflowClient", experiment: str, folder: Path, manifest: Map
     metrics = [Metric(name, value, now_ms, 0) for name, value in cell.figures.items()]
     for row in cell.rounds.to_dict("records"):
         step = row.pop("round")
-        metrics += [Metric(f"round/{name}", v, now_ms, step) for name, v in row.items() if not math.isnan(v)]
+        metrics += [
+            Metric(f"round/{name}", v, now_ms, step)
+            for name, v in row.items()
+            if v is not None and not math.isnan(v)
+        ]
     parameters = []
     for key, value in config.items():
         fields = value if isinstance(value, dict) else {"name": value}

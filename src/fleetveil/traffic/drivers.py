@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fleetveil.traffic.demand import evaluation_demands
+from fleetveil.traffic.demand import evaluation_demands, validation_demands
 from fleetveil.traffic.episode import Driver, Episode, Traffic, summarise
 from fleetveil.traffic.scenario import Scenario
 from fleetveil.traffic.simulator import Simulator
@@ -28,10 +28,10 @@ class RandomTurns(Driver):
         return turns[int(self._rng.random() * len(turns))]
 
 
-def evaluate(simulator: Simulator, driver: Driver | None) -> dict[str, float]:
-    """The traffic figures over the three fixed scenarios."""
+def evaluate(simulator: Simulator, driver: Driver | None, validation: bool = False) -> dict[str, float]:
+    """The traffic figures over three fixed scenarios: those for testing, or three others."""
     scenario = simulator.scenario
-    demands = evaluation_demands(scenario)
+    demands = validation_demands(scenario) if validation else evaluation_demands(scenario)
     trips = [trip for demand in demands for trip in Episode(simulator, demand, driver).run()]
     return summarise(trips, scenario.settings.trip_limit_s)
 

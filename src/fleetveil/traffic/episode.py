@@ -8,6 +8,7 @@ from enum import Enum
 
 import numpy as np
 
+from fleetveil import processes
 from fleetveil.traffic.demand import Demand
 from fleetveil.traffic.simulator import Simulator
 
@@ -24,12 +25,16 @@ class Outcome(Enum):
 @dataclass
 class Trip:
     scheduled_s: int
-    edges: list[int] = field(default_factory=list)
-    entered_s: list[int] = field(default_factory=list)
+    route: list[int] = field(default_factory=list)  # As far as it is settled.
+    entered_s: list[int] = field(default_factory=list)  # For each of its edges that the vehicle reached.
     outcome: Outcome | None = None
     ended_s: int = 0
     time_loss_s: float = 0.0
     waiting_s: float = 0.0
+
+    @property
+    def edges(self) -> list[int]:
+        return self.route[: len(self.entered_s)]
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,9 @@ class Traffic:
     def forget(self) -> None:
         self._loads = None
 
+    def count_and_speed(self, edge: int) -> tuple[int, float]:
+        return self._count(self._edges[edge]), self._speed(self._edges[edge])
+
     def counts_and_speeds(self) -> np.ndarray:
         """Each edge's number of vehicles, then each edge's mean speed in m/s."""
         if self._loads is None:
@@ -66,7 +74,8 @@ class Driver(ABC):
 
     @abstractmethod
     def turn(self, vehicle: int, edge: int, traffic: Traffic) -> int:
-        """Called on entering an edge. Returns one of the scenario's `open_turns[edge]`."""
+        """Returns one of the scenario's `open_turns[edge]`. It is called for each edge of the route in order:
+        on entering it, or before that if the map needs a lookahead."""
 
     def cut_off(self, vehicle: int, edge: int, traffic: Traffic) -> None:  # noqa: B027
         """Called when a trip fails on the road."""
@@ -75,6 +84,7 @@ class Driver(ABC):
 class Episode:
     """Without a driver, SUMO's rerouting device steers."""
 
+    @processes.watched()
     def __init__(self, simulator: Simulator, demand: Demand, driver: Driver | None) -> None:
         self._simulator, self._scenario, self._driver = simulator, simulator.scenario, driver
         self._edges = self._scenario.roads.edges
@@ -86,7 +96,9 @@ class Episode:
         self._watched: dict[str, str] = {}
         self._watch_from: defaultdict[int, list[str]] = defaultdict(list)
         self._unfinished = len(self._names)
-        self.trips = [Trip(scheduled_s) for scheduled_s in demand.departures_s]
+        self.trips = [
+            Trip(at_s, [origin]) for at_s, origin in zip(demand.departures_s, demand.origins, strict=True)
+        ]
 
         rerouting = [
             *("--device.rerouting.explicit", ",".join(self._names)),
@@ -98,7 +110,7 @@ class Episode:
             rest = [] if driver else [self._edges[self._scenario.destination]]
             sumo.route.add(f"from{origin}", [self._edges[origin], *rest])
         for name, origin, depart_s in zip(self._names, demand.origins, demand.departures_s, strict=True):
-            sumo.vehicle.add(name, f"from{origin}", depart=str(depart_s))
+            sumo.vehicle.add(name, f"from{origin}", depart=str(depart_s), departLane="best")
 
     def run(self) -> list[Trip]:
         self._run(None)
@@ -111,6 +123,7 @@ class Episode:
         end_s = self._run(xy_m)
         return Trajectories(settings.warmup_s, xy_m[: end_s - settings.warmup_s + 1])
 
+    @processes.watched()
     def _run(self, xy_m: np.ndarray | None) -> int:
         sumo, settings, getter = self._sumo, self._scenario.settings, self._simulator.getter
         step, on_road, traffic = sumo.simulation.step, self._on_road, Traffic(self._simulator)
@@ -161,22 +174,31 @@ class Episode:
                     self._sumo.vehicle.remove(name)
         for name in arrived:
             if name in on_road:
+                trip = self.trips[self._vehicle_index[name]]
                 # SUMO also says "arrived" of a vehicle that ran off the end of a route still being chosen.
-                there = on_road[name] == self._edges[self._scenario.destination]
+                if there := not self._driver or trip.route[-1] == self._scenario.destination:
+                    trip.entered_s += [now_s] * (len(trip.route) - len(trip.entered_s))
                 self._end(name, Outcome.ARRIVED if there else Outcome.TELEPORTED, now_s, traffic)
 
     def _enter(self, name: str, road: str, now_s: int, traffic: Traffic) -> None:
-        vehicle, edge = self._vehicle_index[name], self._edge_index[road]
+        vehicle, edge, scenario = self._vehicle_index[name], self._edge_index[road], self._scenario
+        route, entered_s = self.trips[vehicle].route, self.trips[vehicle].entered_s
+        if entered_s and not self._driver:
+            route.append(edge)
+        at = route.index(edge, len(entered_s))
+        entered_s += [now_s] * (at + 1 - len(entered_s))  # A short edge may be crossed within a step.
         self._on_road[name] = road
-        self.trips[vehicle].edges.append(edge)
-        self.trips[vehicle].entered_s.append(now_s)
         del self._watched[name]
-        if edge == self._scenario.destination:
+        if edge == scenario.destination:
             return
-        self._watch_from[now_s + self._scenario.least_crossing_s[edge]].append(name)
-        if self._driver:
-            following = self._scenario.roads.turns[edge][self._driver.turn(vehicle, edge, traffic)]
-            self._set_route(name, (road, self._edges[following]))
+        self._watch_from[now_s + scenario.least_crossing_s[edge]].append(name)
+        settled, roads = len(route), scenario.roads
+        ahead_m = sum(roads.length_m[later] for later in route[at + 1 :]) if settled > at + 1 else 0.0
+        while self._driver and ahead_m <= scenario.lookahead_m and route[-1] != scenario.destination:
+            route.append(roads.turns[route[-1]][self._driver.turn(vehicle, route[-1], traffic)])
+            ahead_m += roads.length_m[route[-1]]
+        if len(route) > settled:
+            self._set_route(name, [self._edges[later] for later in route[at:]])
 
     def _end(self, name: str, outcome: Outcome, now_s: int, traffic: Traffic) -> None:
         vehicle = self._vehicle_index[name]
@@ -194,7 +216,7 @@ class Episode:
 def summarise(trips: Sequence[Trip], trip_limit_s: int) -> dict[str, float]:
     """Means over trips. A failed trip is charged the whole limit, so that it never looks fast."""
     outcomes = [trip.outcome for trip in trips]
-    inserted = [trip for trip in trips if trip.edges]
+    inserted = [trip for trip in trips if trip.entered_s]
     times_s = [t.ended_s - t.scheduled_s if t.outcome is Outcome.ARRIVED else trip_limit_s for t in trips]
     return {
         "travel_time_s": float(np.mean(times_s)),

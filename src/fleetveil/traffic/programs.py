@@ -8,10 +8,12 @@ from pathlib import Path
 import sumo
 
 from fleetveil.errors import RunError
+from fleetveil.processes import die_with_parent, watched
 
 HOME = Path(sumo.SUMO_HOME)
 
 
+@watched()
 def run(program: str, *arguments: object, folder: Path) -> None:
     """File arguments must be relative to `folder`, because SUMO splits a path at its commas."""
     command = [sys.executable, HOME / "tools" / program] if program.endswith(".py") else [binary(program)]
@@ -21,6 +23,8 @@ def run(program: str, *arguments: object, folder: Path) -> None:
         env={**os.environ, "SUMO_HOME": str(HOME)},
         capture_output=True,
         text=True,
+        errors="replace",
+        preexec_fn=die_with_parent,
     )
     if done.returncode:
         raise RunError(f"SUMO's {program} failed: {done.stderr.strip()[-1000:]}")

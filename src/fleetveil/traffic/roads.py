@@ -1,14 +1,13 @@
 """A road network as cars see it: edges by index, and the turns between them."""
 
-import gzip
 import heapq
 import math
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from fleetveil.errors import InputError
-from fleetveil.traffic import programs
+from fleetveil.errors import InputError, RunError
+from fleetveil.traffic import programs, xml_file
 
 NETWORK = "map.net.xml"
 _BUNDLED = Path(__file__).parent / "maps"
@@ -25,6 +24,10 @@ class Roads:
     shapes: list[list[Point]]  # Of each edge's first lane.
     turns: list[list[int]]  # The edges that follow each edge, from right to left.
     junctions: dict[str, Point]
+    lanes: list[int]  # That cars may use.
+
+    def crossing_s(self, edge: int) -> float:
+        return self.length_m[edge] / self.speed_m_s[edge]
 
     def free_flow_s(self, destination: int) -> list[float]:
         """Seconds from the start of each edge to the end of the destination, or infinity."""
@@ -37,10 +40,14 @@ class Roads:
         while frontier:
             after, edge = heapq.heappop(frontier)
             if math.isinf(seconds[edge]):
-                seconds[edge] = after + self.length_m[edge] / self.speed_m_s[edge]
+                seconds[edge] = after + self.crossing_s(edge)
                 for earlier in before[edge]:
                     heapq.heappush(frontier, (seconds[edge], earlier))
         return seconds
+
+    def open_turns(self, free_flow_s: list[float]) -> list[list[int]]:
+        """With negative rewards a dead end would be a shortcut, so turns into one are not offered."""
+        return [[at for at, to in enumerate(turns) if math.isfinite(free_flow_s[to])] for turns in self.turns]
 
 
 def source_files(map_: str) -> list[Path]:
@@ -48,10 +55,9 @@ def source_files(map_: str) -> list[Path]:
 
 
 def build_network(map_: str, folder: Path) -> None:
-    """Puts a bundled map, or the user's SUMO network, in `folder`."""
+    """Puts a bundled map, or the user's SUMO network or OpenStreetMap extract, in `folder`."""
     if map_ not in BUNDLED_MAPS:
-        content = Path(map_).read_bytes()
-        (folder / NETWORK).write_bytes(gzip.decompress(content) if content[:2] == b"\x1f\x8b" else content)
+        _import_map(Path(map_), folder)
         return
     for source in source_files(map_):
         shutil.copyfile(source, folder / source.name)
@@ -62,6 +68,29 @@ def build_network(map_: str, folder: Path) -> None:
         *("--xml-validation", "never"),
         folder=folder,
     )
+
+
+def _import_map(path: Path, folder: Path) -> None:
+    root, content = xml_file.read(path, "scenario.map")
+    if root == "net":
+        (folder / NETWORK).write_bytes(content)
+        return
+    if root != "osm":
+        raise InputError(
+            f"scenario.map: {path} holds <{root}>, and not a network. Name a SUMO .net.xml or an .osm file."
+        )
+    (extract := folder / "map.osm.xml").write_bytes(content)
+    try:
+        programs.run(
+            "netconvert",
+            *("--osm-files", extract.name, "-o", NETWORK, "--keep-edges.by-vclass", "passenger"),
+            *("--geometry.remove", "--ramps.guess", "--junctions.join", "--no-turnarounds.except-deadend"),
+            *("--tls.guess-signals", "--tls.discard-simple", "--tls.join", "--xml-validation", "never"),
+            folder=folder,
+        )
+    except RunError as error:
+        raise InputError(f"scenario.map: {path} gives no road network. Export it again. {error}") from None
+    extract.unlink()
 
 
 def read_roads(folder: Path, map_: str) -> Roads:
@@ -75,11 +104,14 @@ def read_roads(folder: Path, map_: str) -> Roads:
     if not edges:
         raise InputError(f"scenario.map: {map_} has no edge for cars. Name a .net.xml made by netconvert.")
     index = {edge: at for at, edge in enumerate(edges)}
+    lanes = [[lane for lane in edge.getLanes() if lane.allows("passenger")] for edge in edges]
     return Roads(
         edges=[edge.getID() for edge in edges],
         length_m=[edge.getLength() for edge in edges],
-        speed_m_s=[edge.getSpeed() for edge in edges],
-        shapes=[edge.getLane(0).getShape() for edge in edges],
-        turns=[[index[to] for to in edge.getAllowedOutgoing("passenger")] for edge in edges],
+        speed_m_s=[max(max(lane.getSpeed() for lane in own), 0.1) for own in lanes],
+        shapes=[own[0].getShape() for own in lanes],
+        # A turn counts only if a connection that cars may use joins two lanes that cars may use.
+        turns=[[index[to] for to in edge.getAllowedOutgoing("passenger") if to in index] for edge in edges],
         junctions={node.getID(): node.getCoord() for node in net.getNodes()},
+        lanes=[len(own) for own in lanes],
     )

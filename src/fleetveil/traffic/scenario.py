@@ -4,41 +4,32 @@ import math
 import tempfile
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
 from fleetveil.errors import InputError, suggest
-from fleetveil.registry import Settings
+from fleetveil.registry import Name, Names, Settings, as_list
 from fleetveil.traffic.roads import BUNDLED_MAPS, Point, Roads, build_network, read_roads
 
 _DECELERATION_M_S2 = 4.5  # SUMO's default car.
+_LANE_CHANGE_M = 100
 
 
-def _as_name(value: Any) -> Any:
-    """Many maps number their edges and junctions, and an override then reads as an integer."""
-    return str(value) if type(value) is int else value
-
-
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
-Name = Annotated[str, BeforeValidator(_as_name)]
 Coordinates = Annotated[list[float], Field(min_length=2, max_length=2)]
 
 
 class ScenarioSettings(Settings):
     map: str = "fldqn"
-    """A bundled map's name, or the path of a SUMO `.net.xml`."""
-    origins: Annotated[list[Name], BeforeValidator(_as_list)] = Field(
-        default=["E0", "E1", "E3", "E11", "E8"], min_length=1
-    )
-    """Starting edges. The vehicles are shared equally among them."""
+    """A bundled map's name, or the path of a SUMO network or an OpenStreetMap extract, gzipped or not."""
+    demand: str | None = None
+    """The path of SUMO trips, flows or routes to drive in the background, in place of random ones."""
+    origins: Names = Field(default=["E0", "E1", "E3", "E11", "E8"], min_length=1)
+    """Starting edges, which share the vehicles equally. On your own map these three keys default to a choice."""
     destination: Name = "E15"
     """The edge at whose end every trip finishes."""
-    rsus: Annotated[list[Name | Coordinates], BeforeValidator(_as_list)] = ["J3"]  # noqa: RUF012
-    """The roadside unit's site, as `[J3]` or `[[300,100]]`."""
+    rsus: Annotated[list[Name | Coordinates], BeforeValidator(as_list)] = Field(default=["J3"], min_length=1)
+    """The roadside unit's site, as `[J3]` or `[[300,100]]`. Several serve only to form zones."""
     background_period_s: float = Field(default=1.75, ge=0.1)
     """Time between background departures."""
     warmup_s: int = Field(default=200, ge=0)
@@ -57,7 +48,6 @@ class ScenarioSettings(Settings):
     def check(self) -> None:
         """Raises `InputError` unless the fleet can drive this scenario."""
         roads = preview(self.map)
-        _check_edge_lengths(roads, self.map)
         for key, edges in [("origins", self.origins), ("destination", [self.destination])]:
             for edge in edges:
                 if edge not in roads.edges:
@@ -73,19 +63,20 @@ class ScenarioSettings(Settings):
                     f"scenario.origins: no route leads from {origin} to {self.destination}. "
                     "Change it, or scenario.destination."
                 )
-        self.rsu_site(roads)
+            if seconds[roads.edges.index(origin)] >= self.trip_limit_s:
+                raise InputError(
+                    f"scenario.trip_limit_s: even on empty roads the trip from {origin} takes "
+                    f"{seconds[roads.edges.index(origin)]:.0f} s. Raise the limit, or change the origin."
+                )
+        self.rsu_sites(roads)
 
-    def rsu_site(self, roads: Roads) -> Point:
-        if len(self.rsus) != 1:
-            raise InputError("scenario.rsus: name exactly one site, as [J3] or [[300,100]].")
-        site = self.rsus[0]
-        if not isinstance(site, str):
-            return site[0], site[1]
-        if site not in roads.junctions:
-            raise InputError(
-                f"scenario.rsus: the map has no junction {site}. {suggest(site, roads.junctions)}"
-            )
-        return roads.junctions[site]
+    def rsu_sites(self, roads: Roads) -> list[Point]:
+        for site in self.rsus:
+            if isinstance(site, str) and site not in roads.junctions:
+                raise InputError(
+                    f"scenario.rsus: the map has no junction {site}. {suggest(site, roads.junctions)}"
+                )
+        return [roads.junctions[site] if isinstance(site, str) else (site[0], site[1]) for site in self.rsus]
 
 
 @cache
@@ -100,16 +91,11 @@ def preview(map_: str) -> Roads:
         return read_roads(Path(folder), map_)
 
 
-def _check_edge_lengths(roads: Roads, map_: str) -> None:
-    """A turn is chosen on entering an edge, so the edge must hold one step and the braking distance."""
-    for edge, length_m, speed in zip(roads.edges, roads.length_m, roads.speed_m_s, strict=True):
-        fastest = 1.3 * speed  # Drivers exceed the limit by their speed factor.
-        needed_m = fastest + fastest**2 / (2 * _DECELERATION_M_S2)
-        if length_m < needed_m:
-            raise InputError(
-                f"scenario.map: edge {edge} of {map_} is {length_m:.0f} m long, and choosing a turn at its "
-                f"speed takes {needed_m:.0f} m. Maps with such short edges are not supported: join them."
-            )
+def _lookahead_m(roads: Roads) -> float:
+    """How far beyond its edge a vehicle's route must be settled: one step, braking, and changing lanes."""
+    fastest = 1.3 * max(roads.speed_m_s)  # Drivers exceed the limit by their speed factor.
+    needed_m = fastest + fastest**2 / (2 * _DECELERATION_M_S2)
+    return 0.0 if min(roads.length_m) >= needed_m and max(roads.lanes) == 1 else needed_m + _LANE_CHANGE_M
 
 
 class Scenario:
@@ -122,13 +108,11 @@ class Scenario:
         self.roads = read_roads(folder, settings.map)
         self.origins = [self.roads.edges.index(edge) for edge in settings.origins]
         self.destination = self.roads.edges.index(settings.destination)
-        self.rsu = settings.rsu_site(self.roads)
+        self.rsus = settings.rsu_sites(self.roads)
+        self.rsu = self.rsus[0]
+        self.lookahead_m = _lookahead_m(self.roads)
         self.free_flow_s = self.roads.free_flow_s(self.destination)
         # SUMO's drivers go at most twice the limit, and may be one step along an edge when first seen on it.
         fastest = 2 * max(self.roads.speed_m_s)
         self.least_crossing_s = [max(int(length_m / fastest) - 1, 1) for length_m in self.roads.length_m]
-        # With negative rewards a dead end would be a shortcut, so turns into one are not offered.
-        self.open_turns = [
-            [turn for turn, to in enumerate(turns) if math.isfinite(self.free_flow_s[to])]
-            for turns in self.roads.turns
-        ]
+        self.open_turns = self.roads.open_turns(self.free_flow_s)

@@ -69,15 +69,15 @@ def _of_uploads(view: View, width: int, features: Callable[[np.ndarray, np.ndarr
     return Evidence(np.array(rounds, dtype=int), np.array(vehicles, dtype=int), table)
 
 
-def _routing(view: View) -> tuple[Routing, Network]:
-    assert isinstance(view.task, Routing)
-    return view.task, view.task.network(view.roads)
+def _routing(view: View) -> tuple[Observer, Network]:
+    assert isinstance(view.task, Routing) and view.roads and view.destination is not None
+    return view.task.observer(view.roads, view.destination), view.task.network(view.roads)
 
 
 def probes(view: View) -> Evidence:
     """How each upload changes the Q-values at fixed probe states (CPQ eq. L.1)."""
-    task, network = _routing(view)
-    states = Observer(view.roads, view.destination, task.position_scale).probes()
+    observer, network = _routing(view)
+    states = observer.probes()
 
     def change(model: np.ndarray, updates: np.ndarray) -> np.ndarray:
         after = np.array([q_values(network.layers(model + update), states) for update in updates])
@@ -88,11 +88,11 @@ def probes(view: View) -> Evidence:
 
 def first_layer(view: View) -> Evidence:
     """The change of the first layer's weights on the vehicle's position, the only input that is its own."""
-    _, network = _routing(view)
-    position = slice(network.widths[0] - 4, network.widths[0] - 2)
+    observer, network = _routing(view)
+    position = list(range(network.widths[0])[observer.own_inputs])
     return _of_uploads(
         view,
-        2 * network.widths[1],
+        len(position) * network.widths[1],
         lambda _, updates: np.array([network.layers(u)[0][position] for u in updates]),
     )
 

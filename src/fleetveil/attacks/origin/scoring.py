@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from fleetveil.attacks.attack import ATTACKS, Attack, Recording
+from fleetveil.attacks.attack import ATTACKS, Attack, Outline, Recording
 from fleetveil.attacks.origin import evidence
 from fleetveil.attacks.origin.attackers import Attacker, Guesses, Lesson, Logistic, Matching, choose
 from fleetveil.attacks.origin.evidence import Evidence
@@ -46,16 +46,16 @@ class Origin(Attack):
     def shadows(self, seed: int) -> list[int]:
         return sorted(set(self.shadow_seeds) - {seed})
 
-    def check(self, clients: int, origins: int, seed: int) -> None:
-        if not 2 <= origins < clients:
+    def check(self, cell: Outline) -> None:
+        if not 2 <= cell.origins < cell.clients:
             raise InputError(
                 "attack=origin needs two or more scenario.origins, and more federation.clients than origins. "
                 "Change those, or set attack=none."
             )
-        if self.shadow_seeds and len(self.shadows(seed)) < 2:
+        if self.shadow_seeds and len(self.shadows(cell.seed)) < 2:
             raise InputError(
-                f"attack.shadow_seeds needs two seeds besides the cell's own ({seed}), so that the attacker "
-                "can choose its settings on one that it leaves out. Add a seed."
+                f"attack.shadow_seeds needs two seeds besides the cell's own ({cell.seed}), so that the "
+                "attacker can choose its settings on one that it leaves out. Add a seed."
             )
 
     def run(self, target: Recording, shadows: Sequence[Recording]) -> dict[str, Any]:

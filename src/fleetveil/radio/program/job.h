@@ -4,7 +4,10 @@
 // 64-bit byte count followed by the bytes, in this machine's byte order.
 #pragma once
 
+#include <sys/prctl.h>
+
 #include <cmath>
+#include <csignal>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -41,6 +44,7 @@ void Write(const std::vector<T>& items) {
 class Settings {
   public:
     Settings(int argc, char** argv) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);  // A killed job must leave no simulator behind.
         for (int at = 1; at < argc; ++at) {
             const std::string word = argv[at];
             const size_t split = word.find('=');

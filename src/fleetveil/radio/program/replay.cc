@@ -9,7 +9,7 @@ namespace fleetveil {
 
 class TraceMedium : public Medium {
   public:
-    // The traces come in the survey's order: by distance, then by size, equally many of each.
+    // The traces come in the survey's order: by distance, then by size with polls last, equally many of each.
     explicit TraceMedium(const Job& job)
         : paths_(job.trajectories),
           beacons_(Read<BeaconTrace>()),
@@ -22,7 +22,7 @@ class TraceMedium : public Medium {
                 sizes_.push_back(frames_[at].payload_bytes);
             }
         }
-        frames_a_rung_ = frames_.size() / beacons_.size() / sizes_.size();
+        frames_a_rung_ = frames_.size() / beacons_.size() / (sizes_.size() + 1);
     }
 
     double Now() const override { return now_s_; }
@@ -45,13 +45,16 @@ class TraceMedium : public Medium {
     void Send(int from, int to, Frame frame, Action done) override {
         if (frame.payload.size() > sizes_.back()) Fail("the traces cover no frame this large");
         const double distance_m = paths_.Distance(from == kRsu ? to : from, now_s_);
-        const size_t rung = Rung(distances_m_, distance_m) * sizes_.size() + Rung(sizes_, frame.payload.size());
-        const FrameTrace& trace = frames_[rung * frames_a_rung_ + random_() % frames_a_rung_];
+        const FrameTrace trace = Draw(frame, distance_m);
         const double wait_s = std::max(free_at_s_[from + 1] - now_s_, 0.0);
         free_at_s_[from + 1] = now_s_ + wait_s + trace.done_s;
         airtime_s += trace.airtime_s;
         if (!std::isnan(trace.delivered_s) && distance_m <= distances_m_.back()) {
-            After(wait_s + trace.delivered_s, [this, to, frame = std::move(frame)] { on_frame(to, frame); });
+            After(wait_s + trace.delivered_s, [this, to, trace, frame = std::move(frame)] {
+                answering_ = std::isnan(trace.answer_done_s) ? nullptr : &trace;
+                on_frame(to, frame);
+                answering_ = nullptr;
+            });
         }
         After(wait_s + trace.done_s, std::move(done));
     }
@@ -80,6 +83,16 @@ class TraceMedium : public Medium {
         return std::tie(a.time_s, a.order) > std::tie(b.time_s, b.order);
     }
 
+    FrameTrace Draw(const Frame& frame, double distance_m) {
+        if (answering_ && frame.type == Frame::kAck) {
+            return {distance_m, 0, answering_->answer_delivered_s, answering_->answer_done_s, 0};
+        }
+        size_t size = Rung(sizes_, frame.payload.size());
+        if (size == sizes_.size() - 1 && frame.flags & Frame::kPoll) ++size;
+        const size_t rung = Rung(distances_m_, distance_m) * (sizes_.size() + 1) + size;
+        return frames_[rung * frames_a_rung_ + random_() % frames_a_rung_];
+    }
+
     double Uniform() { return (random_() >> 11) * 0x1p-53; }
 
     // One of the two rungs around a value, the nearer the likelier: linear interpolation on average.
@@ -95,6 +108,7 @@ class TraceMedium : public Medium {
     const std::vector<FrameTrace> frames_;
     std::vector<double> distances_m_, sizes_;
     size_t frames_a_rung_ = 0;
+    const FrameTrace* answering_ = nullptr;  // The poll that is being delivered.
     std::mt19937_64 random_;
     std::vector<double> free_at_s_;  // When each node's MAC will have emptied its queue.
     std::vector<Event> events_;

@@ -12,6 +12,8 @@ struct FrameTrace {
     double delivered_s;  // After it was handed to the MAC, or NaN if every try was lost.
     double done_s;       // When the MAC had its acknowledgement, or gave up.
     double airtime_s;
+    // Of the answer to a poll, from when it was handed to the MAC. Its airtime is in the poll's.
+    double answer_delivered_s = NAN, answer_done_s = NAN;
 };
 
 struct BeaconTrace {
@@ -19,6 +21,7 @@ struct BeaconTrace {
 };
 
 // Each vehicle is a rung of the ladder of distances, and each payload a rung of the ladder of sizes.
+// The last payload is sent as a poll. Its answer often meets the poll's own repeats, so they are traced together.
 class Survey {
   public:
     Survey(const Job& job, Medium& medium)
@@ -31,7 +34,7 @@ class Survey {
         std::iota(everyone_.begin(), everyone_.end(), 0);
         medium.on_frame = [this](int node, const Frame& frame) {
             if (frame.type == Frame::kBeacon) ++heard_[node];
-            else frames_.back().delivered_s = medium_.Now() - sent_s_;
+            else Receive(node, frame);
         };
     }
 
@@ -61,11 +64,34 @@ class Survey {
         const Bytes& payload = job_.payloads[rung % sizes];
         frames_.push_back({job_.trajectories.Distance(vehicle, 0), double(payload.size()), NAN, NAN, 0});
         sent_s_ = medium_.Now();
-        medium_.Send(kRsu, vehicle, {.payload = payload}, [this, before_s = medium_.airtime_s] {
+        airtime_before_s_ = medium_.airtime_s;
+        sending_ = 1;
+        const uint16_t flags = rung % sizes == sizes - 1 ? Frame::kPoll : 0;
+        medium_.Send(kRsu, vehicle, {.flags = flags, .payload = payload}, [this] {
             frames_.back().done_s = medium_.Now() - sent_s_;
-            frames_.back().airtime_s = medium_.airtime_s - before_s;
-            SendFrame();
+            Done();
         });
+    }
+
+    void Receive(int node, const Frame& frame) {
+        FrameTrace& trace = frames_.back();
+        if (frame.type == Frame::kAck) {
+            trace.answer_delivered_s = medium_.Now() - sent_s_ - trace.delivered_s;
+            return;
+        }
+        trace.delivered_s = medium_.Now() - sent_s_;
+        if (!(frame.flags & Frame::kPoll)) return;
+        ++sending_;
+        medium_.Send(node, kRsu, {.type = Frame::kAck, .payload = Bytes(2)}, [this] {
+            frames_.back().answer_done_s = medium_.Now() - sent_s_ - frames_.back().delivered_s;
+            Done();
+        });
+    }
+
+    void Done() {
+        if (--sending_) return;
+        frames_.back().airtime_s = medium_.airtime_s - airtime_before_s_;
+        SendFrame();
     }
 
     const Job& job_;
@@ -74,7 +100,8 @@ class Survey {
     const size_t frames_a_rung_;
     std::vector<int> everyone_, heard_;
     std::vector<FrameTrace> frames_;
-    double sent_s_ = 0;
+    double sent_s_ = 0, airtime_before_s_ = 0;
+    int sending_ = 0;
 };
 
 }  // namespace fleetveil

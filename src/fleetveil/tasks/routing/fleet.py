@@ -1,9 +1,8 @@
 """The routing fleet: episodes in one shared simulation, each followed by its gradient steps."""
 
-from collections import Counter
+from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,51 +11,65 @@ from fleetveil.tasks.routing.learner import Learner
 from fleetveil.tasks.routing.observation import Observer
 from fleetveil.tasks.routing.replay import Replay, Transitions
 from fleetveil.tasks.routing.settings import Routing
-from fleetveil.tasks.task import Fleet
+from fleetveil.tasks.task import Fleet, World
 from fleetveil.traffic import drivers
 from fleetveil.traffic.demand import random_demand
 from fleetveil.traffic.episode import Driver, Episode, Traffic, Trip
 from fleetveil.traffic.scenario import Scenario
-from fleetveil.traffic.simulator import Simulator
 
 
 @dataclass(frozen=True)
 class Greedy(Driver):
     observer: Observer
-    open_turns: list[list[int]]
     q_values: Callable[[np.ndarray, np.ndarray], np.ndarray]
     models: Sequence[np.ndarray]  # By vehicle.
 
     def turn(self, vehicle: int, edge: int, traffic: Traffic) -> int:
-        if len(turns := self.open_turns[edge]) == 1:
-            return turns[0]
-        return self.best(vehicle, edge, self.observer.state(edge, traffic.counts_and_speeds()))
+        if len(turns := self.observer.turns[edge]) == 1:
+            return next(iter(turns.values()))
+        return turns[self.best(vehicle, edge, self.observer.state(edge, traffic))]
 
     def best(self, vehicle: int, edge: int, state: np.ndarray) -> int:
         values = self.q_values(self.models[vehicle], state).tolist()
-        return max(self.open_turns[edge], key=values.__getitem__)
+        return max(self.observer.turns[edge], key=values.__getitem__)
+
+
+@dataclass
+class Memory:
+    """One vehicle's decisions in one trip."""
+
+    turns: int = 0  # Made so far, forced ones included.
+    places: list[int] = field(default_factory=list)  # Of the decisions in the route.
+    states: list[np.ndarray] = field(default_factory=list)
+    actions: list[int] = field(default_factory=list)
+    last_state: np.ndarray | None = None  # Where the trip was cut off.
 
 
 class Explorer(Driver):
     """ε-greedy, and remembers what each vehicle saw and did."""
 
     def __init__(self, greedy: Greedy, exploration: float, rngs: Sequence[np.random.Generator]) -> None:
-        self._greedy, self._exploration, self._rngs = greedy, exploration, rngs
-        self.states: list[list[np.ndarray]] = [[] for _ in rngs]
-        self.actions: list[list[int]] = [[] for _ in rngs]
+        self._greedy, self._observer = greedy, greedy.observer
+        self._exploration, self._rngs = exploration, rngs
+        self.memories = [Memory() for _ in rngs]
 
     def turn(self, vehicle: int, edge: int, traffic: Traffic) -> int:
-        self.cut_off(vehicle, edge, traffic)
-        turns, rng = self._greedy.open_turns[edge], self._rngs[vehicle]
+        memory, turns, rng = self.memories[vehicle], self._observer.turns[edge], self._rngs[vehicle]
+        memory.turns += 1
+        if not self._observer.decides(edge):
+            return next(iter(turns.values()))
+        state = self._observer.state(edge, traffic)
         if len(turns) == 1 or rng.random() < self._exploration:
-            action = turns[int(rng.random() * len(turns))]
+            action = [*turns][int(rng.random() * len(turns))]
         else:
-            action = self._greedy.best(vehicle, edge, self.states[vehicle][-1])
-        self.actions[vehicle].append(action)
-        return action
+            action = self._greedy.best(vehicle, edge, state)
+        memory.places.append(memory.turns - 1)
+        memory.states.append(state)
+        memory.actions.append(action)
+        return turns[action]
 
     def cut_off(self, vehicle: int, edge: int, traffic: Traffic) -> None:
-        self.states[vehicle].append(self._greedy.observer.state(edge, traffic.counts_and_speeds()))
+        self.memories[vehicle].last_state = self._observer.state(edge, traffic)
 
 
 def _learner(task: Routing) -> type[Learner]:
@@ -70,25 +83,24 @@ def _learner(task: Routing) -> type[Learner]:
 
 
 class RoutingFleet(Fleet):
-    def __init__(
-        self, task: Routing, simulator: Simulator, origins: list[int], rounds: int, seed: int
-    ) -> None:
-        self._task, self._simulator, self._origins = task, simulator, origins
-        self._rounds, self._seed = rounds, seed
-        self._scenario = scenario = simulator.scenario
+    def __init__(self, task: Routing, world: World) -> None:
+        assert world.simulator is not None
+        self._task, self._simulator, self._origins = task, world.simulator, world.origins
+        self._rounds, self._seed = world.rounds, world.seed
+        self._scenario = scenario = world.simulator.scenario
         network = task.network(scenario.roads)
-        self._observer = Observer(scenario.roads, scenario.destination, task.position_scale)
-        self.initial_model = network.initial_model(stream(seed, "initial model"))
-        self.learner = _learner(task)(task, network, self.initial_model, len(origins))
+        self._observer = task.observer(scenario.roads, scenario.destination)
+        self.initial_model = network.initial_model(stream(world.seed, "initial model"))
+        self.learner = _learner(task)(task, network, self.initial_model, world.clients)
         self.models = self.learner.online
         self._own_policies = self._greedy(list(self.models))
-        self._replays = [Replay(task.replay, network.widths[0], network.widths[-1]) for _ in origins]
+        self._replays = [Replay(task.replay, network.widths[0], network.widths[-1]) for _ in world.origins]
         self._masks = np.zeros((len(scenario.open_turns), network.widths[-1]))
         if task.mask_target:
-            for edge, turns in enumerate(scenario.open_turns):
+            for edge, turns in enumerate(self._observer.turns):
                 if turns and edge != scenario.destination:
                     self._masks[edge] = -np.inf
-                    self._masks[edge, turns] = 0
+                    self._masks[edge, [*turns]] = 0
 
     def adopt(self, client: int, model: np.ndarray) -> None:
         self.learner.adopt(client, model)
@@ -98,6 +110,10 @@ class RoutingFleet(Fleet):
 
     def evaluate(self, models: Sequence[np.ndarray]) -> dict[str, float]:
         return drivers.evaluate(self._simulator, self._greedy(models))
+
+    def validate(self, models: Sequence[np.ndarray]) -> dict[str, float]:
+        figures = drivers.evaluate(self._simulator, self._greedy(models), validation=True)
+        return {**figures, "score": -figures["travel_time_s"]}
 
     def train(self, round_: int) -> dict[str, float]:
         task, vehicles = self._task, range(len(self._origins))
@@ -110,34 +126,40 @@ class RoutingFleet(Fleet):
             explorer = Explorer(self._own_policies, exploration, exploring)
             demand = random_demand(self._scenario, self._origins, traffic)
             for vehicle, trip in enumerate(Episode(self._simulator, demand, explorer).run()):
-                if not (actions := explorer.actions[vehicle]):
+                if not (learned := self.transitions(trip, explorer.memories[vehicle])):
                     continue
                 replay = self._replays[vehicle]
-                replay.add(self.transitions(trip, explorer.states[vehicle], actions))
-                if (steps := min(len(actions), replay.stored - task.batch + 1)) > 0:
+                replay.add(learned)
+                if (steps := min(len(learned.actions), replay.stored - task.batch + 1)) > 0:
                     batches = sampling[vehicle].integers(len(replay), size=(steps, task.batch))
                     self.learner.learn(vehicle, replay, batches)
                     total_steps += steps
         return {"exploration": exploration, "gradient_steps": total_steps}
 
-    def transitions(self, trip: Trip, states: list[np.ndarray], actions: list[int]) -> Transitions:
+    def transitions(self, trip: Trip, memory: Memory) -> Transitions | None:
         """CPQ eq. 22 and 23. A trip that was cut off ends in a transition that is not terminal."""
-        task, edges, times_s = self._task, trip.edges, trip.entered_s
-        discounts = [task.discount] * len(actions)
-        if edges[-1] == self._scenario.destination:
-            states, discounts[-1] = [*states, states[-1]], 0.0
+        task, route, entered_s = self._task, trip.route, trip.entered_s
+        # A turn that was settled ahead, on an edge that the vehicle never reached, teaches nothing.
+        if not (count := bisect_left(memory.places, len(entered_s))):
+            return None
+        places, states = memory.places[:count], memory.states[:count]
+        edges = [*(route[place] for place in places), route[len(entered_s) - 1]]
+        times_s, discounts = [entered_s[place] for place in places], [task.discount] * count
+        if memory.last_state is None:
+            times_s, states, discounts[-1] = [*times_s, entered_s[-1]], [*states, states[-1]], 0.0
         else:
-            edges, times_s = [*edges, edges[-1]], [*times_s, trip.ended_s]
+            times_s, states = [*times_s, trip.ended_s], [*states, memory.last_state]
         penalties_s = (0.0, task.second_visit_penalty_s, task.later_visit_penalty_s)
-        visits, rewards = Counter(edges[:1]), []
-        for edge, action, (entered_s, left_s) in zip(edges, actions, pairwise(times_s), strict=False):
-            chosen = self._scenario.roads.turns[edge][action]
-            rewards.append(-(left_s - entered_s + penalties_s[min(visits[chosen], 2)]) / task.reward_scale_s)
-            visits[chosen] += 1
+        visits, rewards, progress_s = {route[0]: 1}, [], self._observer.progress_s
+        for at, place in enumerate(places):
+            before = visits.get(route[place + 1], 0)
+            visits[route[place + 1]] = before + 1
+            cost_s = times_s[at + 1] - times_s[at] + penalties_s[min(before, 2)]
+            rewards.append((progress_s(edges[at], edges[at + 1]) - cost_s) / task.reward_scale_s)
         seen = np.array(states)
         return Transitions(
             seen[:-1],
-            np.array(actions),
+            np.array(memory.actions[:count]),
             np.array(rewards),
             np.array(discounts),
             seen[1:],
@@ -145,7 +167,7 @@ class RoutingFleet(Fleet):
         )
 
     def _greedy(self, models: Sequence[np.ndarray]) -> Greedy:
-        return Greedy(self._observer, self._scenario.open_turns, self.learner.q_values, models)
+        return Greedy(self._observer, self.learner.q_values, models)
 
     def state(self) -> dict[str, np.ndarray]:
         return {

@@ -1,11 +1,12 @@
-from typing import Annotated, Literal, Self
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from fleetveil.tasks.routing.network import Network
-from fleetveil.tasks.task import TASKS, Fleet, Task
+from fleetveil.tasks.routing.observation import Observer, PerTurn, WholeMap
+from fleetveil.tasks.task import TASKS, Fleet, Task, World
 from fleetveil.traffic.roads import Roads
-from fleetveil.traffic.simulator import Simulator
 
 
 @TASKS.register
@@ -14,8 +15,11 @@ class Routing(Task):
 
     name = "routing"
     revision = 1
+    drives = True
     offers = frozenset({"q_network"})
 
+    observation: Literal["map", "turns"] = "map"
+    """The paper's state, which grows with the map; or features of each turn, the default on your own map."""
     episodes: int = Field(default=10, ge=1)
     """Training episodes a round."""
     hidden: list[Annotated[int, Field(ge=1)]] = Field(default=[150, 100], min_length=1)
@@ -55,17 +59,43 @@ class Routing(Task):
             raise ValueError("replay must be at least batch")
         return self
 
-    def network(self, roads: Roads) -> Network:
-        return Network((3 * len(roads.edges) + 4, *self.hidden, max(map(len, roads.turns))))
+    def usual(self, own_map: bool) -> dict[str, Any]:
+        if self.observation == "map" and ("observation" in self.model_fields_set or not own_map):
+            return {}
+        compact = {
+            "observation": "turns",
+            "hidden": [32, 32],
+            "episodes": 3,
+            "learning_rate": 5e-3,
+            "discount": 0.7,
+        }
+        return {"federation.rounds": 20, **{f"task.{key}": value for key, value in compact.items()}}
+
+    def network(self, roads: Roads | None) -> Network:
+        inputs, outputs = (
+            WholeMap.sizes(roads) if roads and self.observation == "map" else PerTurn.sizes(roads)
+        )
+        return Network((inputs, *self.hidden, outputs))
+
+    def observer(self, roads: Roads, destination: int) -> Observer:
+        if self.observation == "map":
+            return WholeMap(roads, destination, self.position_scale)
+        return PerTurn(roads, destination)
 
     def exploration(self, round_: int, rounds: int) -> float:
         progress = min((round_ - 1) / (self.exploration_share * rounds), 1.0)
         return 1 - (1 - self.exploration_floor) * progress
 
-    def parameters(self, roads: Roads) -> int:
+    def parameters(self, roads: Roads | None) -> int:
         return self.network(roads).parameters
 
-    def open(self, simulator: Simulator, origins: list[int], rounds: int, seed: int) -> Fleet:
+    def blocks(self, roads: Roads | None) -> list[int]:
+        return [(inputs + 1) * outputs for inputs, outputs in pairwise(self.network(roads).widths)]
+
+    def round_s(self, clients: int, parameters: int) -> float:
+        return self.episodes * 0.05 * clients / 50 * parameters / 29_653
+
+    def open(self, world: World) -> Fleet:
         from fleetveil.tasks.routing.fleet import RoutingFleet
 
-        return RoutingFleet(self, simulator, origins, rounds, seed)
+        return RoutingFleet(self, world)

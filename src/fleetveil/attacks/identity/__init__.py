@@ -1,0 +1,5 @@
+"""Who sent this update? The identity paper's attack, and an adaptive one of our own."""
+
+from fleetveil.attacks.identity.scoring import Identity
+
+__all__ = ["Identity"]

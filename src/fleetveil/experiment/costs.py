@@ -1,0 +1,61 @@
+"""A step's time, disk and memory, roughly, on one core of the machine in docs/performance.md."""
+
+from fleetveil.experiment.keys import Step
+from fleetveil.experiment.schema import Config
+from fleetveil.traffic.scenario import preview
+
+_USUAL = {  # Seconds, bytes and MB.
+    "program": (12.0, 4e5, 900),
+    "download": (60.0, 2e8, 700),
+    "data": (8.0, 3e7, 900),
+    "scenario": (7.0, 2e6, 300),
+    "contacts": (12.0, 1e6, 400),
+    "attack": (4.0, 2e4, 400),
+    "account": (2.0, 5e3, 400),
+    "audit": (4.0, 5e3, 500),
+    "calibration": (4.0, 5e3, 400),
+    "cell": (0.7, 5e3, 100),
+}
+_SURVEY_S, _START_S, _EPISODE_S, _NS3_S_PER_MB = 30.0, 4.0, 0.15, 0.35
+_LETTER_S = {"real": 1.5e-3, "counted": 4e-5}
+_PAPER_CLIENTS, _PAPER_ROAD_M = 50, 5374
+
+
+def of(step: Step, config: Config) -> dict[str, float]:
+    seconds, bytes_, memory_mb = _training(config) if step.stage == "train" else _USUAL[step.stage]
+    if step.stage == "contacts" and config.link.reads_contacts:
+        seconds += _SURVEY_S
+    if step.stage == "data" and (centroids := step.reads.get("centroids")):
+        seconds, memory_mb = 0.2 * centroids, 1000 + 0.75 * centroids * step.reads["pools"] ** 2
+    if step.stage == "attack":
+        values = config.federation.clients * config.publics()[0].parameters
+        seconds, memory_mb = seconds + 1e-7 * values * config.federation.rounds, memory_mb + 2e-4 * values
+    return {"seconds": round(seconds, 1), "bytes": round(bytes_), "memory_mb": round(memory_mb)}
+
+
+def _training(config: Config) -> tuple[float, float, float]:
+    federation, public, mechanism = config.federation, config.publics()[0], config.mechanism
+    clients, model_bytes, upload_bytes = (
+        federation.clients,
+        4 * public.parameters,
+        mechanism.upload_bytes(public),
+    )
+    phases = 1 + len(mechanism.round_phases())
+    round_s = config.task.round_s(clients, public.parameters)
+    round_s += clients * phases * (_LETTER_S[federation.cryptography] + 2e-9 * upload_bytes)
+    if config.driven:
+        # Background traffic costs the same for any fleet, and more where its trips are longer.
+        size = (sum(preview(config.scenario.map).length_m) / _PAPER_ROAD_M) ** 0.7
+        episodes = (getattr(config.task, "episodes", 0) + 3) * config.task.drives + phases * bool(
+            config.link.program
+        )
+        round_s += episodes * _EPISODE_S * size * (0.3 + 0.7 * clients / _PAPER_CLIENTS)
+    if config.link.program == "ns3":
+        round_s += _NS3_S_PER_MB * clients * (model_bytes + upload_bytes) / 1e6
+    stored = 2 * (model_bytes + 10 * clients * phases * federation.rounds)
+    stored += federation.rounds * (model_bytes + clients * upload_bytes) * config.records
+    stored += federation.rounds * 2 * upload_bytes * bool(mechanism.trustee_ids())
+    memory_mb = 550 + clients * (
+        6e-5 * public.parameters + 4 * config.task.drives + 2e-4 * phases * federation.rounds
+    )
+    return _START_S + federation.rounds * round_s, stored, memory_mb

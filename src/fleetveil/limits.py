@@ -1,0 +1,18 @@
+"""Sizes beyond which input is refused at once. Each is far above real use, and catches a slip or a bomb."""
+
+from fleetveil.errors import InputError
+
+CELLS = 100_000
+CLIENTS = 65_535  # The radio's header counts them in 16 bits.
+PARAMETERS = 50_000_000
+FLEET_PARAMETERS = 2_000_000_000  # Clients × parameters: 8 GB for one copy of the fleet's models.
+MAP_BYTES = 1_000_000_000  # A map or a demand file, unpacked.
+TABLE_BYTES = 1_000_000_000  # All files of a table, unpacked.
+TABLE_CLASSES = 1000
+ARCHIVE_BYTES = 1_000_000_000  # A data set's archive, or one file in it, unpacked.
+SWEEP_FILE_BYTES = 1_000_000
+
+
+def check(amount: float, limit: int, what: str, fix: str) -> None:
+    if amount > limit:
+        raise InputError(f"{what} is above fleetveil's limit of {limit:,}. {fix}")

@@ -1,0 +1,1 @@
+"""Distributed privacy: digits, integer noise, secure aggregation and the release gate (the PSA paper)."""
