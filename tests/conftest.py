@@ -2,15 +2,19 @@ import os
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
+from pathlib import Path
+
 import pytest
 
 from fleetveil.radio import contacts, toolchain
 from fleetveil.radio.link import Site
 from fleetveil.radio.links import Ns3
+from fleetveil.tasks.supervised.published import Har
 from fleetveil.traffic.background import build_background
 from fleetveil.traffic.roads import build_network
 from fleetveil.traffic.scenario import Scenario, ScenarioSettings
 from fleetveil.traffic.simulator import Simulator
+from tests.tasks import made_up
 
 
 @pytest.fixture(scope="session")
@@ -49,3 +53,23 @@ def replay_site(tmp_path_factory, ns3_site):
     folder = tmp_path_factory.mktemp("replay")
     contacts.survey(Ns3(), ns3_site, folder, frames=True)
     return Site(ns3_site.rsu, toolchain.compile_program("replay", folder), folder)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """Gives a path in FLEETVEIL_DATA, or skips."""
+
+    def find(name):
+        path = Path(os.environ.get("FLEETVEIL_DATA", "nowhere")).resolve() / name
+        return path if path.exists() else pytest.skip(f"FLEETVEIL_DATA has no {name}")
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def small_har(tmp_path_factory):
+    """A made-up archive in UCI HAR's format, and the folder that the data stage makes of it."""
+    folder = tmp_path_factory.mktemp("har")
+    (archive := folder / "har.zip").write_bytes(made_up.zipped(made_up.har_files()))
+    Har(data=str(archive)).prepare(folder, None)
+    return archive, folder

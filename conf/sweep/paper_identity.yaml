@@ -9,7 +9,7 @@ grids:
   - - mechanism=none # E1, and E6 and E7: heterogeneity
     - task.partition=dirichlet,iid,quantity,feature,pathological
   - - mechanism=clip_noise # E2 and E4: noise at C = 1
-    - mechanism.sigma=0,0.01,0.05,0.1,0.2,0.5,1
+    - mechanism.sigma=0,0.01,0.05,0.1,0.2,0.3,0.5,1
   - - mechanism=clip_noise # E3: clipping alone
     - mechanism.sigma=0
     - mechanism.clip=0.1,0.5,2,5

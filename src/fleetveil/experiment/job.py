@@ -8,6 +8,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS
 import argparse
 import contextlib
 import errno
+import gc
 import sys
 import traceback
 from dataclasses import replace
@@ -80,6 +81,8 @@ def _fail(plan: Plan, store: Store, target: str, message: str) -> int:
 
 
 def _attempt(plan: Plan, store: Store, arguments: argparse.Namespace, last: bool) -> int:
+    # A round of a large fleet makes many small objects and hardly any cycles.
+    gc.set_threshold(100_000)
     try:
         if arguments.target == "report":
             publish.write_report(plan, store)

@@ -24,7 +24,8 @@ def complete(values: dict[str, Any]) -> Config:
         defaults |= {f"scenario.{key}": value for key, value in chosen.items()}
     for key, value in defaults.items():
         section, _, field = key.partition(".")
-        values.setdefault(section, {}).setdefault(field, value)
+        if field in type(getattr(config, section)).model_fields:
+            values.setdefault(section, {}).setdefault(field, value)
     return Config.parse(values) if defaults else config
 
 

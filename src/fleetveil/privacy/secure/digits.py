@@ -29,8 +29,8 @@ class Stage:
 
     def symbols(self, points: np.ndarray) -> np.ndarray:
         """PSA eq. 7, in the stage's own steps. An odd radix leaves no ties, so floats round exactly."""
-        rounded = np.rint(points / self.step)
-        return np.asarray(rounded - self.base * np.rint(rounded / self.base)).astype(np.int64)
+        rounded = np.rint(points * (1 / self.step)) if self.finer else points
+        return np.asarray(rounded - self.base * np.rint(rounded * (1 / self.base))).astype(np.int64)
 
     def largest(self, coordinate_bound: float) -> int:
         """M: the largest symbol of a coordinate within ±`coordinate_bound`, under any dither."""

@@ -103,7 +103,11 @@ class Images(OnPublishedData, Softmax):
         return self.components, 10
 
     def usual(self, own_map: bool) -> dict[str, Any]:
-        return super().usual(own_map) | {"federation.clients": 1000, "federation.rounds": 150}
+        return super().usual(own_map) | {
+            "federation.clients": 1000,
+            "federation.rounds": 150,
+            "strategy.learning_rate": 0.03,
+        }
 
     def data_key(self) -> dict[str, Any]:
         return super().data_key() | self.model_dump(include={"centroids", "pools", "components"})

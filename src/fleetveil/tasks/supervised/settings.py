@@ -96,7 +96,7 @@ class Perceptron(Supervised):
 
     def round_s(self, clients: int, parameters: int) -> float:
         steps = self.epochs * (self.usual_rows / self.batch + clients)
-        return steps * (4e-4 + 1e-10 * parameters * self.batch)
+        return steps * (2e-4 + 8e-11 * parameters * self.batch)
 
     def open(self, world: World) -> Fleet:
         from fleetveil.tasks.supervised.perceptron import PerceptronFleet
