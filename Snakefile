@@ -18,7 +18,7 @@ wildcard_constraints:
 include: "workflow/rules/prepare.smk"
 include: "workflow/rules/cells.smk"
 include: "workflow/rules/publish.smk"
-include: "workflow/rules/signatures.smk"
+include: "workflow/rules/standalone.smk"
 
 
 rule all:

@@ -50,7 +50,8 @@ def read_unpacked(file: IO[bytes], name: object, limit: int) -> bytes:
         magic = file.read(4)
         file.seek(0)
         packed = magic[:2] == b"\x1f\x8b" or (magic[:3] == b"BZh" and magic[3:].isdigit())
-        source = (bz2.open(file) if magic[:1] == b"B" else gzip.open(file)) if packed else file
+        unpacker: Any = bz2.BZ2File if magic[:1] == b"B" else gzip.open
+        source = unpacker(file) if packed else file
         parts, size = [], 0
         while part := source.read(2**24):
             parts.append(part)

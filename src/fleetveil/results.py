@@ -1,4 +1,7 @@
-"""Loads a sweep's results into pandas. This module, `fleetveil.plugin` and `fleetveil.flower` are the public API."""
+"""Loads a sweep's results into pandas.
+
+This module, `fleetveil.plugin` and `fleetveil.flower` are the public API.
+"""
 
 import os
 from pathlib import Path

@@ -76,8 +76,8 @@ def account_in_words(answer: Answer) -> Iterator[str]:
     yield from _heading(answer)
     for at, stage in enumerate(answer["design"].get("stages", ()), start=1):
         yield (
-            "  stage {}: {layers} layers, sensitivity {sensitivity_steps:.4g} and noise {noise_steps:.4g} in steps of "
-            "{step}, margin {margin}".format(at, **stage)
+            f"  stage {at}: {stage['layers']} layers, sensitivity {stage['sensitivity_steps']:.4g} and noise "
+            f"{stage['noise_steps']:.4g} in steps of {stage['step']}, margin {stage['margin']}"
         )
     if bits := answer["design"].get("payload_bits"):
         yield f"  payload: {bits:.2f} bits a parameter"

@@ -40,8 +40,9 @@ class Ledger:
             if (earlier["group"], earlier["round"]) == (group, round_):
                 if (earlier["survivors"], earlier["aggregate"]) != (survivors, aggregate):
                     raise Refused(
-                        f"Round {round_} was released before, from another aggregate or other survivors: the cell has "
-                        "been recomputed to another result. A second release would not be covered by its noise."
+                        f"Round {round_} was released before, from another aggregate or other survivors: "
+                        "the cell has been recomputed to another result. A second release would not be "
+                        "covered by its noise."
                     )
                 if earlier["resolution"] == resolution:
                     return str(earlier["link"])

@@ -55,8 +55,8 @@ def release(store: Store, cell: str, round_: int, resolution: int) -> list[str]:
     return [
         *lines,
         f"{'Charged to' if charged else 'Nothing new is charged to'} {path}.",
-        f"The run's ε is {accounting.epsilon_text(epsilon)} at δ = {mechanism.delta:g}, against the RSU, over "
-        f"{uploads} uploads. Adjacency: {accounting.ADJACENCY}.",
+        f"The run's ε is {accounting.epsilon_text(epsilon)} at δ = {mechanism.delta:g}, against the RSU, "
+        f"over {uploads} uploads. Adjacency: {accounting.ADJACENCY}.",
         f"Simulation only. {sealed.SIMULATION_ONLY}",
     ]
 

@@ -29,8 +29,8 @@ def find_cell(store: Store, name: str) -> Plan:
     alone = _plan_alone(planned[0] if planned else _stored_config(store, name))
     if alone.cells[0].name != name:
         raise InputError(
-            f"{name} was made by other code or from other files; today its config gives {alone.cells[0].name}. "
-            "Run its sweep again instead."
+            f"{name} was made by other code or from other files; today its config gives "
+            f"{alone.cells[0].name}. Run its sweep again instead."
         )
     return alone
 

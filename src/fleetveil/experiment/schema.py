@@ -49,13 +49,15 @@ class FederationSettings(Settings):
     clients: int = Field(default=50, ge=1, le=limits.CLIENTS)
     """Learning vehicles."""
     fraction: float = Field(default=1.0, gt=0, le=1)
-    """The share of each group that is sent the model in a round. No ε is lowered on account of the sampling."""
+    """The share of each group that is sent the model in a round. No ε is lowered on account of the
+    sampling."""
     group_size: int | None = Field(default=None, ge=1)
     """K of an ensemble, whose groups each train a model of their own. Clients left over join groups."""
     grouping: Literal["random", "zone"] = "random"
     """At `random`, or by `zone`: by the RSU nearest to a vehicle's origin, and its distance from it."""
     cryptography: Literal["real", "counted"] = "real"
-    """`counted` takes the bytes of signatures, masks and pads without computing them. The figures are the same."""
+    """`counted` takes the bytes of signatures, masks and pads without computing them. The figures are
+    the same."""
     drives: int = Field(default=1, ge=1, le=100)
     """Drives for which the RSU waits in each phase of a round."""
     record: bool | None = None
@@ -133,7 +135,10 @@ class Config:
         return self.task.drives or self.link.program is not None or zoned
 
     def roads(self) -> Roads | None:
-        """Those that the task may read. This and `publics` open the user's files, so jobs do not call them."""
+        """Those that the task may read.
+
+        This and `publics` open the user's files, so jobs do not call them.
+        """
         return preview(self.scenario.map) if self.task.drives else None
 
     def whole_fleet(self, parameters: int) -> Public:
@@ -146,7 +151,10 @@ class Config:
         return [Public(0, tuple(range(size)), parameters, federation.rounds) for size in sizes]
 
     def check(self) -> list[str]:
-        """Refuses parts that are valid alone and make no sense together. Returns what the user should know."""
+        """Refuses parts that are valid alone and make no sense together.
+
+        Returns what the user should know.
+        """
         offered = frozenset().union(*(part.offers for part in self.components().values()))
         for group, part in self.components().items():
             for need, in_words in part.needs.items():
@@ -179,8 +187,8 @@ class Config:
             size = len(public.members)
             if groups.sampled(size, federation.fraction) < self.mechanism.least_uploads(public):
                 raise InputError(
-                    f"federation.fraction={federation.fraction:g} samples fewer clients than a release needs. Raise "
-                    "it, or lower mechanism.survivors."
+                    f"federation.fraction={federation.fraction:g} samples fewer clients than a release "
+                    "needs. Raise it, or lower mechanism.survivors."
                 )
         origins = len(self.scenario.origins)
         self.attack.check(

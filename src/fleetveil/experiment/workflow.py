@@ -85,8 +85,8 @@ class Run:
         needed = sum(step.cost["bytes"] for step in self.pending.values() if not self.store.progress(step))
         if (free := shutil.disk_usage(self.store.root).free) < max(needed / 2, 1e6):
             raise InputError(
-                f"This run needs about {estimate.size(needed)} in {self.store.root}, which has {free / 1e6:.0f} MB "
-                "free. Free some space, or name another folder with --results."
+                f"This run needs about {estimate.size(needed)} in {self.store.root}, which has "
+                f"{free / 1e6:.0f} MB free. Free some space, or name another folder with --results."
             )
 
     def start(self, cores: int, targets: Collection[str]) -> None:

@@ -57,7 +57,8 @@ class Post:
         # The whole fleet checks the same model, and a check depends on nothing but its arguments.
         verify = lru_cache(maxsize=2)(scheme.verify)
         self._doors = {party: Verifier(verify, scheme.signature_bytes, public_keys) for party in self._keys}
-        # Until the caller takes them: a row of `transfers.SCHEMA` for each attempt, and the trustees' traffic.
+        # Until the caller takes them: a row of `transfers.SCHEMA` for each attempt, and the trustees'
+        # traffic.
         self.transfers: list[tuple[Any, ...]] = []
         self.wired_bytes = 0
 

@@ -117,7 +117,7 @@ class Server:
             arrays = ArrayRecord({"model": Array(model + update)})
             content = RecordDict({"arrays": arrays, "metrics": MetricRecord({"num-examples": weight})})
             metadata = Metadata(0, "", at + 1, 0, "", str(round_), 0.0, 1.0, "train")
-            return Message(content=content, metadata=metadata)  # type: ignore[call-overload,no-any-return]
+            return Message(content=content, metadata=metadata)  # type: ignore[call-overload]
 
         self._flower.configure_train(round_, ArrayRecord({"model": Array(model)}), ConfigRecord(), None)
         replies = list(map(reply, range(len(updates)), updates, weights.tolist()))

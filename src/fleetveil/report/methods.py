@@ -50,7 +50,8 @@ def _software(cells: Sequence[CellResult]) -> Iterator[str]:
         f"{m['signature']['scheme']} ({m['signature']['backend']})" for m in manifests if "signature" in m
     ]
     links = _listed(_LINKS.get(cell.config["link"]["name"], cell.config["link"]["name"]) for cell in cells)
-    yield f"Messages went over {links}, signed with {_listed(schemes or (c.config['signature'] for c in cells))}."
+    signed = _listed(schemes or (cell.config["signature"] for cell in cells))
+    yield f"Messages went over {links}, signed with {signed}."
 
 
 def _settings(cells: Sequence[CellResult]) -> Iterator[str]:

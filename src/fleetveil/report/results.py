@@ -193,7 +193,10 @@ class SweepResult:
 
     @cached_property
     def series(self) -> list[Series]:
-        """Each contest's best on validation data. A setting that lost seeds to failures cannot win by that."""
+        """Each contest's best on validation data.
+
+        A setting that lost seeds to failures cannot win by that.
+        """
 
         def standing(one: Series) -> tuple[int, float]:
             return len(one.values("validation_score")), np.nan_to_num(

@@ -42,7 +42,8 @@ def check(select: Sequence[str], axes: Sequence[str], configs: Sequence[Dump]) -
     counts = Counter(identity(config, ["seed", *select]) for config in tuned)
     if len(set(counts.values())) > 1:
         tries = {(c["mechanism"]["name"], counts[identity(c, ["seed", *select])]) for c in tuned}
+        listed = ", ".join(f"{count} settings for {name}" for name, count in sorted(tries))
         raise InputError(
-            f"select: the budgets differ, with {', '.join(f'{n} settings for {name}' for name, n in sorted(tries))}. "
+            f"select: the budgets differ, with {listed}. "
             "Give each mechanism a grid of its own, with equally many."
         )

@@ -54,8 +54,8 @@ def push(uri: str, manifests: Manifests) -> bool:
     except Exception as error:  # Each kind of artifact store raises its own.
         reason = re.sub(r"//[^/@\s]*@", "//", str(error))[:200]  # Without a password.
         print(
-            f"The MLflow server in MLFLOW_TRACKING_URI did not take the results ({reason}). They are safe in the "
-            "results folder, and the next run imports them.",
+            f"The MLflow server in MLFLOW_TRACKING_URI did not take the results ({reason}). They are safe "
+            "in the results folder, and the next run imports them.",
             flush=True,
         )
         return False

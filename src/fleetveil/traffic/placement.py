@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,27 +15,39 @@ _ORIGINS, _CANDIDATES = 5, 40
 _ROOMY_M = 60  # An edge on which a queue can form without blocking the junction before it.
 _LONGEST_TRIP_S = 180  # On empty roads.
 _CONTACT_M = 80
-_ROAD_A_DEPARTURE_M_S = 9400  # The paper's map has one background departure for this much road and time.
+_SATURATED_HEADWAY_S = 2  # In one lane, on green.
+# Random trips suit no city's signal plans, so there are half as many as on the paper's map, or fewer.
+_LEAST_PERIOD_S, _ROAD_A_DEPARTURE_M_S = 3.5, 18_800
 
 
-def choose(roads: Roads, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Defaults for the scenario's keys, which fit around those that are given and valid."""
-    named = [roads.edges.index(edge) for edge in given.get("origins", ()) if edge in roads.edges]
-    if given.get("destination") in roads.edges:
-        destination = roads.edges.index(given["destination"])
-    else:
-        destination = _destination(roads, named)
-    seconds = roads.free_flow_s(destination)
-    origins = [edge for edge in named if math.isfinite(seconds[edge])] or _origins(
-        roads, seconds, destination
-    )
+def choose(roads: Roads, vehicles: int, origins: Sequence[str], destination: str | None) -> dict[str, Any]:
+    """Defaults for the scenario's keys, which fit around the origins or destination that are given and
+    valid."""
+    named = [roads.edges.index(edge) for edge in origins if edge in roads.edges]
+    ends = [roads.edges.index(destination)] if destination in roads.edges else _destinations(roads, named)
+    options = []
+    for end in ends:
+        seconds = roads.free_flow_s(end)
+        starts = [edge for edge in named if math.isfinite(seconds[edge])] or _origins(roads, seconds, end)
+        options.append([roads.fastest_route(start, seconds) for start in starts])
+    routes = min(options, key=lambda option: _headway_s(roads, option))
+    longest_s = max(sum(map(roads.crossing_s, route)) for route in routes)
     return {
-        "destination": roads.edges[destination],
-        "origins": [roads.edges[edge] for edge in origins],
-        "rsus": [_rsu(roads, seconds, origins, destination)],
-        "trip_limit_s": max(600, 100 * math.ceil(0.05 * max(seconds[edge] for edge in origins))),
-        "background_period_s": max(1.75, round(_ROAD_A_DEPARTURE_M_S / sum(roads.length_m), 2)),
+        "destination": roads.edges[routes[0][-1]],
+        "origins": [roads.edges[route[0]] for route in routes],
+        "rsus": [_rsu(roads, routes)],
+        "departure_window_s": min(100 * math.ceil(vehicles * _headway_s(roads, routes) / 100), 3600),
+        "trip_limit_s": max(600, 100 * math.ceil(0.04 * longest_s)),
+        "background_period_s": max(_LEAST_PERIOD_S, round(_ROAD_A_DEPARTURE_M_S / sum(roads.length_m), 2)),
     }
+
+
+def _headway_s(roads: Roads, routes: Sequence[list[int]]) -> float:
+    """The time between the fleet's departures at which it fills half of its tightest turn's capacity."""
+    loads = Counter(pair for route in routes for pair in pairwise(route))
+    lanes = {pair: roads.green_lanes[pair[0]][roads.turns[pair[0]].index(pair[1])] for pair in loads}
+    tightest = max((load / len(routes) / max(lanes[pair], 0.01) for pair, load in loads.items()), default=1)
+    return 2 * _SATURATED_HEADWAY_S * tightest
 
 
 def _roomy(roads: Roads, edges: Sequence[int], least: int = 1) -> list[int]:
@@ -42,8 +55,8 @@ def _roomy(roads: Roads, edges: Sequence[int], least: int = 1) -> list[int]:
     return long if len(long) >= least else list(edges)
 
 
-def _destination(roads: Roads, origins: Sequence[int]) -> int:
-    """A wide road that nearly as many edges lead to as to any, so that it is in the map's main part."""
+def _destinations(roads: Roads, origins: Sequence[int]) -> list[int]:
+    """Wide roads that nearly as many edges lead to as to any, so that they are in the map's main part."""
     edges = _roomy(roads, range(len(roads.edges)))
     edges.sort(key=lambda edge: (-roads.lanes[edge], -roads.speed_m_s[edge], -roads.length_m[edge]))
     # The widest, and a spread of the rest in case those all lie in a part that is cut off.
@@ -52,7 +65,7 @@ def _destination(roads: Roads, origins: Sequence[int]) -> int:
     for edge in candidates:
         reached = np.isfinite(roads.free_flow_s(edge))
         reach[edge] = reached.sum() * (edge not in origins and bool(reached[list(origins)].all()))
-    return next(edge for edge in candidates if reach[edge] >= 0.9 * max(reach.values()))
+    return [edge for edge in candidates if reach[edge] >= 0.9 * max(reach.values())][: _CANDIDATES // 2]
 
 
 def _origins(roads: Roads, seconds: list[float], destination: int) -> list[int]:
@@ -76,16 +89,13 @@ def _origins(roads: Roads, seconds: list[float], destination: int) -> list[int]:
     return [edges[at] for at in chosen]
 
 
-def _rsu(roads: Roads, seconds: list[float], origins: Sequence[int], destination: int) -> str:
+def _rsu(roads: Roads, routes: Sequence[list[int]]) -> str:
     """The junction that most fastest paths pass, and of those the one that they stay near for longest."""
     from scipy.spatial import KDTree
 
     names = list(roads.junctions)
     junctions, passed, dwelt = KDTree(list(roads.junctions.values())), Counter[int](), Counter[int]()
-    for origin in origins:
-        route = [origin]
-        while route[-1] != destination:
-            route.append(min(roads.turns[route[-1]], key=seconds.__getitem__))
+    for route in routes:
         line = np.array([point for edge in route for point in roads.shapes[edge]])
         along_m = np.r_[0, np.linalg.norm(np.diff(line, axis=0), axis=1).cumsum()]
         every_10_m = np.column_stack(

@@ -5,6 +5,7 @@ import math
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from fleetveil.errors import InputError, RunError
 from fleetveil.traffic import programs, xml_file
@@ -25,6 +26,7 @@ class Roads:
     turns: list[list[int]]  # The edges that follow each edge, from right to left.
     junctions: dict[str, Point]
     lanes: list[int]  # That cars may use.
+    green_lanes: list[list[float]]  # For each turn: its lanes, each counted by its share of green time.
 
     def crossing_s(self, edge: int) -> float:
         return self.length_m[edge] / self.speed_m_s[edge]
@@ -44,6 +46,12 @@ class Roads:
                 for earlier in before[edge]:
                     heapq.heappush(frontier, (seconds[edge], earlier))
         return seconds
+
+    def fastest_route(self, origin: int, free_flow_s: list[float]) -> list[int]:
+        route = [origin]
+        while free_flow_s[route[-1]] > self.crossing_s(route[-1]):
+            route.append(min(self.turns[route[-1]], key=free_flow_s.__getitem__))
+        return route
 
     def open_turns(self, free_flow_s: list[float]) -> list[list[int]]:
         """With negative rewards a dead end would be a shortcut, so turns into one are not offered."""
@@ -97,7 +105,7 @@ def read_roads(folder: Path, map_: str) -> Roads:
     import sumolib
 
     try:
-        net = sumolib.net.readNet(str(folder / NETWORK))
+        net = sumolib.net.readNet(str(folder / NETWORK), withLatestPrograms=True)
     except Exception as error:  # sumolib lets through whatever its parser raises.
         raise InputError(f"scenario.map: {map_} is not a SUMO network ({error}). Name a .net.xml.") from error
     edges = [edge for edge in net.getEdges() if edge.allows("passenger")]
@@ -105,13 +113,29 @@ def read_roads(folder: Path, map_: str) -> Roads:
         raise InputError(f"scenario.map: {map_} has no edge for cars. Name a .net.xml made by netconvert.")
     index = {edge: at for at, edge in enumerate(edges)}
     lanes = [[lane for lane in edge.getLanes() if lane.allows("passenger")] for edge in edges]
+    # A turn counts only if a connection that cars may use joins two lanes that cars may use.
+    onward = [
+        {to: own for to, own in edge.getAllowedOutgoing("passenger").items() if to in index} for edge in edges
+    ]
     return Roads(
         edges=[edge.getID() for edge in edges],
         length_m=[edge.getLength() for edge in edges],
         speed_m_s=[max(max(lane.getSpeed() for lane in own), 0.1) for own in lanes],
         shapes=[own[0].getShape() for own in lanes],
-        # A turn counts only if a connection that cars may use joins two lanes that cars may use.
-        turns=[[index[to] for to in edge.getAllowedOutgoing("passenger") if to in index] for edge in edges],
+        turns=[[index[to] for to in turns] for turns in onward],
         junctions={node.getID(): node.getCoord() for node in net.getNodes()},
         lanes=[len(own) for own in lanes],
+        green_lanes=[[_green_lanes(net, own) for own in turns.values()] for turns in onward],
     )
+
+
+def _green_lanes(net: Any, connections: list[Any]) -> float:
+    shares = {}
+    for connection in connections:
+        plans = (
+            net.getTLSSecure(connection.getTLSID()).getPrograms().values() if connection.getTLSID() else ()
+        )
+        phases, at = [phase for plan in plans for phase in plan.getPhases()], connection.getTLLinkIndex()
+        red_s = sum(phase.duration for phase in phases if phase.state[at : at + 1] in ("r", "y", "u"))
+        shares[connection.getFromLane()] = 1 - red_s / max(sum(phase.duration for phase in phases), 1)
+    return float(sum(shares.values()))

@@ -25,7 +25,8 @@ class ScenarioSettings(Settings):
     demand: str | None = None
     """The path of SUMO trips, flows or routes to drive in the background, in place of random ones."""
     origins: Names = Field(default=["E0", "E1", "E3", "E11", "E8"], min_length=1)
-    """Starting edges, which share the vehicles equally. On your own map these three keys default to a choice."""
+    """Starting edges, which share the vehicles equally. On your own map these three keys default to a
+    choice."""
     destination: Name = "E15"
     """The edge at whose end every trip finishes."""
     rsus: Annotated[list[Name | Coordinates], BeforeValidator(as_list)] = Field(default=["J3"], min_length=1)

@@ -58,4 +58,4 @@ def fit(name: str, features: np.ndarray, labels: np.ndarray, seed: int) -> Calla
             (256, 128), max_iter=max(min(200, 100_000 // len(labels)), 20), random_state=seed
         ),
     }
-    return models[name if classes > 1 else "majority"].fit(features, labels).predict  # type: ignore[no-any-return]
+    return models[name if classes > 1 else "majority"].fit(features, labels).predict

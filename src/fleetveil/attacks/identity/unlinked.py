@@ -14,7 +14,10 @@ from fleetveil.streams import stream
 
 @dataclass(frozen=True)
 class Batch:
-    """One group's round. `senders` are places in the group, and only the scorer may read them after collection."""
+    """One group's round.
+
+    `senders` are places in the group, and only the scorer may read them after collection.
+    """
 
     round: int
     updates: np.ndarray
@@ -49,7 +52,8 @@ def batches(view: View, group: int, collect_rounds: int, seed: int) -> Iterator[
                 raise RunError(
                     f"attack=identity: an upload of round {logged.round} is byte for byte one of round "
                     f"{collected[digest]}, on which the attacker trains, so its accuracy would mean nothing. "
-                    "Check that the clients learn and that the mechanism draws fresh noise, or set attack=none."
+                    "Check that the clients learn and that the mechanism draws fresh noise, or set "
+                    "attack=none."
                 )
         places = np.searchsorted(logged.members, estimate.senders)
         yield Batch(logged.round, estimate.updates[order], places[order], places[~telling])

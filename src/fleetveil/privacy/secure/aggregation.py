@@ -16,7 +16,7 @@ import struct
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, pairwise
 
 import numpy as np
 
@@ -218,7 +218,8 @@ class Aggregation:
         )
         if rsu.bypass is not None:
             return np.asarray(total % self.column)
-        added, taken = [], []
+        added: list[bytes] = []
+        taken: list[bytes] = []
         for me in needed:
             holders = sorted(helpers[me])[: self.threshold]
             secret = shamir.recover(
@@ -248,7 +249,7 @@ class Aggregation:
     @lru_cache(maxsize=8)  # noqa: B019
     def members_of(self, bitmap: bytes) -> frozenset[int]:
         bits = np.unpackbits(np.frombuffer(bitmap, np.uint8), count=len(self.graph.members))
-        return frozenset(np.compress(bits, self.graph.members).tolist())
+        return frozenset(compress(self.graph.members, bits))
 
     @lru_cache(maxsize=8)  # noqa: B019
     def _accepts(self, bitmap: bytes) -> bool:

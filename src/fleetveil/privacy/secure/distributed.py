@@ -127,8 +127,9 @@ class Distributed(Quantised):
         graph = cached_graph(public.members, degree, public.seed)
         if clients < 3 or least - self.colluders < 2:
             raise InputError(
-                f"mechanism={self.name} hides a client in a sum, so a group needs three clients and two honest "
-                "survivors. Raise federation.clients or mechanism.survivors, or lower mechanism.colluders."
+                f"mechanism={self.name} hides a client in a sum, so a group needs three clients and two "
+                "honest survivors. Raise federation.clients or mechanism.survivors, or lower "
+                "mechanism.colluders."
             )
         if threshold <= watched_by or not graph.hides(public.members, watched_by):
             raise InputError(
@@ -274,7 +275,9 @@ class Distributed(Quantised):
         return Claim(
             self.event(domain, opened, scheme.honest),
             self.delta,
-            *[math.nan] * 3,  # Nobody sees one client's parameter.
+            eps_parameter=math.nan,  # Nobody sees one client's parameter.
+            eps_pair=math.nan,
+            eps_peer=math.nan,
             upload_to_peer=self.event(domain, opened, scheme.honest - (not self.colluders)),
             note=(
                 f"The RSU sees only sums over at least {scheme.aggregation.least_survivors} clients, of whom "

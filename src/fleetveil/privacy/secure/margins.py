@@ -39,7 +39,8 @@ def concentration_extent(largest: int, clients: int, tail: float, failure: float
 
 
 def exact_tails(base: int, clients: int, noise: np.ndarray | None = None) -> np.ndarray:
-    """P(|sum| > k) for each k, for independent uniform digits (Theorem 2's prior) and noise of a given law."""
+    """P(|sum| > k) for each k, for independent uniform digits (Theorem 2's prior) and noise of a given
+    law."""
     one = np.full(base, 1 / base) if noise is None else np.convolve(np.full(base, 1 / base), noise)
     total, left = np.ones(1), clients
     while left:

@@ -5,8 +5,9 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 from fleetveil import limits
 from fleetveil.errors import InputError
@@ -14,7 +15,7 @@ from fleetveil.files import read_unpacked
 
 _DEPTH = 3
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
-Member = tuple[str, Callable[[], IO[bytes]]]
+Member = tuple[str, Callable[[], Any]]  # A name, and what opens it.
 
 
 def plain_name(name: str) -> str:
@@ -44,7 +45,7 @@ def _walk(path: Path) -> Iterator[Member]:
     files = sorted(one for one in path.rglob("*") if one.is_file()) if path.is_dir() else [path]
     files = [file for file in files if not _is_litter(file.relative_to(path).as_posix())]
     archives = [file for file in files if file == path or file.name.lower().endswith(_ARCHIVES)]
-    yield from ((file.name, lambda file=file: file.open("rb")) for file in files)  # type: ignore[misc]
+    yield from ((file.name, partial(Path.open, file, "rb")) for file in files)
     for archive in archives:
         limits.check(archive.stat().st_size, limits.ARCHIVE_BYTES, f"The size of {archive}", "Unpack it.")
         with archive.open("rb") as file:
@@ -56,17 +57,17 @@ def _is_litter(name: str) -> bool:
 
 
 def _inside(file: IO[bytes], depth: int) -> Iterator[Member]:
-    members: list[tuple[str, int, Callable[[], IO[bytes]]]]
+    members: list[tuple[str, int, Callable[[], Any]]]
     is_zip = zipfile.is_zipfile(file)
     file.seek(0)
     if is_zip:
         zipped = zipfile.ZipFile(file)
         members = [
-            (i.filename, i.file_size, lambda i=i: zipped.open(i)) for i in zipped.infolist() if not i.is_dir()
-        ]  # type: ignore[misc]
+            (i.filename, i.file_size, partial(zipped.open, i)) for i in zipped.infolist() if not i.is_dir()
+        ]
     elif tarfile.is_tarfile(file):
         tarred = tarfile.open(fileobj=file)  # noqa: SIM115
-        members = [(i.name, i.size, lambda i=i: tarred.extractfile(i)) for i in tarred if i.isfile()]  # type: ignore[misc]
+        members = [(i.name, i.size, partial(tarred.extractfile, i)) for i in tarred if i.isfile()]
     elif file.read(2) == b"PK":
         raise zipfile.BadZipFile("it is cut short")
     else:

@@ -14,7 +14,10 @@ _IMAGES_AT_ONCE = 4  # So that their activations stay in the processor's cache.
 def features(
     images: np.ndarray, fitted_on: np.ndarray, centroids: int, pools: int, components: int
 ) -> np.ndarray:
-    """`images` are (count, height, width, channels) bytes. Only those marked `fitted_on` shape the features."""
+    """`images` are (count, height, width, channels) bytes.
+
+    Only those marked `fitted_on` shape the features.
+    """
     from sklearn.cluster import MiniBatchKMeans
 
     rng = stream(0, "patches")

@@ -54,8 +54,8 @@ def convert(sheet: Sheet, names: Sequence[str], decimal: str) -> dict[str, np.nd
             if len(wrong := text.index[~fits[name][mark]]):
                 raise InputError(
                     f"task.data: {sheet.path}, line {wrong[0]}, has {cells[name][wrong[0]]!r} in the column "
-                    f"{name}, whose other cells are numbers with a decimal {mark}. Mend or empty that cell, or "
-                    "add the column to task.ignore."
+                    f"{name}, whose other cells are numbers with a decimal {mark}. Mend or empty that "
+                    "cell, or add the column to task.ignore."
                 )
             found[name] = _values(text, mark).reindex(cells.index).to_numpy()
         elif name not in tidied:
@@ -82,7 +82,7 @@ def _mark(sheet: Sheet, columns: dict[str, tuple[pd.Series, pd.DataFrame]]) -> s
         doubtful = text[text.str.contains("," if sheet.delimiter in (",", None) else "[.,]")]
         if len(doubtful):
             raise InputError(
-                f"task.data: in {sheet.path}, line {doubtful.index[0]}, the {name} {doubtful.iloc[0]} may have a "
-                "decimal mark or a thousands mark. Set task.decimal=point or task.decimal=comma."
+                f"task.data: in {sheet.path}, line {doubtful.index[0]}, the {name} {doubtful.iloc[0]} may "
+                "have a decimal mark or a thousands mark. Set task.decimal=point or task.decimal=comma."
             )
     return "point"

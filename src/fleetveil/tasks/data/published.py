@@ -68,8 +68,8 @@ class Published:
     @property
     def _by_hand(self) -> str:
         return (
-            f"Get {' and '.join(self.urls)} on another machine. Name the copy by task.data=PATH, or put it at "
-            f"DIR/{self.local_names[0]} and set FLEETVEIL_DATA=DIR."
+            f"Get {' and '.join(self.urls)} on another machine. Name the copy by task.data=PATH, or put "
+            f"it at DIR/{self.local_names[0]} and set FLEETVEIL_DATA=DIR."
         )
 
 

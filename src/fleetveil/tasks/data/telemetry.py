@@ -77,8 +77,16 @@ def _read(path: Path, stamped: tuple[tuple[Path, int, int], ...], layout: Layout
     if not usable:
         raise InputError(f"task.data: {path} has no row with a {layout.label}. Check task.label.")
     first = next(iter(usable.values()))
-    roles = {"label": [layout.label], "client": [layout.client], "time": [layout.time]}
-    named = {**roles, "ignore": layout.ignore, "categories": layout.categories}
+    roles: dict[str, Sequence[str | None]] = {
+        "label": [layout.label],
+        "client": [layout.client],
+        "time": [layout.time],
+    }
+    named: dict[str, Sequence[str | None]] = {
+        **roles,
+        "ignore": layout.ignore,
+        "categories": layout.categories,
+    }
     special = {plain(_column(first, key, name)) for key, names in named.items() for name in names if name}
     names = [name for name in first.cells.columns if plain(name) not in special]
     for sheet in usable.values():
@@ -170,7 +178,8 @@ def _labelled(path: Path, layout: Layout, notes: list[str]) -> Sheet | None:
         if keep.any() and not keep.all():
             first = keep.index[~keep][0]
             notes.append(
-                f"{path.name}: {(~keep).sum():,} rows, from line {first}, lack a label or a client and are left out."
+                f"{path.name}: {(~keep).sum():,} rows, from line {first}, lack a label or a client and "
+                "are left out."
             )
         if keep.any():
             return Sheet(path, sheet.cells[keep], sheet.delimiter)
@@ -211,8 +220,8 @@ def _times(sheet: Sheet, layout: Layout) -> np.ndarray:
         times = (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
     if len(wrong := sheet.cells.index[np.isnan(times)]):
         raise InputError(
-            f"task.time: {sheet.path}, line {wrong[0]}, has {sheet.cells[name][wrong[0]]!r}, which is neither a "
-            "number nor a time such as 2026-01-31 08:00:00. Mend it; or if the rows are in order, move the "
-            "column from task.time to task.ignore."
+            f"task.time: {sheet.path}, line {wrong[0]}, has {sheet.cells[name][wrong[0]]!r}, which is "
+            "neither a number nor a time such as 2026-01-31 08:00:00. Mend it; or if the rows are in "
+            "order, move the column from task.time to task.ignore."
         )
     return times

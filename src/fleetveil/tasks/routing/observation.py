@@ -51,7 +51,7 @@ class _Imagined(Traffic):
         self._loads = np.r_[counts, speeds_m_s]
 
     def count_and_speed(self, edge: int) -> tuple[int, float]:
-        return self.counts_and_speeds().reshape(2, -1)[:, edge].tolist()  # type: ignore[no-any-return]
+        return self.counts_and_speeds().reshape(2, -1)[:, edge].tolist()
 
 
 class WholeMap(Observer):

@@ -52,7 +52,8 @@ class Har(OnPublishedData, Perceptron):
     dataset, classes, usual_rows = published.HAR, published.HAR_CLASSES, 6600
 
     partition: Literal["dirichlet", "iid", "pathological", "quantity", "feature", "subject"] = "dirichlet"
-    """`dirichlet` label skew, `iid`, `pathological`, `quantity` skew, `feature` skew, or by real `subject`."""
+    """`dirichlet` label skew, `iid`, `pathological`, `quantity` skew, `feature` skew, or by real
+    `subject`."""
 
     def shape(self) -> tuple[int, int]:
         return published.HAR_FEATURES, published.HAR_CLASSES

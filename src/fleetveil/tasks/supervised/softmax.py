@@ -1,4 +1,7 @@
-"""Multinomial logistic regression under FedSGD (PSA section IX-D). Every client counts alike, as in its sum."""
+"""Multinomial logistic regression under FedSGD (PSA section IX-D).
+
+Every client counts alike, as in its sum.
+"""
 
 import numpy as np
 

@@ -48,7 +48,8 @@ class Table(Perceptron):
     gap_rows: int = Field(default=10, ge=0)
     """Held-out rows that are dropped beside another part. Make it your longest window or lag."""
     partition: Literal["client", "dirichlet", "iid", "pathological", "quantity", "feature"] = "client"
-    """The table's own `client`s; or `dirichlet`, `iid`, `pathological`, `quantity` or `feature` over all rows."""
+    """The table's own `client`s; or `dirichlet`, `iid`, `pathological`, `quantity` or `feature` over
+    all rows."""
     hidden: list[Annotated[int, Field(ge=1)]] = [64, 32]  # noqa: RUF012
     """Widths of the hidden layers, each with LayerNorm, ReLU and dropout."""
     epochs: int = Field(default=1, ge=1)
@@ -82,14 +83,14 @@ class Table(Perceptron):
         table, parts = self.read(), self._samples().parts
         if self.partition == "client" and max(clients, 2) > len(table.clients):
             raise InputError(
-                f"task.data has {len(table.clients)} of the {max(clients, 2)} clients needed. Name the column that "
-                "tells them apart in task.client, or a folder with a file for each; or share the rows out by "
-                "task.partition=iid or dirichlet."
+                f"task.data has {len(table.clients)} of the {max(clients, 2)} clients needed. Name the "
+                "column that tells them apart in task.client, or a folder with a file for each; or share "
+                "the rows out by task.partition=iid or dirichlet."
             )
         if (parts == TRAIN).sum() < clients or not (parts == TEST).any() or not (parts == VALIDATION).any():
             raise InputError(
-                f"task.data has {len(parts)} rows, too few to train {clients} clients and to test. Add rows: at "
-                "least one client needs three."
+                f"task.data has {len(parts)} rows, too few to train {clients} clients and to test. Add "
+                "rows: at least one client needs three."
             )
         sizes = f"{len(parts):,} rows, {len(table.feature_names)} features, {len(table.classes)} classes"
         return [f"{Path(self.data or '').name}: {sizes} and {len(table.clients)} clients.", *table.notes]

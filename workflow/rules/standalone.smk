@@ -1,4 +1,4 @@
-# snakemake --cores 1 benchmark_signatures [--config trials=N]
+# Targets that run no cell: snakemake --cores 1 benchmark_signatures [--config trials=N], or psa_figures.
 
 import sys
 
@@ -12,3 +12,10 @@ rule benchmark_signatures:
     threads: workflow.cores
     shell:
         "{sys.executable:q} -m fleetveil.crypto.microbenchmark {output} --trials {params.trials:q}"
+
+
+rule psa_figures:
+    output:
+        "psa_figures/report.html",
+    shell:
+        "{sys.executable:q} -m fleetveil.report.psa_figures psa_figures"
