@@ -1,0 +1,23 @@
+"""Averages the decoded uploads, and tests on data of its own."""
+
+from flwr.app import ArrayRecord, Context, MetricRecord
+from flwr.serverapp import Grid, ServerApp
+
+from fleetveil.flower import PrivacyStrategy
+
+from . import task
+
+app = ServerApp()
+
+
+def evaluate(server_round: int, model: ArrayRecord) -> MetricRecord:
+    return MetricRecord({"accuracy": task.accuracy(model, *task.examples(task.CLIENTS))})
+
+
+@app.main()
+def main(grid: Grid, context: Context) -> None:
+    rounds, model = int(context.run_config["rounds"]), task.initial_model()
+    result = PrivacyStrategy(task.PLAN).start(grid, model, num_rounds=rounds, evaluate_fn=evaluate)
+    epsilon = task.PLAN.epsilon(sum(array.numpy().size for array in model.values()), rounds)
+    accuracy = result.evaluate_metrics_serverapp[rounds]["accuracy"]
+    print(f"After {rounds} rounds: accuracy {accuracy}, proven epsilon {epsilon}", flush=True)

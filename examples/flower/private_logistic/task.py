@@ -1,0 +1,35 @@
+"""The plan, the data and the model."""
+
+import numpy as np
+from flwr.app import Array, ArrayRecord
+
+from fleetveil.flower import PrivacyPlan
+
+CLIENTS = 2
+# Not in the run config, which the server chooses. The budget is loose, so that two clients can learn.
+PLAN = PrivacyPlan("cpq_lambda", {"epsilon": 12.0, "unit": "upload", "clip": 0.5}, clients=CLIENTS)
+
+_TRUE_WEIGHTS = np.array([2.0, -2.0, 1.0, -1.0])
+
+
+def examples(shard: int) -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(shard)
+    features = rng.normal(size=(500, len(_TRUE_WEIGHTS)))
+    return features, features @ _TRUE_WEIGHTS + rng.logistic(size=len(features)) > 0
+
+
+def initial_model() -> ArrayRecord:
+    return ArrayRecord({"weights": Array(np.zeros_like(_TRUE_WEIGHTS)), "bias": Array(np.zeros(1))})
+
+
+def fit(model: ArrayRecord, features: np.ndarray, labels: np.ndarray) -> ArrayRecord:
+    weights, bias = model["weights"].numpy(), model["bias"].numpy()
+    for _ in range(20):
+        errors = 1 / (1 + np.exp(-(features @ weights + bias))) - labels
+        weights = weights - 0.5 * features.T @ errors / len(labels)
+        bias = bias - 0.5 * errors.mean()
+    return ArrayRecord({"weights": Array(weights), "bias": Array(bias)})
+
+
+def accuracy(model: ArrayRecord, features: np.ndarray, labels: np.ndarray) -> float:
+    return float(np.mean((features @ model["weights"].numpy() + model["bias"].numpy() > 0) == labels))

@@ -1,0 +1,528 @@
+import contextlib
+import logging
+import math
+import os
+import re
+import secrets
+import socket
+import subprocess
+import sys
+import sysconfig
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from flwr.app import Array, ArrayRecord, ConfigRecord, Context, Error, Message, MetricRecord, RecordDict
+from flwr.clientapp import ClientApp
+from flwr.serverapp.strategy import FedAvg, FedMedian
+from flwr.supercore.task_identity import TaskIdentity
+
+from fleetveil import flower
+from fleetveil.flower import InputError, PrivacyMod, PrivacyPlan, PrivacyStrategy
+
+EXAMPLE = Path(__file__).parents[1] / "examples" / "flower"
+SECRET = bytes(range(32))
+STEP = 0.01
+
+
+@pytest.fixture(autouse=True)
+def identity(monkeypatch):
+    """Flower's runtime sets these before a ServerApp builds a message."""
+    for name in ("_task_id", "_run_id", "_node_id"):
+        monkeypatch.setattr(TaskIdentity, name, 1)
+
+
+def record(**layers):
+    return ArrayRecord({name: Array(np.asarray(layer)) for name, layer in layers.items()})
+
+
+def model(width=100):
+    weights = np.linspace(-1, 1, 40 * width, dtype=np.float32).reshape(40, width)
+    return record(weights=weights, bias=np.ones(3), scale=np.float16(0.5))
+
+
+def flat(arrays):
+    return np.concatenate([array.numpy().ravel() for array in arrays.values()])
+
+
+def moving(step, examples=7):
+    """A train function. It returns the layers in another order, and records that must not get out."""
+
+    def train(message, context):
+        layers = {name: array.numpy() + step for name, array in reversed(message.content["arrays"].items())}
+        content = {
+            "arrays": record(**layers),
+            "gradients": record(all=np.ones(2)),
+            "metrics": MetricRecord({"num-examples": examples, "loss": 0.25}),
+            "notes": ConfigRecord({"street": "Elm Street"}),
+        }
+        return Message(RecordDict(content), reply_to=message)
+
+    return train
+
+
+class Node:
+    def __init__(self, plan, member=0, train=None, run_id=1, config=None, **options):
+        self.app = ClientApp(mods=[PrivacyMod(plan, **options)] if plan else [])
+        self.app.train()(train or moving(STEP))
+        self.app.evaluate()(moving(0))
+        if config is None:
+            config = {"fleetveil-secret": SECRET.hex(), "fleetveil-member": member}
+        self.context = Context(run_id, 10 + member, config, RecordDict(), {})
+
+    def __call__(self, message):
+        return self.app(message, self.context)
+
+
+class Fleet:
+    """A Grid in this process. As in Flower's runtime, an exception becomes a reply with its text."""
+
+    def __init__(self, *nodes):
+        self.nodes = dict(enumerate(nodes, 10))
+
+    def get_node_ids(self):
+        return list(self.nodes)
+
+    def send_and_receive(self, messages, timeout=None):
+        replies = []
+        for message in messages:
+            try:
+                replies.append(self.nodes[message.metadata.dst_node_id](message))
+            except InputError as error:
+                replies.append(Message(Error(2, f"{type(error)}:<'{error}'>"), reply_to=message))
+        return replies
+
+
+def request(plan, round_=1, arrays=None):
+    arrays = model() if arrays is None else arrays
+    return PrivacyStrategy(plan).configure_train(round_, arrays, ConfigRecord(), Fleet(None, None))[0]
+
+
+def payload(reply):
+    return reply.content["fleetveil.payload"]["payload"].data
+
+
+def mean_step(plan, *nodes, strategy=None, rounds=1):
+    result = PrivacyStrategy(plan, strategy).start(Fleet(*nodes), model(), num_rounds=rounds)
+    return np.mean(flat(result.arrays) - flat(model()))
+
+
+MECHANISMS = {
+    "none": ({}, 4 * 4004),
+    "ldp_fl": ({"epsilon": 2}, 501),
+    "cpq": ({"epsilon": 2}, 501),
+    "cpq_lambda": ({"epsilon": 2, "mixing": [0.5, 0.75]}, 501),
+    "stratified": ({"epsilon": 2}, 501),
+    "gaussian": ({"sigma": 0.02}, 4 * 4004),
+    "laplace": ({"epsilon": 2}, 4 * 4004),
+    "clip_noise": ({"sigma": 0.02}, 4 * 4004),
+    "lattice": ({}, 3300),
+}
+
+
+@pytest.mark.parametrize("name", MECHANISMS)
+def test_each_mechanism_moves_the_model_by_the_mean_update(name):
+    settings, most_bytes = MECHANISMS[name]
+    plan = PrivacyPlan(name, settings, clients=3)
+    result = PrivacyStrategy(plan).start(Fleet(*(Node(plan, at) for at in range(3))), model(), num_rounds=2)
+    assert [(key, a.shape, a.dtype) for key, a in result.arrays.items()] == [
+        (key, a.shape, a.dtype) for key, a in model().items()
+    ]
+    # The tolerance is above seven standard errors.
+    assert np.mean(flat(result.arrays) - flat(model())) == pytest.approx(2 * STEP, abs=0.003)
+    assert len(payload(Node(plan)(request(plan)))) <= most_bytes
+
+
+@pytest.mark.parametrize("name", sorted(MECHANISMS.keys() - {"none", "cpq"}))
+def test_the_same_upload_never_repeats(name):
+    plan = PrivacyPlan(name, MECHANISMS[name][0], clients=2)
+    assert payload(Node(plan)(request(plan))) != payload(Node(plan)(request(plan)))
+
+
+def test_each_upload_keys_chacha20_from_the_operating_system(monkeypatch):
+    made, real = [], flower.ChaCha
+    monkeypatch.setattr(flower, "ChaCha", lambda **arguments: made.append(arguments) or real(**arguments))
+    monkeypatch.setattr(secrets, "randbits", lambda bits: 2**bits - 1 - len(made))
+    plan = PrivacyPlan("ldp_fl")
+    node = Node(plan)
+    node(request(plan, 1)), node(request(plan, 2))
+    assert made == [{"key": 2**256 - 1, "rounds": 20}, {"key": 2**256 - 2, "rounds": 20}]
+
+
+def test_partners_cancel_exactly():
+    plan = PrivacyPlan("cpq", clients=2)
+    by_config = Node(plan, 0, moving(0))
+    by_argument = Node(plan, train=moving(0), config={}, secret=SECRET)
+    by_argument.context.node_config["fleetveil-member"] = 1
+    first, second = (np.frombuffer(payload(n(request(plan))), np.uint8) for n in (by_config, by_argument))
+    assert np.unpackbits(first ^ second, count=4004).all()
+
+
+def test_thresholds_are_bound_to_secret_run_round_and_model():
+    plan = PrivacyPlan("cpq", clients=2)
+
+    def bits(round_=1, arrays=None, **options):
+        return payload(Node(plan, train=moving(0), **options)(request(plan, round_, arrays)))
+
+    assert bits() == bits()
+    other_model = record(all=np.zeros(4004))
+    assert len({bits(), bits(2), bits(run_id=2**64 - 1), bits(secret=bytes(32)), bits(1, other_model)}) == 5
+
+
+def test_the_key_is_bound_to_the_roster():
+    context, start = Node(None).context, np.zeros(3)
+    two, four = (PrivacyMod(PrivacyPlan("cpq", clients=n))._group(context, start) for n in (2, 4))
+    assert two != four
+
+
+def test_only_the_payload_leaves_the_client():
+    plan = PrivacyPlan("cpq_lambda", clients=2)
+    node = Node(plan)
+    content = node(request(plan)).content
+    assert set(content) == {"fleetveil", "fleetveil.payload"}
+    assert set(content["fleetveil"]) == {"plan", "round", "member"}
+    assert "secret" not in repr(node.context.state)
+
+
+def test_records_leave_only_by_choice_and_arrays_never():
+    plan = PrivacyPlan("none")
+    content = Node(plan, unprotected_records=["metrics", "arrays", "gradients"])(request(plan)).content
+    assert set(content) == {"fleetveil", "fleetveil.payload", "metrics"}
+
+
+@pytest.mark.parametrize(("sharing", "expected"), [(0, 0.5), (1, 0.5), (2, 0.75)])
+def test_weights_count_only_if_every_client_sends_one(sharing, expected):
+    plan = PrivacyPlan("none")
+    nodes = [
+        Node(plan, at, moving(at, 1 + 2 * at), unprotected_records="metrics" if at < sharing else ())
+        for at in range(2)
+    ]
+    assert mean_step(plan, *nodes) == pytest.approx(expected, abs=1e-4)
+
+
+def test_another_strategy_can_aggregate():
+    plan = PrivacyPlan("none")
+    nodes = [Node(plan, train=moving(step)) for step in (0, 1, 50)]
+    assert mean_step(plan, *nodes, strategy=FedMedian(fraction_evaluate=0.0)) == pytest.approx(1, abs=1e-4)
+
+
+def test_evaluation_is_refused_unless_chosen():
+    plan = PrivacyPlan("ldp_fl")
+    message = Message(RecordDict({"arrays": model()}), 10, "evaluate")
+    with pytest.raises(InputError, match="answers no evaluate"):
+        Node(plan)(message)
+    fleet = Fleet(*(Node(plan, unprotected_messages=["evaluate"]) for _ in range(2)))
+    result = PrivacyStrategy(plan, FedAvg()).start(fleet, model(), num_rounds=1)
+    assert result.evaluate_metrics_clientapp[1]["loss"] == 0.25
+    with pytest.raises(InputError, match="only evaluate and query"):
+        PrivacyMod(plan, unprotected_messages=["train"])
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, 1e300])
+def test_an_update_that_is_not_finite_becomes_zero(bad):
+    plan = PrivacyPlan("none")
+    node = Node(plan, train=moving(np.array([1.0, bad])))
+    assert payload(node(request(plan, arrays=record(all=np.ones(2))))) == bytes(8)
+
+
+def test_training_in_place_still_gives_the_update():
+    def train(message, context):
+        message.content["arrays"]["all"] = Array(np.full(2, 3.0))
+        return Message(message.content, reply_to=message)
+
+    plan = PrivacyPlan("none")
+    reply = Node(plan, train=train)(request(plan, arrays=record(all=np.ones(2))))
+    assert np.frombuffer(payload(reply), "<f4").tolist() == [2, 2]
+
+
+def raising(message, context):
+    context.state.clear()
+    raise ValueError("Elm Street")
+
+
+@pytest.mark.parametrize(
+    "train",
+    [
+        raising,
+        lambda message, _: Message(Error(0, "Elm Street"), reply_to=message),
+        lambda message, _: Message(RecordDict({"arrays": record(Elm=np.ones(2))}), reply_to=message),
+    ],
+)
+def test_a_failure_is_charged_and_its_text_stays_on_the_client(train, caplog):
+    plan = PrivacyPlan("cpq", clients=2)
+    node = Node(plan, train=train)
+    assert "Elm" not in node(request(plan)).error.reason
+    assert "Elm" in caplog.text
+    with pytest.raises(InputError, match="not later"):
+        node(request(plan))
+
+
+@pytest.mark.parametrize("name", ["cpq", "cpq_lambda", "stratified"])
+def test_a_round_is_answered_once_and_in_order(name):
+    plan = PrivacyPlan(name, clients=2)
+    node = Node(plan)
+    node(request(plan, 3))
+    restarted = Node(plan)
+    restarted.context = node.context
+    for round_ in (3, 2):
+        with pytest.raises(InputError, match="not later than round 3"):
+            restarted(request(plan, round_))
+    assert restarted(request(plan, 4)).has_content()
+    restarted.context.run_id = 2  # The next run of a series inherits the state.
+    assert restarted(request(plan, 1)).has_content()
+
+
+@pytest.mark.parametrize("name", ["ldp_fl", "gaussian", "clip_noise"])
+def test_a_budget_for_the_run_is_met_and_then_spent(name):
+    plan, small = PrivacyPlan(name, {"epsilon": 2.0, "unit": "run"}, rounds=2), model(1)
+    assert 1.9 < plan.epsilon(44) <= 2
+    assert plan.epsilon(44, 1) < plan.epsilon(44) < plan.epsilon(44, 3)
+    node = Node(plan)
+    node(request(plan, 1, small)), node(request(plan, 5, small))
+    with pytest.raises(InputError, match="calibrated for 2 uploads"):
+        node(request(plan, 6, small))
+
+
+def test_the_noise_sent_is_the_noise_calibrated():
+    plan = PrivacyPlan("clip_noise", {"epsilon": 1.0, "unit": "run"}, rounds=4)
+    node = Node(plan, train=moving(0))
+    for round_ in (1, 2):
+        sent = np.frombuffer(payload(node(request(plan, round_))), "<f4")
+        assert sent.std() == pytest.approx(2 * math.sqrt(4) * 3.7306, rel=0.08)  # σ of (1, 1e-5) is 3.7306.
+
+
+def test_a_spent_budget_does_not_cost_the_trained_model():
+    plan = PrivacyPlan("clip_noise", {"epsilon": 1.0}, rounds=1)
+    result = PrivacyStrategy(plan).start(Fleet(Node(plan), Node(plan)), model(), num_rounds=2)
+    assert result.arrays and list(result.train_metrics_clientapp) == [1]
+
+
+def test_epsilon_is_infinite_without_a_bound_and_larger_for_a_peer():
+    assert PrivacyPlan("cpq", clients=2).epsilon(10, 1) == PrivacyPlan("none").epsilon(10, 1) == math.inf
+    account = PrivacyPlan("cpq_lambda", clients=2).account(5, 1)
+    assert account["eps_run"] < account["eps_run_peer"] < math.inf
+    with pytest.raises(InputError, match="rounds must be"):
+        PrivacyPlan("ldp_fl").epsilon(10)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "options", "words"),
+    [
+        ("ldpfl", {}, {}, "Did you mean ldp_fl"),
+        ("psa", {}, {}, "not a local mechanism"),
+        ("ldp_fl", {"epsilom": 1}, {}, "Did you mean epsilon"),
+        ("none", {"epsilon": 1}, {}, "It has none"),
+        ("ldp_fl", {"epsilon": -1}, {}, "mechanism.epsilon=-1 is not valid"),
+        ("ldp_fl", {"epsilon": 500}, {}, "at most 100"),
+        ("ldp_fl", {"unit": "run"}, {}, "rounds, the most uploads"),
+        ("cpq", {}, {}, "clients, the size"),
+        ("cpq", {}, {"clients": 1}, "at least 2"),
+        ("cpq", {"unit": "upload"}, {"clients": 2}, "no proven bound"),
+        ("stratified", {"mixing": [0.1, 0.2, 0.3]}, {"clients": 2}, "than there are clients"),
+    ],
+)
+def test_a_plan_that_cannot_work_is_refused(name, settings, options, words):
+    with pytest.raises(InputError, match=words):
+        request(PrivacyPlan(name, settings, **options))
+
+
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [
+        ({"fleetveil-member": 0}, "needs the group's secret"),
+        ({"fleetveil-member": 0, "fleetveil-secret": "abcd"}, "needs the group's secret"),
+        ({"fleetveil-member": 0, "fleetveil-secret": "hunter2"}, "needs the group's secret"),
+        ({"fleetveil-secret": SECRET.hex()}, "from 0 to 1"),
+        ({"fleetveil-secret": SECRET.hex(), "fleetveil-member": 2}, "from 0 to 1"),
+    ],
+)
+def test_the_group_is_configured_on_the_node_alone(config, words):
+    plan = PrivacyPlan("cpq", clients=2)
+    node = Node(plan, config=config)
+    node.context.run_config = Node(plan).context.node_config
+    with pytest.raises(InputError, match=words) as refusal:
+        node(request(plan))
+    assert config.get("fleetveil-secret", "unset") not in str(refusal.value)
+
+
+def test_a_server_with_another_plan_is_refused_before_training():
+    node = Node(PrivacyPlan("ldp_fl"), train=lambda *_: pytest.fail("It trained."))
+    with pytest.raises(InputError, match=r"epsilon is 50\.0 there and 1\.0 here"):
+        node(request(PrivacyPlan("ldp_fl", {"epsilon": 50})))
+    with pytest.raises(InputError, match="needs PrivacyStrategy"):
+        node(Message(RecordDict({"arrays": model()}), 10, "train"))
+    with pytest.raises(InputError, match=r"No upload of round 1.*name is 'none' there and 'ldp_fl' here"):
+        mean_step(PrivacyPlan("none"), node, node)
+
+
+@pytest.mark.parametrize(("key", "value"), [("round", 0), ("round", 1.5), ("round", True), ("plan", "[1")])
+def test_a_malformed_header_is_refused(key, value):
+    plan = PrivacyPlan("ldp_fl")
+    message = request(plan)
+    message.content["fleetveil"][key] = value
+    with pytest.raises(InputError, match=key):
+        Node(plan)(message)
+
+
+def test_the_plan_and_the_models_size_hold_for_the_run():
+    plan, looser = PrivacyPlan("ldp_fl"), PrivacyPlan("ldp_fl", {"epsilon": 2})
+    node, changed = Node(plan), Node(looser)
+    node(request(plan))
+    with pytest.raises(InputError, match="had 4004 earlier"):
+        node(request(plan, 2, model(1)))
+    changed.context = node.context
+    with pytest.raises(InputError, match="first upload of the run has another privacy plan"):
+        changed(request(looser, 2))
+
+
+@pytest.mark.parametrize(("arrays", "words"), [(record(count=[1]), "not floats"), (record(), "no param")])
+def test_a_model_must_hold_floats(arrays, words):
+    with pytest.raises(InputError, match=words):
+        request(PrivacyPlan("none"), arrays=arrays)
+
+
+def test_the_server_notices_a_missing_mod_and_a_shared_member_number():
+    plan = PrivacyPlan("cpq", clients=2)
+    with pytest.raises(InputError, match="needs PrivacyMod"):
+        mean_step(plan, Node(None), Node(None))
+    with pytest.raises(InputError, match="one member number"):
+        mean_step(plan, Node(plan, 1), Node(plan, 1))
+
+
+@pytest.mark.parametrize("name", ["none", "lattice"])
+@pytest.mark.parametrize("spoil", [lambda data: data[1:], lambda data: b"\xff" * len(data)])
+def test_a_malformed_payload_is_left_out(name, spoil, caplog):
+    plan = PrivacyPlan(name)
+
+    def faulty(message):
+        reply = Node(plan)(message)
+        reply.content["fleetveil.payload"]["payload"].data = spoil(payload(reply))
+        return reply
+
+    with caplog.at_level(logging.WARNING):
+        assert mean_step(plan, Node(plan), faulty) == pytest.approx(STEP, abs=0.001)
+    assert "Node 11 sent a payload that does not decode" in caplog.text
+
+
+def test_a_repeated_or_late_reply_is_left_out():
+    plan = PrivacyPlan("none")
+    strategy, fleet = PrivacyStrategy(plan), Fleet(Node(plan, train=moving(0)), Node(plan, train=moving(1)))
+    replies = fleet.send_and_receive(strategy.configure_train(1, model(), ConfigRecord(), fleet))
+    arrays, _ = strategy.aggregate_train(1, [*replies, replies[0]])
+    assert np.mean(flat(arrays) - flat(model())) == pytest.approx(0.5, abs=1e-4)
+    strategy.configure_train(2, model(), ConfigRecord(), fleet)
+    assert strategy.aggregate_train(2, replies) == (None, None)
+
+
+def test_it_loads_without_the_simulator():
+    heavy = {"torch", "libsumo", "traci", "sumolib", "sumo", "snakemake", "fleetveil.experiment"}
+    code = f"import sys, fleetveil.flower; assert not {heavy} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+class Runtime:
+    """Flower's own programs, each with a home and a log in one folder."""
+
+    def __init__(self, folder):
+        self.folder, self.started = folder, []
+
+    def start(self, name, program, *arguments):
+        programs = Path(sysconfig.get_path("scripts"))
+        inherited = {k: v for k, v in os.environ.items() if not re.match(r"FLWR_|.*_PROXY$", k.upper())}
+        environment = inherited | {
+            "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",
+            "FLWR_HOME": str(self.folder / name),
+            "FLWR_TELEMETRY_ENABLED": "0",
+            "FLWR_DISABLE_UPDATE_CHECK": "1",
+        }
+        with (self.folder / f"{name}.log").open("w") as log:
+            command = [programs / program, *map(str, arguments)]
+            process = psutil.Popen(command, env=environment, cwd=self.folder, stdout=log, stderr=log)
+        self.started.append(process)
+        return process
+
+    def log(self, name):
+        return (self.folder / f"{name}.log").read_text()
+
+    def processes(self):
+        found = []
+        for process in self.started:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                found += [process, *process.children(recursive=True)]
+        return found
+
+    def listeners(self):
+        found = set()
+        for process in self.processes():
+            with contextlib.suppress(psutil.NoSuchProcess, psutil.AccessDenied):
+                found |= {tuple(c.laddr) for c in process.net_connections() if c.status == psutil.CONN_LISTEN}
+        return found
+
+    def wait_until(self, done, servers, timeout_s):
+        deadline = time.monotonic() + timeout_s
+        while not done():
+            if time.monotonic() > deadline or any(server.poll() is not None for server in servers):
+                pytest.fail("\n".join(f"{log.name}:\n{log.read_text()}" for log in self.folder.glob("*.log")))
+            time.sleep(0.5)
+
+    def stop(self):
+        # The SuperLink's executor leaves its process group, so descendants are ended one by one.
+        # They are halted first, so that none starts another meanwhile.
+        halted = set()
+        while running := set(self.processes()) - halted:
+            for process in running:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.suspend()
+            halted |= running
+        for process in halted:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+        for process in self.started:
+            process.wait(30)
+
+
+@pytest.fixture
+def runtime(tmp_path):
+    runtime = Runtime(tmp_path)
+    yield runtime
+    runtime.stop()
+
+
+def free_ports(count):
+    with contextlib.ExitStack() as stack:
+        return [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
+        ]
+
+
+def test_the_example_runs_on_flowers_own_runtime(runtime, tmp_path):
+    link_port, *node_ports = ports = free_ports(3)
+    link, local = f"127.0.0.1:{link_port}", ["--insecure", "--host", "127.0.0.1", "--port"]
+    offline = "--disable-runtime-dependency-installation"  # A SuperNode installs nothing unless told to.
+    servers = [runtime.start("link", "flower-superlink", offline, *local, link_port)]
+    runtime.wait_until(lambda: ("127.0.0.1", link_port) in runtime.listeners(), servers, 180)
+
+    secret = secrets.token_hex(32)
+    for member, port in enumerate(node_ports):
+        config = tmp_path / f"node{member}.toml"
+        config.write_text(f'fleetveil-secret = "{secret}"\nfleetveil-member = {member}\n')
+        arguments = ["--superlink", link, "--node-config", config, *local, port]
+        servers.append(runtime.start(f"node{member}", "flower-supernode", *arguments))
+
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run" / "config.toml").write_text(
+        f'[superlink]\ndefault = "test"\n[superlink.test]\naddress = "{link}"\ninsecure = true\n'
+    )
+    run = runtime.start("run", "flwr", "run", EXAMPLE, "test", "--stream", "--run-config", "rounds=2")
+    runtime.wait_until(lambda: run.poll() is not None, servers, 420)
+
+    output = runtime.log("run")
+    assert output.count("aggregate_train: Received 2 results and 0 failures") == 2, output
+    [epsilon] = re.findall(r"After 2 rounds: accuracy [\d.]+, proven epsilon ([\d.]+)", output)
+    assert 12 < float(epsilon) <= 24.1
+    for member in range(2):  # Each message had a new process, so the count came through the context.
+        assert "Private upload 2 of this run: 1 bytes" in runtime.log(f"node{member}")
+    assert runtime.listeners() == {("127.0.0.1", port) for port in ports}
+    assert secret not in output + runtime.log("link")
