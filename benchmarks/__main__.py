@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import planning, radio, rounds
+from benchmarks import planning, radio, rounds, secure
 from benchmarks.workbench import Workbench
 
 PARTS = {
@@ -12,6 +12,8 @@ PARTS = {
     "scaling": rounds.scaling,
     "radio": radio.speed,
     "agreement": radio.agreement,
+    "secure": secure.beside_flower,
+    "psa_cell": secure.papers_cell,
     "planning": planning.thousand_cells,
 }
 

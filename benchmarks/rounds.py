@@ -15,12 +15,14 @@ from benchmarks.workbench import Workbench, alone, peak_mb, print_table
 from fleetveil.experiment.assembly import assemble
 from fleetveil.experiment.schema import Config
 from fleetveil.federation import checkpoint, training
+from fleetveil.federation.strategies import Server
 from fleetveil.files import read_json, write_json
 from fleetveil.privacy import group_key, pairing
 from fleetveil.privacy.mechanisms.cpq import CpqLambda
 from fleetveil.privacy.protocol import Party
 from fleetveil.radio.link import Site
 from fleetveil.tasks.routing.replay import Replay
+from fleetveil.tasks.task import World
 from fleetveil.traffic.scenario import Scenario
 from fleetveil.traffic.simulator import Simulator
 
@@ -135,8 +137,8 @@ def _measure(config: Config, scenario: Scenario, folder: Path, round_: int, plai
             config, mechanism=PlainCpqLambda(), task=config.task.model_copy(update={"learner": "torch"})
         )
     # Loads the libraries that a round needs, and compiles the kernels.
-    config.strategy.open()
-    config.task.open(Simulator(scenario), [0], 1, 0).learner.learn(
+    Server(config.strategy)
+    config.task.open(World(1, 1, 0, None, Simulator(scenario), [0])).learner.learn(
         0, Replay(1, 94, 3), np.zeros((1, 32), dtype=int)
     )
     imports_mb, sumo_s = peak_mb(), [0.0]
@@ -162,7 +164,9 @@ def _measure(config: Config, scenario: Scenario, folder: Path, round_: int, plai
         federation = _federation(config, simulator)
         history = checkpoint.restore(saved, federation)
         if plain:
-            federation.evaluate()  # Starts SUMO, which a cell does once and not in each round.
+            federation.fleet.evaluate(
+                federation.global_models()
+            )  # Starts SUMO, which a cell does once and not in each round.
         sumo_s[0] = 0.0
         training.recorded_round(federation, round_, history, log=None)
     row = history.rounds[-1]

@@ -1,6 +1,8 @@
 """What the benchmarks share: prepared artifacts, fresh processes, and tables."""
 
 import multiprocessing
+import subprocess
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +28,17 @@ class Workbench:
         config = Config.parse(plan.cells[0].config)
         folders = {role: self.folder / folder for role, folder in plan.cells[0].folders.items()}
         return config, Scenario(config.scenario, config.federation.clients, folders["scenario"]), folders
+
+    def train(self, *overrides: str) -> dict[str, Any]:
+        """Trains a cell as the workflow does, in a job of its own. Returns the manifest."""
+        plan, file = Plan.make("cell", overrides), self.folder / "plan.json"
+        plan.save(file)
+        for step in plan.steps.values():
+            if step.stage in ("download", "data", "train"):
+                job = [sys.executable, "-m", "fleetveil.experiment.job", str(file), step.folder]
+                again = ["--again"] * (step.stage == "train")
+                subprocess.run(job + again, cwd=self.folder, check=True, capture_output=True)
+        return Store(self.folder).manifest(plan.cells[0].folders["train"])
 
 
 def alone(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -17,7 +17,6 @@ from flwr.clientapp.typing import ClientAppCallable
 from flwr.common.constant import ErrorCode
 from flwr.serverapp import Grid
 from flwr.serverapp.strategy import FedAvg, Strategy
-from pydantic import ValidationError
 from randomgen import ChaCha
 
 import fleetveil.privacy.mechanisms  # noqa: F401  Registers them.
@@ -27,6 +26,7 @@ from fleetveil.errors import InputError, suggest
 from fleetveil.privacy import accounting, group_key
 from fleetveil.privacy.mechanisms.correlated import Correlated
 from fleetveil.privacy.protocol import MECHANISMS, LocalMechanism, Party, Public
+from fleetveil.registry import validate
 
 __all__ = ["InputError", "PrivacyMod", "PrivacyPlan", "PrivacyStrategy"]
 
@@ -208,7 +208,7 @@ class PrivacyMod:
             + group_key.epoch_context(self._plan._public(len(start)))
             + hashlib.sha256(start.astype("<f8").tobytes()).digest()
         )
-        return member, {group_key._AGREED: derive(secret, "flower", binding)}
+        return member, {group_key.AGREED: derive(secret, "flower", binding)}
 
     def _charge(self, context: Context, round_: int, parameters: int) -> dict[str, Any]:
         """Counts the upload before any data is read, or refuses it."""
@@ -351,13 +351,7 @@ def _local_mechanism(name: str, settings: dict[str, Any]) -> LocalMechanism:
         if key not in kind.model_fields:
             hint = suggest(str(key), kind.model_fields) if kind.model_fields else "It has none."
             raise InputError(f"mechanism={name} has no setting {key}. {hint}")
-    try:
-        mechanism = kind.model_validate(settings)
-    except ValidationError as error:
-        first = error.errors()[0]
-        problem = first["msg"].removeprefix("Value error, ").replace("Input should", "it must").rstrip(".")
-        where = f"mechanism.{first['loc'][0]}={first['input']!r}" if first["loc"] else f"mechanism={name}"
-        raise InputError(f"{where} is not valid: {problem}.") from None
+    mechanism = validate(kind, "mechanism", settings)
     if tuple(mechanism.setup_phases()) not in ((), group_key.PHASES):
         raise InputError(f"mechanism={name} has a set-up of its own, which the Flower mod cannot run.")
     return mechanism

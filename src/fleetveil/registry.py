@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from fleetveil.errors import InputError, suggest
 
@@ -93,3 +93,21 @@ class Registry(Generic[C]):
         if name not in self.members:
             raise InputError(f"{self.group}={name} does not exist. {suggest(name, self.members)}")
         return self.members[name]
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def validate(kind: type[S], section: str, values: Mapping[str, Any]) -> S:
+    """Raises `InputError` with the first wrong key."""
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = first["msg"].removeprefix("Value error, ").replace("Input should", "it must").rstrip(".")
+        ending = "" if problem.endswith("?") else "."
+        if not first["loc"]:
+            raise InputError(f"{section}: {problem}{ending}") from None
+        field = str(first["loc"][0])
+        key = f"{section}.{field}".lstrip(".")
+        raise InputError(f"{key}={values.get(field)!r} is not valid: {problem}{ending}") from None

@@ -41,7 +41,9 @@ def recording(paper, seed, in_updates=0.0, in_contacts=0.0):
         )
         log.append(LoggedRound(round_, 0, tuple(range(40)), model, {"upload": uploads}, attempts))
     return Recording(
-        View(log, 40, 5, TASK, NoPrivacy(), paper.roads, paper.destination), origins.tolist(), seed
+        View(log, 40, 5, TASK, NoPrivacy(), [len(model)], paper.roads, paper.destination),
+        origins.tolist(),
+        seed,
     )
 
 
@@ -116,7 +118,9 @@ def test_the_view_holds_no_private_randomness_and_no_group_key(simulate, tmp_pat
     federation = assemble(config, simulator, config.link.open(Site((0, 0))))
     training.train(federation, tmp_path, tmp_path / "checkpoint.npz", rounds=2, setup_drives=1, record=True)
     scenario, log = simulator.scenario, tmp_path / "rsu_log"
-    view = View(rsu_log.Log(log), 6, 2, config.task, config.mechanism, scenario.roads, scenario.destination)
+    view = View(
+        rsu_log.Log(log), 6, 2, config.task, config.mechanism, [], scenario.roads, scenario.destination
+    )
 
     client = federation.groups[0].parties[3]
     secrets = [client.state["group_secret"], client.kem.secret, federation.fleet.models[3].tobytes()[:64]]

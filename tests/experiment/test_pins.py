@@ -14,6 +14,7 @@ from fleetveil.privacy import accounting
 from fleetveil.privacy.protocol import MECHANISMS
 from fleetveil.radio.link import LINKS, Drive, Message
 from fleetveil.tasks.routing import Routing
+from fleetveil.tasks.task import World
 from fleetveil.traffic import drivers
 from fleetveil.traffic.demand import assign_origins, evaluation_demands
 from fleetveil.traffic.episode import Episode
@@ -54,7 +55,9 @@ def link_pin(name, site, simulator):
 
 
 def routing_pin(simulator):
-    fleet = Routing(episodes=3, batch=8).open(simulator, assign_origins(simulator.scenario, 0), 1, 0)
+    fleet = Routing(episodes=3, batch=8).open(
+        World(10, 1, 0, None, simulator, assign_origins(simulator.scenario, 0))
+    )
     steps = fleet.train(1)["gradient_steps"]
     moved = float(np.abs(fleet.models - fleet.initial_model).mean())
     return steps, f"{moved:.2g}", round(drivers.baselines(simulator)["sumo_rerouting"]["travel_time_s"], 2)

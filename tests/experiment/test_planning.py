@@ -135,6 +135,32 @@ def test_a_mechanism_without_single_updates_is_refused_the_attack(monkeypatch):
         ("mechanism.mixing=[0.5,2]", "a number from 0 to 1, a list of them, or best"),
         ("mechanism.epsilon=500", "check mechanism.unit"),
         ("attack.shadow_seeds=[0,1]", "two seeds besides the cell's own"),
+        ("seed=range(1000000000)", "The number of cells is above fleetveil's limit of 100,000"),
+        ("seed=range(400) task.episodes=range(1,400)", "The number of cells is above"),
+        ("task.hidden=[9000,9000]", "The number of parameters is above"),
+        ("federation.clients=60000 task.hidden=[900]", "Clients × parameters is above"),
+        ("federation.clients=70000", "less than or equal to 65535"),
+        ("federation.group_size=60", "above the 50 federation.clients"),
+        ("mechanism=psa", "attack=origin needs a mechanism whose uploads the RSU can read"),
+        ("cell mechanism=ddg strategy=fedmedian", "strategy=fedmedian needs a mechanism whose updates"),
+        ("cell mechanism=psa strategy=fedtrimmedavg", "and not only their sum"),
+        ("cell mechanism=psa mechanism.stages=[1,2]", "a list of widths with that sum"),
+        ("cell mechanism=psa mechanism.resolution=3", "at most the number of stages (2)"),
+        ("cell mechanism=psa mechanism.quorum=2", "more than half of trustees"),
+        ("cell mechanism=psa mechanism.radix=4", "radix must be odd"),
+        ("cell mechanism=psa mechanism.epsilon=0.001", "Raise mechanism.epsilon"),
+        ("cell mechanism=psa mechanism.colluders=20", "could unmask a client"),
+        ("cell mechanism=ddg federation.clients=2", "a group needs three clients"),
+        ("cell mechanism=ddg federation.fraction=0.5 mechanism.survivors=0.6", "samples fewer clients"),
+        ("cell mechanism=ddg,ldp_fl mechanism.epsilon=1", "ddg per run, ldp_fl per parameter"),
+        (
+            "cell mechanism=clip_noise mechanism.clip=null mechanism.epsilon=1",
+            "noise without clipping has no bound",
+        ),
+        ("cell task=har attack=origin", "attack=origin needs the routing task"),
+        ("cell task=har task.data=nowhere.zip", "nowhere.zip does not exist"),
+        ("cell task=table", "task=table needs task.data"),
+        ("cell attack=identity federation.rounds=8", "Lower attack.collect_rounds"),
         ("seed=0 seed=1", "seed is set twice"),
         ("seed=[0", "seed=[0 cannot be read"),
         ("demo seed", "seed has no value"),
@@ -203,8 +229,10 @@ def test_a_wrong_sweep_file_is_named(tmp_path, text, message):
 @pytest.mark.parametrize(
     "path", sorted((BUNDLED / "conf" / "sweep").glob("*.yaml")), ids=lambda path: path.stem
 )
-def test_every_bundled_sweep_plans(path):
-    plan = Plan.make(path.stem, [])
+def test_every_bundled_sweep_plans(path, real_data, monkeypatch):
+    overrides = [f"task.data={real_data('mafalda')}"] if path.stem == "mafalda" else []
+    monkeypatch.delenv("FLEETVEIL_DATA", raising=False)
+    plan = Plan.make(path.stem, overrides)
     assert plan.cells and plan.description
 
 

@@ -1,17 +1,14 @@
 """The whole workflow on a tiny sweep. The tests share one results folder and each leaves it whole."""
 
-import csv
 import json
 import os
 import re
 import shutil
 import socket
-import sqlite3
 import subprocess
 import sys
 import time
 import urllib.request
-from contextlib import closing
 
 import pandas as pd
 import pytest
@@ -19,6 +16,7 @@ import pytest
 from fleetveil.experiment.schema import BUNDLED
 from fleetveil.experiment.store import Store
 from fleetveil.report.summary import COLUMNS
+from tests.experiment.commands import assert_one_run_a_cell, built, fleetveil, query, stages_rebuilt, summary
 
 TINY = [
     *("federation.clients=7", "federation.rounds=2", "task.episodes=1", "task.batch=4", "task.hidden=[16]"),
@@ -28,13 +26,6 @@ TINY = [
 ]
 
 
-def fleetveil(results, *words, status=0):
-    command = [sys.executable, "-m", "fleetveil", *words, "--results", results]
-    done = subprocess.run(command, capture_output=True, text=True, cwd=results.parent)
-    assert done.returncode == status, done.stdout + done.stderr
-    return done.stdout + done.stderr
-
-
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study") / "my résults"
@@ -42,36 +33,6 @@ def results(tmp_path_factory):
     (folder.parent / "tiny.yaml").write_text(json.dumps(sweep))
     assert "round 1/2" in fleetveil(folder, "run", "tiny.yaml")
     return folder
-
-
-def built(results):
-    return {
-        path.parent: json.loads(path.read_text())["created"]
-        for path in results.glob("*/**/manifest.json")
-        if "mlartifacts" not in path.parts
-    }
-
-
-def stages_rebuilt(before, results):
-    return sorted(
-        folder.parent.name for folder, created in built(results).items() if before.get(folder) != created
-    )
-
-
-def summary(results, sweep="tiny"):
-    with (results / "sweeps" / sweep / "summary.csv").open(encoding="utf-8") as file:
-        return list(csv.DictReader(file))
-
-
-def query(results, sql):
-    with closing(sqlite3.connect(results / "mlflow.db")) as database:
-        return database.execute(sql).fetchall()
-
-
-def assert_one_run_a_cell(results):
-    assert sorted(name for [name] in query(results, "select name from runs")) == sorted(
-        [cell.name for cell in results.glob("cells/*")]
-    )
 
 
 def test_a_sweep_leaves_its_cells_summary_and_report(results):
@@ -120,6 +81,22 @@ def test_a_sweep_leaves_its_cells_summary_and_report(results):
     assert page.count('<img src="data:image/svg+xml;base64,') == 7
     assert not re.search(r'(src|href)="(?!data:|#)', page)
     assert "&lt;b&gt;=1+1" in page
+
+    folder = results / "sweeps" / "tiny"
+    assert {path.read_bytes()[:5] for path in folder.glob("figures/*.pdf")} == {b"%PDF-"}
+    assert len(list(folder.glob("figures/*.pdf"))) == len(list(folder.glob("figures/*.svg"))) == 7
+    assert r"cpq\_lambda $\varepsilon$=1 & ns3 & 1 &" in (folder / "tables" / "overview.tex").read_text()
+    assert (
+        (folder / "tables" / "overview.csv")
+        .read_text("utf-8-sig")
+        .splitlines()[2]
+        .startswith("cpq_lambda ε=1,ns3,1,")
+    )
+    methods = (folder / "methods.txt").read_text()
+    assert all(
+        fact in methods
+        for fact in ("SUMO 1.26", "ns-3 3.44", "ML-DSA-44", "mixing 0.75", "δ = 1e-05 over 2 rounds")
+    )
 
 
 def test_mlflow_holds_parameters_curves_and_artifacts(results):

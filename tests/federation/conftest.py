@@ -21,10 +21,12 @@ SMALL = {
 def federate(simulate):
     """A small federation on real SUMO, real signatures and Flower."""
 
-    def make(mechanism, carrier=None, clients=5, groups=(), **top):
-        config = Config.parse(SMALL | top | {"federation": {"rounds": 3, "clients": clients}})
+    def make(mechanism, carrier=None, clients=5, groups=(), federation=None, **top):
+        config = Config.parse(
+            SMALL | top | {"federation": {"rounds": 3, "clients": clients, **(federation or {})}}
+        )
         simulator = simulate(vehicles=clients, trip_limit_s=150)
         carrier = carrier or Ideal().open(Site((0, 0)))
-        return assemble(replace(config, mechanism=mechanism), simulator, carrier, groups)
+        return assemble(replace(config, mechanism=mechanism), simulator, carrier, groups=groups)
 
     return make

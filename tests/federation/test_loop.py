@@ -7,16 +7,19 @@ import pytest
 
 from fleetveil.crypto.signatures import scheme
 from fleetveil.errors import RunError
-from fleetveil.federation import rsu_log, training
+from fleetveil.federation import rsu_log, training, transfers
+from fleetveil.federation.group import split
 from fleetveil.privacy.events import Claim
 from fleetveil.privacy.mechanisms.additive import Gaussian
 from fleetveil.privacy.mechanisms.cpq import Cpq, CpqLambda
 from fleetveil.privacy.mechanisms.ldp_fl import LdpFl
 from fleetveil.privacy.mechanisms.none import NoPrivacy
+from fleetveil.privacy.mechanisms.psa import Psa
 from fleetveil.privacy.mechanisms.stratified import Stratified
 from fleetveil.privacy.protocol import EVERYONE, RSU, Estimate, Mechanism, Phase, Upload
 from fleetveil.radio.link import Attempt, Carried
 from fleetveil.radio.links import Ns3
+from fleetveil.traffic.demand import assign_origins
 
 
 def meddling(change):
@@ -31,6 +34,10 @@ def meddling(change):
         return Carried(arrived, [Attempt(at, at in arrived) for at in range(len(messages))])
 
     return carry
+
+
+def attempts(federation):
+    return transfers.table(federation.post.transfers).to_pylist()
 
 
 def run(federation, folder, **options):
@@ -87,7 +94,7 @@ class MaskedSum(Mechanism):
             return {RSU: client.state["mask"]} if named else {}
 
         survivors = Phase(
-            "survivors", lambda rsu: {EVERYONE: bytes(list(rsu.inbox.get("upload", {})))}, from_rsu=True
+            "survivors", lambda rsu: {EVERYONE: bytes(list(rsu.inbox.get("upload", {})))}, by="rsu"
         )
         return [Upload(mask), survivors, Phase("unmask", unmask)]
 
@@ -105,7 +112,7 @@ class MaskedSum(Mechanism):
 def test_a_three_phase_round_decodes_to_one_aggregate(federate):
     federation = federate(MaskedSum(), meddling(lambda m, _: None if m.uplink and m.vehicle == 3 else m.data))
     figures = federation.run_round(1)
-    assert list(dict.fromkeys(row["phase"] for row in federation.post.transfers)) == [
+    assert list(dict.fromkeys(row["phase"] for row in attempts(federation))) == [
         "model",
         "upload",
         "survivors",
@@ -165,7 +172,7 @@ def test_a_signed_upload_of_the_wrong_size_is_dropped(federate):
 
     federation = federate(Short())
     assert federation.run_round(1)["updates"] == 4
-    assert [row["rejected"] for row in federation.post.transfers if row["rejected"]] == ["malformed"]
+    assert [row["rejected"] for row in attempts(federation) if row["rejected"]] == ["malformed"]
 
 
 def test_set_up_is_retried_and_the_rsu_never_sees_the_secret(federate):
@@ -179,7 +186,7 @@ def test_set_up_is_retried_and_the_rsu_never_sees_the_secret(federate):
     federation.set_up(drives=30)
     [secret] = {federation.groups[0].parties[member].state["group_secret"] for member in range(5)}
     assert not any(secret in data for data in on_air)
-    opened = [row for row in federation.post.transfers if row["delivered"] and not row["rejected"]]
+    opened = [row for row in attempts(federation) if row["delivered"] and not row["rejected"]]
     assert {row["phase"] for row in opened} == {"KEY", "CONFIRM", "SETUP_OK"}
     assert max(row["drive"] for row in opened) > 0
 
@@ -228,24 +235,58 @@ def test_every_message_is_signed_with_the_chosen_scheme(federate, name):
     federation = federate(Cpq(), clients=2, signature=name)
     federation.set_up(drives=1)
     assert federation.run_round(1)["updates"] == 2
-    sizes = {row["phase"]: row["bytes"] - scheme(name).signature_bytes for row in federation.post.transfers}
+    sizes = {row["phase"]: row["bytes"] - scheme(name).signature_bytes for row in attempts(federation)}
     assert sizes == {"KEY": 835, "CONFIRM": 51, "SETUP_OK": 51, "model": 19 + 4 * 1571, "upload": 19 + 197}
 
 
-def test_a_resumed_run_is_the_uninterrupted_one(federate, ns3_site, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("mechanism", "strategy"),
+    [(CpqLambda(), "fedavgm"), (Psa(survivors=0.6, resolution=1), "fedadam"), (LdpFl(), "fedyogi")],
+)
+def test_a_resumed_run_is_the_uninterrupted_one(
+    federate, ns3_site, tmp_path, monkeypatch, mechanism, strategy
+):
     def stop(history):
-        raise KeyboardInterrupt
+        if len(history.rounds) == 2:
+            raise KeyboardInterrupt
 
-    monkeypatch.setattr(training, "CHECKPOINT_INTERVAL_S", 0)
+    monkeypatch.setattr(training, "MOST_UNSAVED_S", 0)
     carrier = Ns3().open(ns3_site)
-    whole = run(federate(CpqLambda(), carrier), tmp_path / "whole")
+    whole = run(federate(mechanism, carrier, strategy={"name": strategy}), tmp_path / "whole")
     with pytest.raises(KeyboardInterrupt):
-        run(federate(CpqLambda(), carrier), tmp_path / "resumed", report=stop)
+        run(federate(mechanism, carrier, strategy={"name": strategy}), tmp_path / "resumed", report=stop)
     trained = []
     resumed = run(
-        federate(CpqLambda(), carrier), tmp_path / "resumed", report=lambda h: trained.append(len(h.rounds))
+        federate(mechanism, carrier, strategy={"name": strategy}),
+        tmp_path / "resumed",
+        report=lambda h: trained.append(len(h.rounds)),
     )
     assert trained == [2, 3]
     pd.testing.assert_frame_equal(whole, resumed, check_exact=True)
-    for name in ("model.npz", "training.json", "transfers.parquet"):
+    names = ["model.npz", "training.json", "transfers.parquet"]
+    names += [f"sealed/{path.name}" for path in tmp_path.glob("whole/sealed/*")]
+    for name in names:
         assert (tmp_path / "whole" / name).read_bytes() == (tmp_path / "resumed" / name).read_bytes()
+
+
+def test_a_fraction_of_the_clients_is_sampled_anew_in_each_round(federate, tmp_path):
+    rounds = run(federate(LdpFl(), federation={"fraction": 0.4}), tmp_path)
+    uploads = pd.read_parquet(tmp_path / "transfers.parquet").query("phase == 'upload'")
+    assert (rounds["updates"].tolist(), rounds["downlink_reach"].tolist()) == ([2] * 3, [1] * 3)
+    assert uploads.groupby("round")["vehicle"].agg(tuple).nunique() > 1
+
+
+def test_counted_signatures_change_no_figure(federate, tmp_path):
+    real, counted = (
+        run(federate(Cpq(), federation={"cryptography": c}), tmp_path / c) for c in ("real", "counted")
+    )
+    pd.testing.assert_frame_equal(real, counted, check_exact=True)
+
+
+@pytest.mark.parametrize(("grouping", "alike"), [("zone", True), ("random", False)])
+def test_an_ensemble_forms_groups_of_at_least_k(federate, grouping, alike):
+    federation = federate(NoPrivacy(), clients=15, federation={"group_size": 3, "grouping": grouping})
+    origins = assign_origins(federation.fleet._scenario, 0)
+    assert sorted(m for group in federation.groups for m in group.members) == list(range(15))
+    assert all(len({origins[m] for m in group.members}) == 1 for group in federation.groups) == alike
+    assert [len(members) for members in split(range(10), 3)] == [4, 3, 3]

@@ -10,7 +10,7 @@ def test_text_stays_text_in_the_csv_and_the_page(tmp_path):
     cells = [CellResult(cell.name, "failed", "=<i>1+1", cell.config, cell.axes, {}) for cell in plan.cells]
     sweep = SweepResult("<b>", "", plan.axes, cells)
     summary.write(sweep, tmp_path / "summary.csv")
-    page.write(sweep, tmp_path / "report.html")
+    page.write(sweep, tmp_path)
     rows = list(csv.DictReader((tmp_path / "summary.csv").read_text().splitlines()))
     assert [(row["scenario.destination"], row["error"]) for row in rows] == [
         ("E15", "'=<i>1+1"),

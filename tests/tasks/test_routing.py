@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from fleetveil.tasks.routing import Routing
+from fleetveil.tasks.routing.fleet import Memory
 from fleetveil.tasks.routing.fused_learner import FusedLearner
 from fleetveil.tasks.routing.network import Network
-from fleetveil.tasks.routing.observation import Observer
 from fleetveil.tasks.routing.replay import Replay, Transitions
 from fleetveil.tasks.routing.torch_learner import TorchLearner
+from fleetveil.tasks.task import World
 from fleetveil.traffic.demand import assign_origins
 from fleetveil.traffic.episode import Trip
 
@@ -66,21 +67,27 @@ def test_the_network_and_the_schedule_are_the_papers(paper):
     assert [Routing().exploration(round_, 100) for round_ in (1, 41, 81, 100)] == pytest.approx(
         [1, 0.525, 0.05, 0.05]
     )
-    probes = Observer(paper.roads, paper.destination, 1).probes()
+    probes = Routing().observer(paper.roads, paper.destination).probes()
     assert probes.shape == (60, 94)
     assert np.abs(probes).max() <= 1
 
 
 def open_fleet(simulator, **settings):
-    return Routing(**settings).open(simulator, assign_origins(simulator.scenario, 0), rounds=2, seed=0)
+    scenario = simulator.scenario
+    return Routing(**settings).open(
+        World(scenario.vehicles, 2, 0, None, simulator, assign_origins(scenario, 0))
+    )
 
 
 def transitions_of(fleet, roads, names, times_s, **trip):
     """The last name is the edge that was chosen last, and was entered only if it has a time."""
     edges = [roads.edges.index(name) for name in names]
     actions = [roads.turns[edge].index(following) for edge, following in pairwise(edges)]
-    seen = [np.full(94, at) for at in range(len(actions) + ("ended_s" in trip))]
-    return fleet.transitions(Trip(0, edges[: len(times_s)], times_s, **trip), seen, actions)
+    seen, last = [np.full(94, at) for at in range(len(actions))], np.full(94, len(actions))
+    memory = Memory(
+        len(actions), list(range(len(actions))), seen, actions, last if "ended_s" in trip else None
+    )
+    return fleet.transitions(Trip(0, edges, times_s, **trip), memory)
 
 
 def test_rewards_are_time_and_revisits_and_only_arrival_is_terminal(simulate):

@@ -101,5 +101,5 @@ def test_a_network_file_serves_as_a_map_and_a_wrong_one_is_named(paper, tmp_path
     (packed := tmp_path / "town.net.xml.gz").write_bytes(gzip.compress((paper.folder / NETWORK).read_bytes()))
     ScenarioSettings(map=str(packed)).check()
     (wrong := tmp_path / "notes.txt").write_text("no XML here")
-    with pytest.raises(InputError, match=r"notes\.txt is not a SUMO network"):
+    with pytest.raises(InputError, match=r"notes\.txt is not whole, well-formed XML"):
         ScenarioSettings(map=str(wrong)).check()

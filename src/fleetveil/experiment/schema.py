@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, field_validator
 
 import fleetveil.privacy.mechanisms
 import fleetveil.radio.links  # noqa: F401
@@ -18,7 +18,7 @@ from fleetveil.federation.strategies import STRATEGIES, Strategy
 from fleetveil.privacy.audit import AuditSettings
 from fleetveil.privacy.protocol import MECHANISMS, LocalMechanism, Mechanism, Public
 from fleetveil.radio.link import LINKS, Link
-from fleetveil.registry import Component, Registry, Settings
+from fleetveil.registry import Component, Registry, Settings, validate
 from fleetveil.tasks.task import TASKS, Task
 from fleetveil.traffic.roads import Roads
 from fleetveil.traffic.scenario import ScenarioSettings, preview
@@ -98,12 +98,12 @@ class Config:
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> "Config":
         top = {key: value for key, value in values.items() if key not in SECTIONS and key not in GROUPS}
-        parts: dict[str, Any] = _validate(TopSettings, "", top).model_dump()
+        parts: dict[str, Any] = validate(TopSettings, "", top).model_dump()
         for name, section in SECTIONS.items():
-            parts[name] = _validate(section, name, values.get(name, {}))
+            parts[name] = validate(section, name, values.get(name, {}))
         for group, registry in GROUPS.items():
             fields = dict(values[group])
-            parts[group] = _validate(registry[fields.pop("name")], group, fields)
+            parts[group] = validate(registry[fields.pop("name")], group, fields)
         return cls(**parts)
 
     def dump(self) -> dict[str, Any]:
@@ -195,20 +195,3 @@ class Config:
             Outline(federation.clients, len(publics[0].members), federation.rounds, origins, self.seed)
         )
         return notes
-
-
-S = TypeVar("S", bound=Settings)
-
-
-def _validate(kind: type[S], section: str, values: Mapping[str, Any]) -> S:
-    try:
-        return kind.model_validate(values)
-    except ValidationError as error:
-        first = error.errors()[0]
-        problem = first["msg"].removeprefix("Value error, ").replace("Input should", "it must").rstrip(".")
-        ending = "" if problem.endswith("?") else "."
-        if not first["loc"]:
-            raise InputError(f"{section}: {problem}{ending}") from None
-        field = str(first["loc"][0])
-        key = f"{section}.{field}".lstrip(".")
-        raise InputError(f"{key}={values.get(field)!r} is not valid: {problem}{ending}") from None

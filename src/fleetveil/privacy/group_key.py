@@ -9,7 +9,7 @@ from fleetveil.crypto.keys import derive, unwrap, wrap
 from fleetveil.privacy.pairing import RoundSecret
 from fleetveil.privacy.protocol import EVERYONE, Letters, Party, Phase, Public
 
-_PENDING, _AGREED = "pending_group_secret", "group_secret"
+_PENDING, AGREED = "pending_group_secret", "group_secret"
 
 
 def epoch_context(public: Public) -> bytes:
@@ -21,7 +21,7 @@ def epoch_context(public: Public) -> bytes:
 def round_secret(client: Party) -> RoundSecret:
     public = client.public
     return RoundSecret(
-        client.state[_AGREED], epoch_context(public), public.members, client.round, public.parameters
+        client.state[AGREED], epoch_context(public), public.members, client.round, public.parameters
     )
 
 
@@ -62,7 +62,7 @@ def _send_ok(party: Party) -> Letters:
     coordinator, *others = party.public.members
     if party.me != coordinator or set(party.inbox.get("CONFIRM", {})) != set(others):
         return {}
-    party.state[_AGREED] = party.state[_PENDING]
+    party.state[AGREED] = party.state[_PENDING]
     return {EVERYONE: _tag(party, b"SETUP_OK", coordinator)}
 
 
@@ -70,7 +70,7 @@ def _receive_ok(party: Party, sender: int, payload: bytes) -> None:
     coordinator = party.public.members[0]
     if sender != coordinator or not hmac.compare_digest(payload, _tag(party, b"SETUP_OK", coordinator)):
         raise Rejected("malformed")
-    party.state[_AGREED] = party.state[_PENDING]
+    party.state[AGREED] = party.state[_PENDING]
 
 
 PHASES = (

@@ -184,7 +184,7 @@ class LocalMechanism(Mechanism):
         return self.payload_bytes(public.parameters)
 
     def round_phases(self) -> Sequence[Phase | Upload]:
-        return (Upload(self.encode, self._check_length),)
+        return (Upload(self.encode, self.check_payload),)
 
     def decode(self, rsu: Party) -> Estimate | None:
         uploads = rsu.inbox.get(Upload.name)
@@ -193,7 +193,8 @@ class LocalMechanism(Mechanism):
         senders = tuple(sorted(uploads))
         return Estimate(senders, np.stack([self.reconstruct(rsu.public, uploads[s]) for s in senders]))
 
-    def _check_length(self, rsu: Party, sender: int, payload: bytes) -> None:
+    def check_payload(self, rsu: Party, sender: int, payload: bytes) -> None:
+        """Raises `Rejected` for one that `reconstruct` could not read."""
         if len(payload) != self.payload_bytes(rsu.public.parameters):
             raise Rejected("malformed")
 

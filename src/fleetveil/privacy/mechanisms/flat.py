@@ -79,6 +79,9 @@ class Lattice(Quantised, LocalMechanism):
         scaled = points - _dither(payload[:_SEED_BYTES], public.parameters)
         return np.asarray(scaled * (self.clip / self.reach), dtype=np.float32)
 
+    def check_payload(self, rsu: Party, sender: int, payload: bytes) -> None:
+        packing.unpack(payload[_SEED_BYTES:], rsu.public.parameters, 2 * self.reach + 1)
+
     def claim(self, public: Public) -> Claim:
         return Claim(note="The RSU knows the dither, so quantising protects nothing.")
 

@@ -113,7 +113,7 @@ def _read(path: Path, stamped: tuple[tuple[Path, int, int], ...], layout: Layout
     )
     if len(classes) < 2:
         raise InputError(
-            f"task.label: every row has the {layout.label} {classes[0]}. Name a column that varies."
+            f"task.label: in {path} every row has the {layout.label} {classes[0]}. Name a column that varies."
         )
     if layout.client:
         owners, clients = _encode(text("client", layout.client))

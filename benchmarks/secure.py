@@ -1,0 +1,149 @@
+"""Secure aggregation: our whole protocol beside Flower's SecAgg+, and a cell of the PSA paper's size."""
+
+import logging
+import time
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from benchmarks.workbench import Workbench, alone, print_table
+from fleetveil.crypto.signatures import scheme
+from fleetveil.federation.group import Group
+from fleetveil.federation.loop import Federation
+from fleetveil.federation.post import Post
+from fleetveil.federation.strategies import FedAvg, Server
+from fleetveil.privacy.mechanisms.psa import Psa
+from fleetveil.radio.link import Site
+from fleetveil.radio.links import Ideal
+from fleetveil.tasks.task import Fleet
+
+CLIENTS, NEIGHBOURS, THRESHOLD, DROPPED = 50, 20, 7, 5
+
+
+def _updates(parameters: int) -> np.ndarray:
+    return (
+        np.random.default_rng(0).normal(scale=0.5 / parameters**0.5, size=(CLIENTS, parameters)).astype("f4")
+    )
+
+
+class _Fixed(Fleet):
+    def __init__(self, updates: np.ndarray) -> None:
+        self._updates, self.models, self.initial_model = updates, 0 * updates, 0 * updates[0]
+
+    def train(self, round_: int) -> dict[str, float]:
+        self.models += self._updates
+        return {}
+
+    def evaluate(self, models: Any) -> dict[str, float]:
+        return {}
+
+    validate = evaluate
+
+
+def _ours(parameters: int) -> tuple[float, float]:
+    """Keys, set-up and one round, and then a later round."""
+    psa = Psa(stages=1, neighbours=NEIGHBOURS, threshold=THRESHOLD / NEIGHBOURS, survivors=0.8)
+    fleet, ideal, server = _Fixed(_updates(parameters)), Ideal().open(Site((0, 0))), Server(FedAvg())
+
+    def carry(messages: Any, phase: Any) -> Any:
+        """The first clients drop out after they have shared their secrets."""
+        carried = ideal(messages, phase)
+        for at, message in enumerate(messages):
+            if phase in ("upload", "survivors", "unmask") and message.vehicle < DROPPED:
+                del carried.delivered[at]
+        return carried
+
+    started = time.perf_counter()
+    post = Post(
+        scheme("ML-DSA-44"), [*range(CLIENTS), *psa.trustee_ids()], carry, lambda exchange, _: exchange.name
+    )
+    group = Group(0, tuple(range(CLIENTS)), fleet.initial_model, server, 2, 0, psa.trustee_ids())
+    federation, seconds = Federation(fleet, psa, post, [group]), []
+    federation.set_up(drives=1)
+    for round_ in (1, 2):
+        assert federation.run_round(round_)["updates"] == CLIENTS - DROPPED
+        seconds.append(time.perf_counter() - started - sum(seconds))
+    return seconds[0], seconds[1]
+
+
+def _flowers(parameters: int) -> float:
+    """Its own workflow and client mod, with function calls in place of the network."""
+    from flwr.app import ConfigRecord, Context, Message, RecordDict
+    from flwr.client.mod import secaggplus_mod
+    from flwr.common import Code, FitIns, FitRes, Status, ndarrays_to_parameters, parameters_to_ndarrays
+    from flwr.compat.common import recorddict_compat as compat
+    from flwr.server import LegacyContext
+    from flwr.server.workflow import SecAggPlusWorkflow
+    from flwr.server.workflow.constant import MAIN_CONFIGS_RECORD, MAIN_PARAMS_RECORD, Key
+    from flwr.supercore.task_identity import TaskIdentity
+
+    logging.getLogger("flwr").setLevel(logging.ERROR)
+    TaskIdentity.run_id = TaskIdentity.node_id = TaskIdentity.task_id = 1
+    updates, means = _updates(parameters), []
+    contexts = {node: Context(1, node, {}, RecordDict(), {}) for node in range(10, 10 + CLIENTS)}
+
+    def train(message: Message, context: Context) -> Message:
+        result = FitRes(
+            Status(Code.OK, ""), ndarrays_to_parameters([updates[context.node_id - 10]]), 1000, {}
+        )
+        return Message(compat.fitres_to_recorddict(result, True), reply_to=message)
+
+    def send_and_receive(messages: list[Message], timeout: None) -> list[Message]:
+        replies = []
+        for message in messages:
+            node, [(name, record)] = (
+                message.metadata.dst_node_id,
+                [*message.content.config_records.items()][-1:],
+            )
+            if node >= 10 + DROPPED or record["stage"] in ("setup", "share_keys"):
+                message.content = RecordDict({**message.content, name: ConfigRecord(dict(record))})
+                replies.append(secaggplus_mod(message, contexts[node], train))
+        return replies
+
+    def aggregate_fit(round_: int, results: Any, failures: Any) -> Any:
+        means.append(parameters_to_ndarrays(results[0][1].parameters)[0])
+        return None, {}
+
+    start = ndarrays_to_parameters([0 * updates[0]])
+    chosen = [(SimpleNamespace(node_id=node), FitIns(start, {})) for node in contexts]
+    strategy = SimpleNamespace(configure_fit=lambda *_: chosen, aggregate_fit=aggregate_fit)
+    context = LegacyContext(Context(1, 1, {}, RecordDict(), {}), strategy=strategy)
+    context.state[MAIN_CONFIGS_RECORD] = ConfigRecord({Key.CURRENT_ROUND: 1})
+    context.state[MAIN_PARAMS_RECORD] = compat.parameters_to_arrayrecord(start, True)
+    started = time.perf_counter()
+    SecAggPlusWorkflow(NEIGHBOURS + 1, THRESHOLD)(SimpleNamespace(send_and_receive=send_and_receive), context)
+    seconds = time.perf_counter() - started
+    np.testing.assert_allclose(means[0], updates[DROPPED:].mean(axis=0), atol=1e-4)
+    return seconds
+
+
+def beside_flower(_: Workbench) -> None:
+    rows = []
+    for parameters in (1290, 29_653):
+        theirs, (first, later) = alone(_flowers, parameters), alone(_ours, parameters)
+        rows.append(
+            {
+                "parameters": f"{parameters:,}",
+                "Flower's SecAgg+": f"{theirs:.1f} s",
+                "`psa`: set-up and a round": f"{first:.2f} s",
+                "`psa`: a later round": f"{later:.2f} s",
+                "Flower / each": f"{theirs / first:.1f}, {theirs / later:.1f}",
+            }
+        )
+    print_table(rows)
+
+
+def papers_cell(bench: Workbench) -> None:
+    """It needs MNIST, in FLEETVEIL_DATA or by download."""
+    rows, common = [], ("task=mnist", "link=ideal", "mechanism=psa", "federation.cryptography=counted")
+    for stages in (1, 4):
+        manifest = bench.train(*common, f"mechanism.stages={stages}")
+        rows.append(
+            {
+                "stages": str(stages),
+                "time": f"{manifest['wall_s']:.0f} s",
+                "peak": f"{manifest['peak_mb']} MB",
+            }
+        )
+    print_table(rows)

@@ -1,0 +1,79 @@
+"""A task and an attack of the user's own, by file and by entry point, and settings chosen on validation
+data."""
+
+import json
+import re
+
+import pytest
+
+from fleetveil.errors import InputError
+from fleetveil.experiment.plan import Plan
+from fleetveil.experiment.schema import BUNDLED
+from tests.experiment.commands import fleetveil, summary
+
+TASK, ATTACK = re.findall(r"```python\n(.*?)```", (BUNDLED / "docs" / "plugins.md").read_text(), re.DOTALL)
+
+
+def test_the_manuals_task_and_attack_run_and_settings_are_chosen_on_validation_data(tmp_path):
+    (tmp_path / "mean.py").write_text(TASK)
+    (site := tmp_path / "site" / "sizes-1.dist-info").mkdir(parents=True)
+    (site / "METADATA").write_text("Metadata-Version: 2.1\nName: sizes\nVersion: 1\n")
+    (site / "entry_points.txt").write_text("[fleetveil.plugins]\nsizes = sizes\n")
+    (site.parent / "sizes.py").write_text(ATTACK)
+    overrides = ["task=mean", "attack=largest", "link=ideal", "federation.clients=4", "federation.rounds=2"]
+    overrides += [
+        "strategy=fedavgm",
+        "strategy.momentum=0",
+        "strategy.learning_rate=0.01,1",
+        "audit.trials=0",
+    ]
+    sweep = {"plugins": "mean.py", "select": "strategy.learning_rate", "overrides": overrides}
+    (tmp_path / "own.yaml").write_text(json.dumps(sweep))
+    fleetveil(tmp_path / "results", "run", "own.yaml", env={"PYTHONPATH": str(site.parent)})
+    slow, quick = summary(tmp_path / "results", "own")
+    assert (slow["selected"], quick["selected"], quick["largest_accuracy"]) == ("false", "true", "1")
+    assert 0 < float(quick["squared_error"]) < float(slow["squared_error"])
+    assert float(quick["validation_score"]) != -float(quick["squared_error"])
+    overview = (tmp_path / "results/sweeps/own/tables/overview.csv").read_text("utf-8-sig").splitlines()
+    assert len(overview) == 2 and overview[1].startswith("none learning_rate=1,")
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        (None, "mine.py does not exist"),
+        ("x = 1", "registers nothing"),
+        ("\nimport nothing_here", "line 2: ModuleNotFoundError"),
+        ("\n\nclass", "line 3: SyntaxError"),
+        (TASK.replace('"mean"', '"har"'), "Two classes register as task=har"),
+        (TASK.replace('"mean"', '"<b>"'), "needs a name of letters"),
+        (TASK.replace("def parameters", "def size"), "task=mean does not define parameters"),
+    ],
+    ids=range(7),
+)
+def test_a_wrong_plug_in_is_named(tmp_path, code, message):
+    if code:
+        (tmp_path / "mine.py").write_text(code)
+    (tmp_path / "study.yaml").write_text("plugins: [mine.py]")
+    with pytest.raises(InputError, match=message):
+        Plan.make(str(tmp_path / "study.yaml"), [])
+
+
+@pytest.mark.parametrize(
+    ("select", "message"),
+    [
+        ("[mechanism.clip, mechanism.mixing]", "2 settings for ldp_fl"),
+        ("seed", "seed is not a setting"),
+        ("mechanism.clips", "Did you mean mechanism.clip"),
+    ],
+)
+def test_a_contest_with_unequal_budgets_is_refused(tmp_path, select, message):
+    overrides = [
+        "mechanism=none,ldp_fl,cpq_lambda",
+        "mechanism.clip=0.01,0.02",
+        "mechanism.mixing=0.5,0.7",
+        "seed=0,1",
+    ]
+    (tmp_path / "study.yaml").write_text(f"select: {select}\noverrides: {json.dumps(overrides)}")
+    with pytest.raises(InputError, match=message):
+        Plan.make(str(tmp_path / "study.yaml"), [])

@@ -1,0 +1,47 @@
+"""The real loop and signed link around clients whose updates are given."""
+
+import numpy as np
+
+from fleetveil.crypto.signatures import scheme
+from fleetveil.federation.group import Group
+from fleetveil.federation.loop import Federation
+from fleetveil.federation.post import Post
+from fleetveil.federation.strategies import FedAvg, Server
+from fleetveil.radio.link import Attempt, Carried
+from fleetveil.tasks.task import Fleet
+
+
+class Given(Fleet):
+    def __init__(self, updates):
+        self.updates, self.models, self.initial_model = updates, 0 * updates, 0 * updates[0]
+
+    def train(self, round_):
+        self.models += self.updates
+        return {}
+
+    def evaluate(self, models):
+        return {}
+
+    def validate(self, models):
+        return {"score": 0}
+
+
+def summing(mechanism, updates, lost=lambda phase, vehicle: False, counted=False, rounds=3, strategy=None):
+    """`lost` says which vehicles' messages of a round's phase never arrive. Set-up has been run."""
+
+    def carry(messages, exchange):
+        arrived = {
+            at: m.data
+            for at, m in enumerate(messages)
+            if not (exchange.round and lost(exchange.name, m.vehicle))
+        }
+        return Carried(arrived, [Attempt(at, at in arrived) for at in range(len(messages))])
+
+    fleet, members, trustees = Given(np.float32(updates)), tuple(range(len(updates))), mechanism.trustee_ids()
+    signatures = scheme("ECDSA-P256").counted() if counted else scheme("ECDSA-P256")
+    group = Group(0, members, fleet.initial_model, Server(strategy or FedAvg()), rounds, 0, trustees, counted)
+    federation = Federation(
+        fleet, mechanism, Post(signatures, [*members, *trustees], carry, lambda e, _: e), [group]
+    )
+    federation.set_up(drives=1)
+    return federation

@@ -1,0 +1,136 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fleetveil import limits
+from fleetveil.errors import InputError
+from fleetveil.experiment.plan import Plan
+from fleetveil.tasks.supervised.table import Table
+
+PLAIN = "car,speed,rpm,label\na,0.5,1200,café\na,,1300.25,bad\nb,-12.75,900,bad\nb,3,NA,café\n"
+VALUES = [[0.5, 1200], [np.nan, 1300.25], [-12.75, 900], [3, np.nan]]
+EUROPEAN = PLAIN.replace(",", ";").replace(".", ",")
+
+
+def read(tmp_path, content, name="log.csv", **settings):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return Table(**{"data": str(tmp_path / name), "client": "car"} | settings).read()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        PLAIN,
+        EUROPEAN.replace("\n", "\r\n").encode("cp1252"),
+        "sep=;\n" + EUROPEAN.replace("1200", "1.200").replace("1300", "1 300"),
+        PLAIN.replace(",", "\t").encode("utf-16"),
+        ("Exported, 31 January\n\n" + PLAIN + ",,,\n\n").encode("utf-8-sig"),
+        PLAIN.replace("1200", '"1,200"').replace("-", "−").replace(",", ", ").replace('"1, 2', '"1,2'),
+        PLAIN.replace("label", " Label ").replace("3,NA,café", "3,#N/A,Café ").replace("\n", "\r"),
+        PLAIN.replace("b,-", "car,speed,rpm,label\nb,-").replace("\n", ",\n"),
+        "".join(f"{at - 1 if at else ''},{line}\n" for at, line in enumerate(PLAIN.splitlines())),
+        gzip.compress(PLAIN.encode()),
+        pd.read_csv(pd.io.common.StringIO(PLAIN)).set_axis([5, 9, 2, 1]).to_parquet(),
+    ],
+    ids=range(11),
+)
+def test_a_table_as_people_save_it(tmp_path, content):
+    table = read(tmp_path, content)
+    np.testing.assert_array_equal(table.features, VALUES)
+    assert (table.labels.tolist(), table.owners.tolist()) == ([1, 0, 0, 1], [0, 0, 1, 1])
+    assert (table.feature_names, table.classes, table.clients) == (
+        ["speed", "rpm"],
+        ["bad", "café"],
+        ["a", "b"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "message"),
+    [
+        (PLAIN.replace("900", "9OO"), {}, "line 4, has '9OO' in the column rpm"),
+        (PLAIN.replace("900", '"900,5"'), {}, "line 4, has '900,5'"),
+        (PLAIN.replace("900", "900,5"), {}, "line 4, has more cells than its header"),
+        (PLAIN.replace("900", "1e99"), {}, "line 4, has an infinite rpm"),
+        (
+            "car;x;label\na;1.234;y\na;2;n\n",
+            {},
+            "line 2, the x 1.234 may have a decimal mark or a thousands mark",
+        ),
+        (PLAIN, {"label": "lable"}, "has no column lable. Did you mean label?"),
+        (PLAIN, {"ignore": ["rmp"]}, "task.ignore: "),
+        (PLAIN.replace("rpm", "Speed"), {}, "two columns called speed"),
+        (PLAIN.replace("café", "bad"), {}, "every row has the label bad"),
+        (PLAIN, {"ignore": ["speed", "rpm"]}, "no column of numbers"),
+        (PLAIN, {"time": "speed"}, "line 3, has '', which is neither a number nor a time"),
+        ("", {}, "has no row with a label"),
+        (b"PK\x03\x04", {}, "Save the table as CSV"),
+        (b"PAR1 cut short", {}, "is damaged"),
+    ],
+)
+def test_a_wrong_table_is_named_with_its_line(tmp_path, content, settings, message):
+    with pytest.raises(InputError) as error:
+        read(tmp_path, content, **settings)
+    assert message in str(error.value) and "log.csv" in str(error.value)
+
+
+def test_an_ambiguous_mark_can_be_named(tmp_path):
+    text = "car;x;label\na;1.234;y\na;2;n\n"
+    assert [read(tmp_path, text, decimal=mark).features[0, 0] for mark in ("point", "comma")] == [1.234, 1234]
+
+
+def test_a_folder_has_a_client_a_file_and_says_what_it_left_out(tmp_path):
+    (tmp_path / "one.csv").write_text(
+        "at,x,gear,note,label\n2026-01-02,2,N,b,y\n2026-01-01,1,D,a,n\n2026-01-03,9,D,c,\n"
+    )
+    (tmp_path / "two.tsv").write_text("label\tnote\tgear\tX\tat\ny\td\tD\t\t2026-01-01T08:00:00+01:00\n")
+    (tmp_path / "empty.csv").write_text("at,x,gear,note,label\n")
+    (tmp_path / "README.txt").write_text("Logs of two cars.")
+    table = Table(data=str(tmp_path), time="at", categories=["gear"]).read()
+    assert (table.clients, table.feature_names) == (["one.csv", "two.tsv"], ["x", "gear=D", "gear=N"])
+    np.testing.assert_array_equal(table.features, [[1, 1, 0], [2, 0, 1], [np.nan, 1, 0]])
+    told = " ".join(table.notes)
+    for fact in (
+        "empty.csv has no labelled row",
+        "1 rows, from line 4",
+        "note holds text",
+        "1 of 9 cells",
+        "1 of 2 clients lack",
+    ):
+        assert fact in told
+
+
+def test_a_table_above_the_limit_is_refused_unread(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "TABLE_BYTES", 20)
+    with pytest.raises(InputError, match="limit of 20"):
+        read(tmp_path, PLAIN)
+
+
+def test_a_table_is_keyed_by_content_and_one_client_is_explained(tmp_path):
+    rows = "".join(f"{at % 3},{at % 7},{at % 2}\n" for at in range(90))
+
+    def plan(name, text, *more):
+        (tmp_path / name).write_text("car id,x,label\n" + text)
+        return Plan.make("cell", ["task=table", "link=ideal", f"task.data={tmp_path / name}", *more])
+
+    cells = [
+        plan(name, text, "task.client=car id").cells[0]
+        for name, text in [("a,é.csv", rows), ("b.csv", rows), ("b.csv", rows[6:])]
+    ]
+    assert cells[0].name == cells[1].name != cells[2].name and cells[0].config["federation"]["clients"] == 3
+    with pytest.raises(InputError, match=r"1 of the 2 clients needed.*task\.client"):
+        plan("c.csv", rows)
+
+
+def test_the_mafalda_files_load_as_published(real_data):
+    table = Table(data=str(real_data("mafalda")), label="roadSurface").read()
+    assert (table.features.shape, np.bincount(table.owners).tolist()) == (
+        (24_957, 14),
+        [7392, 4328, 8614, 4623],
+    )
+    assert np.bincount(table.labels).tolist() == [3249, 15_242, 6466]
+    np.testing.assert_array_equal(
+        table.features[0, :7], [np.nan, 0, np.nan, np.nan, np.nan, 0.0156, 25.49019623]
+    )

@@ -1,0 +1,150 @@
+import gzip
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from fleetveil import limits
+from fleetveil.errors import InputError
+from fleetveil.experiment.plan import Plan
+from fleetveil.experiment.schema import Config
+from fleetveil.tasks.routing import Routing
+from fleetveil.tasks.task import World
+from fleetveil.traffic import drivers, programs
+from fleetveil.traffic.background import build_background
+from fleetveil.traffic.demand import assign_origins, evaluation_demands
+from fleetveil.traffic.episode import Episode, Outcome
+from fleetveil.traffic.roads import build_network
+from fleetveil.traffic.scenario import Scenario, preview
+from fleetveil.traffic.simulator import Simulator
+from tests.traffic.town import extract
+
+
+def scenario_of(folder, *overrides):
+    config = Config.parse(
+        Plan.make("cell", ["link=ideal", "federation.clients=10", *overrides]).cells[0].config
+    )
+    build_network(config.scenario.map, folder)
+    scenario = Scenario(config.scenario, 10, folder)
+    build_background(scenario)
+    return config, scenario
+
+
+@pytest.fixture(scope="module")
+def town(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("Città vecchia")
+    (path := folder / "città, centro.osm.gz").write_bytes(gzip.compress(extract().encode()))
+    return (path, *scenario_of(folder, f"scenario.map={path}"))
+
+
+def test_an_extract_needs_no_other_key(town):
+    _, config, scenario = town
+    roads = scenario.roads
+    assert min(roads.length_m) < 10 < 100 < scenario.lookahead_m and max(roads.lanes) == 2
+    assert any(0 < lanes < 1 for turns in roads.green_lanes for lanes in turns)
+    assert np.isinf(scenario.free_flow_s).any()  # The island.
+    assert len(scenario.origins) == 5 and np.isfinite(np.take(scenario.free_flow_s, scenario.origins)).all()
+    assert (config.task.observation, config.task.parameters(roads)) == ("turns", config.task.parameters(None))
+
+
+@pytest.mark.parametrize("exploring", [False, True])
+def test_turns_are_settled_in_time_on_short_edges_and_several_lanes(town, exploring):
+    scenario = town[2]
+    driver = (
+        drivers.RandomTurns(scenario, np.random.default_rng(0))
+        if exploring
+        else drivers.FastestPath(scenario)
+    )
+    with Simulator(scenario) as simulator:
+        trips = Episode(simulator, evaluation_demands(scenario)[0], driver).run()
+    outcomes = Counter(trip.outcome for trip in trips)
+    assert set(outcomes) <= ({Outcome.ARRIVED, Outcome.TIMED_OUT} if exploring else {Outcome.ARRIVED})
+    for trip in trips:
+        assert all(b in scenario.roads.turns[a] for a, b in zip(trip.route, trip.route[1:], strict=False))
+        assert trip.entered_s == sorted(trip.entered_s)
+        assert (trip.outcome is Outcome.ARRIVED) <= (trip.edges[-1] == scenario.destination)
+
+
+def test_the_fleet_learns_the_town_from_its_turns(town):
+    _, config, scenario = town
+    with Simulator(scenario) as simulator:
+        fleet = config.task.open(World(10, 4, 0, None, simulator, assign_origins(scenario, 0)))
+        untrained = fleet.evaluate(fleet.models)
+        for round_ in range(1, 5):
+            fleet.train(round_)
+            mean = fleet.models.mean(axis=0)
+            for client in range(10):
+                fleet.adopt(client, mean)
+        learned, fastest = (
+            fleet.evaluate(fleet.models),
+            drivers.evaluate(simulator, drivers.FastestPath(scenario)),
+        )
+    assert learned["arrival_rate"] >= 0.9
+    assert learned["travel_time_s"] < min(1.25 * fastest["travel_time_s"], 0.7 * untrained["travel_time_s"])
+    assert Routing(observation="turns").observer(scenario.roads, scenario.destination).probes().shape[1] == 17
+
+
+def test_own_demand_drives_in_the_background_from_its_first_departure(town, tmp_path):
+    path, _, scenario = town
+    start, end = (scenario.roads.edges[edge] for edge in (scenario.origins[0], scenario.destination))
+    flow = f'<flow id="fleet" type="van" from="{start}" to="{end}" begin="25200" end="25400" number="20"/>'
+    (demand := tmp_path / "rush hour.rou.xml").write_text(
+        f'<routes><vType id="van" length="7"/>{flow}</routes>'
+    )
+    _, own = scenario_of(tmp_path, f"scenario.map={path}", f"scenario.demand={demand}")
+    with Simulator(own) as simulator:
+        sumo = simulator.load(evaluation_demands(own)[0])
+        sumo.simulation.step(15)
+        assert [sumo.vehicle.getLength(name) for name in sumo.vehicle.getIDList()] == [7, 7]
+    for text, message in [(flow.replace(start, "nowhere"), "does not fit the map"), ("", "holds no vehicle")]:
+        (wrong := tmp_path / f"{len(text)}.xml").write_text(f'<routes><vType id="van"/>{text}</routes>')
+        with pytest.raises(InputError, match=message):
+            Plan.make("cell", [f"scenario.map={path}", f"scenario.demand={wrong}"])
+
+
+def test_reachability_is_judged_on_the_lanes_that_cars_may_use(tmp_path):
+    nodes = "".join(f'<node id="{n}" x="{200 * at}" y="0"/>' for at, n in enumerate("abc"))
+    edges = '<edge id="ab" from="a" to="b" numLanes="2"><lane index="0" allow="bus"/></edge>'
+    edges += '<edge id="bc" from="b" to="c"/>'
+    (tmp_path / "n.xml").write_text(f"<nodes>{nodes}</nodes>")
+    (tmp_path / "e.xml").write_text(f"<edges>{edges}</edges>")
+    (tmp_path / "c.xml").write_text(
+        '<connections><connection from="ab" to="bc" fromLane="0" toLane="0"/></connections>'
+    )
+    programs.run(
+        "netconvert", "-n", "n.xml", "-e", "e.xml", "-x", "c.xml", "-o", "bus.net.xml", folder=tmp_path
+    )
+    with pytest.raises(InputError, match="no road for cars leads to bc"):
+        Plan.make(
+            "cell",
+            [f"scenario.map={tmp_path / 'bus.net.xml'}", "scenario.origins=ab", "scenario.destination=bc"],
+        )
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"<routes/>", "holds <routes>, and not a network"),
+        (b'<net version="1.20"><edge', "not whole, well-formed XML"),
+        (gzip.compress(b"<net></net>" * 99)[:-9], "cannot be read"),
+        (b"\0\0\0\r\n\tOSMHeader", "PBF"),
+        (b'<!DOCTYPE net [<!ENTITY a "b">]><net/>', "declares XML entities"),
+        (b'<osm version="0.6"/>', "gives no road network"),
+        (gzip.compress(bytes(200_000)), "limit of 100,000"),
+    ],
+    ids=range(7),
+)
+def test_a_wrong_map_is_named(tmp_path, monkeypatch, content, message):
+    monkeypatch.setattr(limits, "MAP_BYTES", 100_000)
+    (path := tmp_path / "town.xml").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        preview(str(path))
+
+
+@pytest.mark.parametrize("district", ["acosta", "pasubio"])
+def test_bologna_can_be_driven(real_data, tmp_path, district):
+    _, scenario = scenario_of(
+        tmp_path, f"scenario.map={real_data(f'networks/bologna/{district}_buslanes.net.xml')}"
+    )
+    with Simulator(scenario) as simulator:
+        assert drivers.evaluate(simulator, drivers.FastestPath(scenario))["arrival_rate"] == 1
