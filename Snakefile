@@ -1,11 +1,12 @@
 """scenario → contacts → train → attack and account → MLflow and report.
 
     snakemake --cores all --config sweep=NAME overrides="seed=0,1 federation.rounds=5" results=DIR
+    snakemake --profile workflow/profiles/slurm --config sweep=NAME
 """
 
 from fleetveil.experiment.workflow import Run
 
-RUN = Run.from_snakemake(config)
+RUN = Run.from_snakemake(config, on_node=workflow.remote_exec)
 
 
 workdir: RUN.store.root
@@ -15,6 +16,7 @@ wildcard_constraints:
     name="[^/]+",
 
 
+include: "workflow/rules/cluster.smk"
 include: "workflow/rules/prepare.smk"
 include: "workflow/rules/cells.smk"
 include: "workflow/rules/publish.smk"
@@ -31,7 +33,8 @@ rule all:
 
 
 onstart:
-    RUN.start(workflow.cores, workflow.dag_settings.targets)
+    RUN.start(jobs_at_once(), workflow.dag_settings.targets)
+    watch_cluster()
 
 
 onsuccess:

@@ -9,6 +9,11 @@ rule train_cell:
         touch("stamps/artifacts/train/{name}"),
     log:
         "logs/train/{name}.log",
+    resources:
+        mem_mb=RUN.mem_mb("artifacts/train"),
+        runtime=RUN.runtime("artifacts/train"),
+    group:
+        group_of("artifacts/train")
     shell:
         "{RUN.job} artifacts/train/{wildcards.name} --cores {workflow.cores} 2> {log}"
 
@@ -20,6 +25,12 @@ rule attack_cell:
         touch("stamps/artifacts/attack/{name}"),
     log:
         "logs/attack/{name}.log",
+    resources:
+        mem_mb=RUN.mem_mb("artifacts/attack"),
+        runtime=RUN.runtime("artifacts/attack"),
+        turns=1,
+    group:
+        group_of("artifacts/attack")
     shell:
         "{RUN.job} artifacts/attack/{wildcards.name} 2> {log}"
 
@@ -31,6 +42,12 @@ rule account_cell:
         touch("stamps/artifacts/account/{name}"),
     log:
         "logs/account/{name}.log",
+    resources:
+        mem_mb=RUN.mem_mb("artifacts/account"),
+        runtime=RUN.runtime("artifacts/account"),
+        turns=1,
+    group:
+        group_of("artifacts/account")
     shell:
         "{RUN.job} artifacts/account/{wildcards.name} 2> {log}"
 
@@ -43,5 +60,8 @@ rule assemble_cell:
         touch("stamps/cells/{name}"),
     log:
         "logs/cell/{name}.log",
+    resources:
+        mem_mb=RUN.mem_mb("cells"),
+        runtime=RUN.runtime("cells"),
     shell:
         "{RUN.job} cells/{wildcards.name} 2> {log}"

@@ -7,6 +7,9 @@ rule compile_radio:
         touch("stamps/artifacts/program/{name}"),
     log:
         "logs/program/{name}.log",
+    resources:
+        mem_mb=RUN.mem_mb("artifacts/program"),
+        runtime=RUN.runtime("artifacts/program"),
     shell:
         "{RUN.job} artifacts/program/{wildcards.name} 2> {log}"
 
@@ -17,6 +20,9 @@ rule download_data:
         touch("stamps/artifacts/download/{name}"),
     log:
         "logs/download/{name}.log",
+    resources:
+        mem_mb=RUN.mem_mb("artifacts/download"),
+        runtime=RUN.runtime("artifacts/download"),
     shell:
         "{RUN.job} artifacts/download/{wildcards.name} 2> {log}"
 
@@ -28,6 +34,9 @@ rule prepare_data:
         touch("stamps/artifacts/data/{name}"),
     log:
         "logs/data/{name}.log",
+    resources:
+        mem_mb=RUN.mem_mb("artifacts/data"),
+        runtime=RUN.runtime("artifacts/data"),
     shell:
         "{RUN.job} artifacts/data/{wildcards.name} 2> {log}"
 
@@ -37,6 +46,9 @@ rule build_scenario:
         touch("stamps/artifacts/scenario/{name}"),
     log:
         "logs/scenario/{name}.log",
+    resources:
+        mem_mb=RUN.mem_mb("artifacts/scenario"),
+        runtime=RUN.runtime("artifacts/scenario"),
     shell:
         "{RUN.job} artifacts/scenario/{wildcards.name} 2> {log}"
 
@@ -46,6 +58,12 @@ rule calibrate_mechanism:
         touch("stamps/artifacts/calibration/{name}"),
     log:
         "logs/calibration/{name}.log",
+    resources:
+        mem_mb=RUN.mem_mb("artifacts/calibration"),
+        runtime=RUN.runtime("artifacts/calibration"),
+        turns=1,
+    group:
+        group_of("artifacts/calibration")
     shell:
         "{RUN.job} artifacts/calibration/{wildcards.name} 2> {log}"
 
@@ -57,6 +75,12 @@ rule audit_mechanism:
         touch("stamps/artifacts/audit/{name}"),
     log:
         "logs/audit/{name}.log",
+    resources:
+        mem_mb=RUN.mem_mb("artifacts/audit"),
+        runtime=RUN.runtime("artifacts/audit"),
+        turns=1,
+    group:
+        group_of("artifacts/audit")
     shell:
         "{RUN.job} artifacts/audit/{wildcards.name} 2> {log}"
 
@@ -68,5 +92,8 @@ rule trace_contacts:
         touch("stamps/artifacts/contacts/{name}"),
     log:
         "logs/contacts/{name}.log",
+    resources:
+        mem_mb=RUN.mem_mb("artifacts/contacts"),
+        runtime=RUN.runtime("artifacts/contacts"),
     shell:
         "{RUN.job} artifacts/contacts/{wildcards.name} 2> {log}"

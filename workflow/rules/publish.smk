@@ -11,6 +11,9 @@ rule write_report:
         touch(RUN.reported),
     log:
         "logs/report.log",
+    resources:
+        mem_mb=RUN.publishing_mem_mb,
+        runtime=RUN.publishing_runtime,
     shell:
         "{RUN.job} report 2> {log}"
 
@@ -23,5 +26,8 @@ rule export_to_mlflow:
         touch(RUN.exported),
     log:
         "logs/mlflow.log",
+    resources:
+        mem_mb=RUN.publishing_mem_mb,
+        runtime=RUN.publishing_runtime,
     shell:
         "{RUN.job} mlflow 2> {log}"

@@ -3,33 +3,40 @@
 A key covers all that can change an artifact, so one that exists is up to date. Snakemake is therefore
 shown only the steps that are missing, and neither a file's age nor an edited rule can discard work.
 A rule's output is an empty stamp and not the artifact, since Snakemake deletes outputs before a job.
+A job on a cluster reads the Snakefile again, and then only looks: the results folder is the controller's.
 """
 
+import os
 import shlex
 import shutil
 import sys
 from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack, suppress
+from functools import cached_property
+from logging import LogRecord
 from pathlib import Path
 from typing import Any
 
 from fleetveil.errors import FleetveilError, InputError, suggest
-from fleetveil.experiment import estimate, publish, supervisor
+from fleetveil.experiment import costs, estimate, publish, supervisor
 from fleetveil.experiment.plan import Plan, check_tools
-from fleetveil.experiment.status import status
+from fleetveil.experiment.status import ERROR, status
 from fleetveil.experiment.store import Store
 from fleetveil.files import digest
 
 _CONFIG_KEYS = ("sweep", "overrides", "results", "trials", "plan")
 _STANDALONE = {"benchmark_signatures", "psa_figures"}  # Targets that run no cell.
+_PLAN = "FLEETVEIL_PLAN"  # The stored plan's full path. Cluster jobs inherit the controller's environment.
+_SHORT = {"account", "attack", "audit", "calibration"}
 
 
 class Run:
     """One run of a sweep. Paths are relative to the results folder, where the jobs run."""
 
-    def __init__(self, plan: Plan, store: Store) -> None:
-        self.plan, self.store = plan, store
-        self.pending = plan.to_run(store)
+    def __init__(self, plan: Plan, store: Store, on_node: bool = False) -> None:
+        self.plan, self.store, self._on_node = plan, store, on_node
+        # A cluster job is told its targets, so it need not read every manifest over the network.
+        self.pending = {} if on_node else plan.to_run(store)
         key = digest([plan.dump(), publish.REVISION])
         self.plan_file = f"plans/{key}.json"
         self.report, self.summary = (f"sweeps/{plan.name}/{name}" for name in ("report.html", "summary.csv"))
@@ -38,6 +45,8 @@ class Run:
         )
         self.job = shlex.join([sys.executable, "-m", "fleetveil.experiment.job", self.plan_file])
         self._held, self._sweeping = ExitStack(), True
+        if on_node:
+            return
         store.create()
         for folder in self.pending:
             (store.root / "stamps" / folder).unlink(missing_ok=True)
@@ -45,8 +54,11 @@ class Run:
             (store.root / self.exported).unlink(missing_ok=True)
 
     @classmethod
-    def from_snakemake(cls, config: Mapping[str, Any]) -> "Run":
+    def from_snakemake(cls, config: Mapping[str, Any], on_node: bool = False) -> "Run":
         try:
+            if on_node and _PLAN in os.environ:
+                stored = Path(os.environ[_PLAN])
+                return cls(Plan.load(stored), Store(stored.parents[1]), on_node)
             for key in config:
                 if key not in _CONFIG_KEYS:
                     raise InputError(
@@ -54,13 +66,13 @@ class Run:
                         + suggest(key, _CONFIG_KEYS[:-1])
                     )
             if "plan" in config:  # From `fleetveil run`, which has made the plan already.
-                return cls(Plan.load(Path(config["plan"])), Store(Path.cwd()))
+                return cls(Plan.load(Path(config["plan"])), Store(Path.cwd()), on_node)
             from fleetveil.experiment.sweep import split_overrides
 
             plan = Plan.make(
                 str(config.get("sweep", "demo")), split_overrides(str(config.get("overrides") or ""))
             )
-            return cls(plan, Store(Path(str(config.get("results", "results"))).absolute()))
+            return cls(plan, Store(Path(str(config.get("results", "results"))).absolute()), on_node)
         except FleetveilError as error:
             raise _exit(error) from None
 
@@ -76,9 +88,47 @@ class Run:
 
         def manifests(wildcards: Any) -> list[str]:
             needs = self.plan.steps[f"{parent}/{wildcards.name}"].needs.values()
-            return [f"stamps/{folder}" for folder in needs if folder in self.pending]
+            return [f"stamps/{folder}" for folder in needs if self._waits_for(folder)]
 
         return manifests
+
+    def _waits_for(self, folder: str) -> bool:
+        return not self.store.is_finished(folder) if self._on_node else folder in self.pending
+
+    def mem_mb(self, parent: str) -> Callable[[Any, int], int]:
+        return lambda wildcards, attempt: costs.request_mb(self._cost(parent, wildcards), attempt)
+
+    def runtime(self, parent: str) -> Callable[[Any, int], int]:
+        return lambda wildcards, attempt: costs.request_minutes(self._cost(parent, wildcards), attempt)
+
+    def _cost(self, parent: str, wildcards: Any) -> Mapping[str, float]:
+        return self.plan.steps[f"{parent}/{wildcards.name}"].cost
+
+    def publishing_mem_mb(self, wildcards: Any, attempt: int) -> int:
+        return costs.request_mb(costs.of_publishing(len(self.plan.cells)), attempt)
+
+    def publishing_runtime(self, wildcards: Any, attempt: int) -> int:
+        return costs.request_minutes(costs.of_publishing(len(self.plan.cells)), attempt)
+
+    @cached_property
+    def groups(self) -> dict[str, str]:
+        """The steps that share a cluster job, by folder. The profile sets the size of a stage's batches.
+
+        A group starts when all its inputs are there and fails as one. So a short step follows its own
+        training, and is never batched while it waits for one, which may be slow or fail.
+        On a node there are no groups, which makes a job run its steps one at a time.
+        """
+        groups = {}
+        for folder, step in self.pending.items():
+            if step.stage not in _SHORT or (self.store.work(step) / ERROR).exists():
+                continue  # What failed in the last run goes alone, so that it stops no other again.
+            awaited = [self.pending[need] for need in step.needs.values() if need in self.pending]
+            trainings = [need for need in awaited if need.stage == "train"]
+            if not trainings:
+                groups[folder] = step.stage
+            elif len(trainings) == 1:
+                groups[folder] = groups[trainings[0].folder] = trainings[0].name
+        return groups
 
     def check(self) -> None:
         check_tools(list(self.pending.values()))
@@ -90,6 +140,7 @@ class Run:
             )
 
     def start(self, cores: int, targets: Collection[str]) -> None:
+        os.environ.pop(_PLAN, None)
         self._sweeping = not targets or not set(targets) <= _STANDALONE
         if not self._sweeping:
             return
@@ -100,6 +151,7 @@ class Run:
             raise _exit(error) from None
         supervisor.become_controller()
         self.plan.save(self.store.root / self.plan_file)
+        os.environ[_PLAN] = str(self.store.root / self.plan_file)
         folder = self.store.sweep(self.plan.name)
         self.plan.save(folder / "plan.json")
         # The sweep's folder may hold the report of other overrides, which this run replaces.
@@ -132,6 +184,18 @@ class Run:
                 if now.state == "failed":
                     print(f"{name} failed. {now.detail}", file=sys.stderr)
             self.succeed()
+
+
+def print_cluster_error(record: LogRecord) -> bool:
+    """A filter for Snakemake's log. A job that Slurm refuses or ends cannot report that itself."""
+    if reason := getattr(record, "rule_msg", None):
+        print(reason.partition("sbatch call:")[0].strip(), file=sys.stderr)
+    elif group := getattr(record, "groupid", None):  # Snakemake drops a group's reason.
+        logs = getattr(record, "aux_logs", None)
+        if logs is not None:
+            hint = f"See {logs[0]}." if logs else "Check the account, the partition and their limits."
+            print(f"The job for {group} {'failed' if logs else 'was not accepted'}. {hint}", file=sys.stderr)
+    return True
 
 
 def _exit(error: FleetveilError) -> SystemExit:
