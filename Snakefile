@@ -8,6 +8,10 @@ from fleetveil.experiment.workflow import Run
 
 RUN = Run.from_snakemake(config, on_node=workflow.remote_exec)
 
+if not workflow.non_local_exec:
+    # Snakemake's rate limiter starts another endless timer for each job, which in a long sweep takes a core.
+    workflow.scheduling_settings.max_jobs_per_timespan = None
+
 
 workdir: RUN.store.root
 

@@ -11,7 +11,8 @@ _PREFACE = """# Configuration
 
 Every key, as an override such as `federation.rounds=20`. This page is generated from the schema by
 `python -m fleetveil.experiment.reference`. A cell that names no component has `task=routing`,
-`mechanism=none`, `link=ns3`, `strategy=fedavg` and `attack=none`.
+`mechanism=none`, `link=ns3`, `strategy=fedavg` and `attack=none`. Some defaults depend on the task
+([Data](data.md)) or the map ([Maps](maps.md)); a cell's `config.yaml` has every value that it ran with.
 """
 
 

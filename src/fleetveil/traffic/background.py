@@ -1,6 +1,7 @@
 """Background traffic, cut into episodes: SUMO's random trips, or the user's own demand."""
 
 import copy
+import re
 import tempfile
 from collections.abc import Sequence
 from functools import cache
@@ -46,7 +47,10 @@ def check_demand(map_: str, demand: str) -> None:
 
 def _route(demand: Path, folder: Path) -> None:
     """Turns trips and flows into vehicles with routes, in order of departure."""
-    (folder / _TRIPS).write_bytes(xml_file.read(demand, "scenario.demand")[1])
+    content = xml_file.read(demand, "scenario.demand")[1]
+    if not re.search(rb"<(vehicle|trip|flow)\s", content):
+        raise InputError(f"scenario.demand: {demand} holds no vehicle, trip or flow. Name a .rou.xml file.")
+    (folder / _TRIPS).write_bytes(content)
     try:
         programs.run(
             "duarouter",
@@ -56,8 +60,6 @@ def _route(demand: Path, folder: Path) -> None:
         )
     except RunError as error:
         raise InputError(f"scenario.demand: {demand} does not fit the map. Mend it. {error}") from None
-    if b"<vehicle " not in (folder / _ROUTES).read_bytes():
-        raise InputError(f"scenario.demand: {demand} holds no vehicle, trip or flow. Name a .rou.xml file.")
 
 
 def _cut(folder: Path, horizon_s: int, names: Sequence[str], repeat: bool) -> None:

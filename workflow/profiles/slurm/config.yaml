@@ -4,7 +4,7 @@ __definitions__:
   - from os import environ
   - from subprocess import getstatusoutput
 
-# As in ../default, which Snakemake does not find by itself.
+# As in ../default, since a copy of this profile may be used on its own.
 rerun-triggers: [mtime]
 keep-going: true
 scheduler: greedy
