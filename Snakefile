@@ -8,10 +8,6 @@ from fleetveil.experiment.workflow import Run
 
 RUN = Run.from_snakemake(config, on_node=workflow.remote_exec)
 
-if not workflow.non_local_exec:
-    # Snakemake's rate limiter starts another endless timer for each job, which in a long sweep takes a core.
-    workflow.scheduling_settings.max_jobs_per_timespan = None
-
 
 workdir: RUN.store.root
 
@@ -37,6 +33,9 @@ rule all:
 
 
 onstart:
+    if not workflow.non_local_exec:
+        # The limiter starts another endless timer for each job, which in a long sweep takes a whole core.
+        workflow.scheduler.job_rate_limiter = None
     RUN.start(jobs_at_once(), workflow.dag_settings.targets)
     watch_cluster()
 

@@ -1,6 +1,7 @@
 description: >-
   The PSA paper's Table I and Figs. 4 and 5b on MNIST: 1,000 clients, 150 rounds, three seeds. One upload
-  that serves R resolutions, against R flat runs. Add task=cifar10 for the other half.
+  that serves R resolutions, against R flat runs. Add mechanism.epsilon=6,12,30 for all of Fig. 5b, or
+  task=cifar10 for the other half.
 overrides:
   - task=mnist
   - link=ideal
@@ -19,4 +20,4 @@ grids:
   - - mechanism=psa,ddg
     - mechanism.stages=4
     - mechanism.rotation=2
-    - mechanism.epsilon=6,30
+    - mechanism.epsilon=30

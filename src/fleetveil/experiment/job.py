@@ -25,6 +25,8 @@ from fleetveil.experiment.stages import STAGES, Job
 from fleetveil.experiment.store import Store
 from fleetveil.files import locked, read_json, write_text
 
+gc.set_threshold(100_000)  # A round makes many small objects and hardly any cycles.
+
 _SLOW_STARTS = {
     "program": "Compiling the radio.",
     "download": "Downloading the data.",
@@ -81,8 +83,6 @@ def _fail(plan: Plan, store: Store, target: str, message: str) -> int:
 
 
 def _attempt(plan: Plan, store: Store, arguments: argparse.Namespace, last: bool) -> int:
-    # A round of a large fleet makes many small objects and hardly any cycles.
-    gc.set_threshold(100_000)
     try:
         if arguments.target == "report":
             publish.write_report(plan, store)

@@ -169,7 +169,7 @@ def attacks(series: Sequence[Series]) -> Table:
                 _NOTHING if math.isnan(control) else _PERCENT(control),
                 _PERCENT(chance),
             ]
-            scores = [f"{1 - accuracy:.3f}", f"{advantage(accuracy, chance):.3f}".replace("-", "−")]
+            scores = [f"{1 - accuracy:.3f}", f"{advantage(accuracy, chance):z.3f}".replace("-", "−")]
             rows.append([one.label, one.link, ATTACKERS.get(name, name), *shares, *scores])
     heads = ["found", "95% interval", "shuffled control", "chance", "privacy score", "advantage"]
     return Table(["", "link", "attacker", *heads], rows)

@@ -15,7 +15,7 @@ from fleetveil.tasks.routing.settings import Routing
 # Sums may be reordered, but infinities and NaN must keep their meaning.
 _compiled = njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
 _F = np.float32
-_SPAN = 6  # Steps whose targets are computed at once. More would not fit the cache.
+_SPAN = 6  # Batches of targets that are computed at once. More would not fit the cache.
 _BETA_1, _BETA_2, _ADAM_EPSILON = 0.9, 0.999, 1e-8
 _NEGLIGIBLE = _F(1e-30)  # A dead unit's moments would decay into denormal numbers, which are slow.
 
@@ -34,20 +34,20 @@ class FusedLearner(Learner):
             np.ones((_SPAN * task.batch, width + 1), dtype=_F) for width in network.widths[:-1]
         ]
         self._inputs = [inputs[: task.batch] for inputs in self._most_inputs]
+        self._goals = np.zeros(task.replay, dtype=_F)  # By position in the replay.
         self._errors = [np.zeros((task.batch, width), dtype=_F) for width in network.widths[1:]]
 
     def learn(self, vehicle: int, replay: Replay, batches: np.ndarray) -> None:
         while len(batches):
             until_sync = self.task.target_sync_steps - int(self.since_sync[vehicle])
-            steps = min(len(batches), until_sync, _SPAN)
-            self._learn(vehicle, replay.rows, batches[:steps])
-            self.since_sync[vehicle] += steps
-            if steps == until_sync:
+            self._learn(vehicle, replay.rows, batches[:until_sync])
+            self.since_sync[vehicle] += min(len(batches), until_sync)
+            if len(batches) >= until_sync:
                 self.adopt(vehicle, self.online[vehicle])
-            batches = batches[steps:]
+            batches = batches[until_sync:]
 
     def _learn(self, vehicle: int, rows: np.ndarray, batches: np.ndarray) -> None:
-        """Steps between which the target network does not change, so that it runs once for them all."""
+        """Steps between which the target network does not change, so that it sees each transition once."""
         task, model, layers = self.task, self.online[vehicle], self._layers[vehicle]
         moments, inputs, errors = (
             (self.adam_mean[vehicle], self.adam_square[vehicle]),
@@ -55,11 +55,14 @@ class FusedLearner(Learner):
             self._errors,
         )
         width, steps = self.network.widths[0], int(self.adam_steps[vehicle])
-        all_inputs = [most[: batches.size] for most in self._most_inputs]
-        targets = _forward(self._target_layers[vehicle], all_inputs, rows, batches.ravel(), width + 3)
-        for batch, following in zip(batches, targets.reshape(*batches.shape, -1), strict=True):
+        drawn, most = _distinct(batches, len(rows)), len(self._most_inputs[0])
+        for some in (drawn[at : at + most] for at in range(0, len(drawn), most)):
+            some_inputs = [buffer[: len(some)] for buffer in self._most_inputs]
+            following = _forward(self._target_layers[vehicle], some_inputs, rows, some, width + 3)
+            _bellman(following, rows, some, width, self._goals)
+        for batch in batches:
             predicted = _forward(layers, inputs, rows, batch, 0)
-            _huber_slopes(predicted, following, rows, batch, width, task.huber, errors[-1])
+            _huber_slopes(predicted, self._goals, rows, batch, width, task.huber, errors[-1])
             for at in range(len(layers) - 1, 0, -1):
                 np.matmul(inputs[at].T, errors[at], self._gradients[at])
                 _through_relu(np.matmul(errors[at], layers[at][:-1].T, errors[at - 1]), inputs[at])
@@ -105,24 +108,42 @@ def _through_relu(errors: np.ndarray, values: np.ndarray) -> None:
 
 
 @_compiled
+def _distinct(batches: np.ndarray, capacity: int) -> np.ndarray:
+    drawn = np.zeros(capacity, dtype=np.bool_)
+    for position in batches.flat:
+        drawn[position] = True
+    return np.flatnonzero(drawn)
+
+
+@_compiled
+def _bellman(
+    following: np.ndarray, rows: np.ndarray, positions: np.ndarray, width: int, goals: np.ndarray
+) -> None:
+    """A row holds the fields of `Transitions` in order."""
+    for at in range(len(positions)):
+        row, best = rows[positions[at]], _F(-np.inf)
+        for action in range(following.shape[1]):
+            best = max(best, following[at, action] + row[2 * width + 3 + action])
+        goals[positions[at]] = row[width + 1] + row[width + 2] * best
+
+
+@_compiled
 def _huber_slopes(
     predicted: np.ndarray,
-    following: np.ndarray,
+    goals: np.ndarray,
     rows: np.ndarray,
     batch: np.ndarray,
     width: int,
     threshold: float,
     slopes: np.ndarray,
 ) -> None:
-    """The mean loss's derivative is the clamped error. A row holds the fields of `Transitions` in order."""
+    """The mean loss's derivative is the clamped error."""
     slopes.fill(0)
     for at in range(len(batch)):
-        row, best = rows[batch[at]], _F(-np.inf)
-        for action in range(following.shape[1]):
-            best = max(best, following[at, action] + row[2 * width + 3 + action])
-        taken, reward, discount = int(row[width]), row[width + 1], row[width + 2]
-        error = predicted[at, taken] - (reward + discount * best)
-        slopes[at, taken] = min(max(error, -threshold), threshold) / len(batch)
+        taken = int(rows[batch[at], width])
+        slopes[at, taken] = min(max(predicted[at, taken] - goals[batch[at]], -threshold), threshold) / len(
+            batch
+        )
 
 
 @_compiled
