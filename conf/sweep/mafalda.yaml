@@ -9,7 +9,7 @@ overrides:
   - task.block_rows=300
   - task.gap_rows=60
   - mechanism=none,clip_noise
-  - mechanism.sigma=0,0.01,0.03,0.1,0.3
+  - mechanism.sigma=0,0.03,0.1,0.3
   - link=ideal
   - attack=identity
   - seed=0,1,2

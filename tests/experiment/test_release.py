@@ -87,7 +87,11 @@ def test_a_rollback_an_edit_and_another_survivor_set_are_refused(results, releas
     earlier = ledger.read_text()
     release(cell, 1, 3)
     latest = ledger.read_text()
-    for text in (earlier, latest.replace('"resolution": 3', '"resolution": 1')):
+    for text in (
+        earlier,
+        latest.replace('"resolution": 3', '"resolution": 1'),
+        latest.replace('"eps_run": ', '"eps_run": -'),
+    ):
         ledger.write_text(text)
         assert "edited, rolled back or removed" in release(cell, 2, 2, status=1)
     ledger.write_text(latest)

@@ -31,10 +31,11 @@ def read(tmp_path, content, name="log.csv", **settings):
         PLAIN.replace("label", " Label ").replace("3,NA,café", "3,#N/A,Café ").replace("\n", "\r"),
         PLAIN.replace("b,-", "car,speed,rpm,label\nb,-").replace("\n", ",\n"),
         "".join(f"{at - 1 if at else ''},{line}\n" for at, line in enumerate(PLAIN.splitlines())),
+        EUROPEAN.replace("1300,25", "1.30025E+03").replace("900", "９００").replace("-12,75", "12,75-"),
         gzip.compress(PLAIN.encode()),
         pd.read_csv(pd.io.common.StringIO(PLAIN)).set_axis([5, 9, 2, 1]).to_parquet(),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_table_as_people_save_it(tmp_path, content):
     table = read(tmp_path, content)
@@ -67,6 +68,11 @@ def test_a_table_as_people_save_it(tmp_path, content):
         (PLAIN, {"time": "speed"}, "line 3, has '', which is neither a number nor a time"),
         ("", {}, "has no row with a label"),
         (b"PK\x03\x04", {}, "Save the table as CSV"),
+        (
+            PLAIN.replace("a,0.5", '"a,0.5').replace("b,3", 'b",3'),
+            {},
+            "line 2, has more cells than its header, or a quote",
+        ),
         (b"PAR1 cut short", {}, "is damaged"),
     ],
 )
@@ -134,3 +140,23 @@ def test_the_mafalda_files_load_as_published(real_data):
     np.testing.assert_array_equal(
         table.features[0, :7], [np.nan, 0, np.nan, np.nan, np.nan, 0.0156, 25.49019623]
     )
+
+
+def test_what_the_reader_assumes_is_said_and_ids_stay_apart(tmp_path):
+    table = read(
+        tmp_path,
+        "car;label;lat;v\n#a;y;48.130;0,5\n#A;n;48.131;\nNA;n;1;1\n#a;y;1\n# a comment\n".replace(
+            "#a;y;1", "b;y;1"
+        ),
+    )
+    assert table.clients == ["#A", "#a", "b"]
+    assert all(
+        fact in " ".join(table.notes)
+        for fact in ("48.130 is read with a thousands", "from line 5, are short")
+    )
+    ids = pd.DataFrame(
+        {"car": pd.array([10**17 + 1, 10**17 + 2, None], "Int64"), "x": 1.0, "label": [0, 1, 1]}
+    )
+    assert len(read(tmp_path, ids.to_parquet()).clients) == 2
+    with pytest.raises(InputError, match="Give it one role"):
+        read(tmp_path, PLAIN, categories=["label"])

@@ -1,6 +1,5 @@
 """The record of a training run's later releases: a hash chain, which each release's file points into."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
@@ -15,17 +14,30 @@ from fleetveil.privacy.secure.gate import Refused
 class Ledger:
     path: Path
     entries: list[dict[str, Any]]
+    eps_run: float | None  # With every entry charged.
 
     @classmethod
-    def open(cls, path: Path, receipts: Iterable[str]) -> "Ledger":
+    def open(cls, path: Path) -> "Ledger":
         """Refuses a ledger that was edited, or that is older than a release that it once recorded."""
-        entries = check_format(read_json(path), path)["entries"] if path.exists() else []
-        links = [
-            _link(entry, before) for entry, before in zip(entries, [{"link": ""}, *entries], strict=False)
-        ]
-        if links != [entry["link"] for entry in entries] or not set(receipts) <= set(links):
+        stored = check_format(read_json(path), path) if path.exists() else {"entries": [], "eps_run": None}
+        ledger, links = cls(path, stored["entries"], stored["eps_run"]), [""]
+        for entry in ledger.entries:
+            links.append(_link(entry, links[-1]))
+        receipts = {file.name.split(".")[-2] for file in ledger.releases.glob("round-*.npz")}
+        whole = links[1:] == [entry["link"] for entry in ledger.entries] and receipts <= set(links)
+        if not whole or (
+            path.exists() and stored.get("link") != _link({"eps_run": ledger.eps_run}, links[-1])
+        ):
             raise Refused(f"{path} was edited, rolled back or removed. Restore its latest copy.")
-        return cls(path, entries)
+        return ledger
+
+    @property
+    def releases(self) -> Path:
+        return self.path.parents[1] / "releases" / self.path.stem
+
+    @property
+    def _head(self) -> str:
+        return str(self.entries[-1]["link"]) if self.entries else ""
 
     def charge(self, group: int, round_: int, resolution: int, survivors: str, aggregate: str) -> str:
         """Returns the entry's link. A request that was recorded before adds nothing."""
@@ -46,10 +58,8 @@ class Ledger:
                     )
                 if earlier["resolution"] == resolution:
                     return str(earlier["link"])
-        self.entries.append(
-            entry | {"link": _link(entry, self.entries[-1] if self.entries else {"link": ""})}
-        )
-        return str(self.entries[-1]["link"])
+        self.entries.append(entry | {"link": _link(entry, self._head)})
+        return self._head
 
     def finest(self, group: int) -> list[int]:
         """For each round with a release."""
@@ -59,9 +69,10 @@ class Ledger:
         return list({round_: resolution for resolution, round_ in own}.values())
 
     def save(self, eps_run: float, delta: float) -> None:
-        write_json(self.path, {"format": FORMAT, "eps_run": eps_run, "delta": delta, "entries": self.entries})
+        total = {"eps_run": eps_run, "link": _link({"eps_run": eps_run}, self._head)}
+        write_json(self.path, {"format": FORMAT, **total, "delta": delta, "entries": self.entries})
 
 
-def _link(entry: dict[str, Any], before: dict[str, Any]) -> str:
+def _link(entry: dict[str, Any], before: str) -> str:
     content = {name: value for name, value in entry.items() if name != "link"}
-    return sha256(strict_json([before["link"], content]).encode()).hexdigest()
+    return sha256(strict_json([before, content]).encode()).hexdigest()

@@ -1,11 +1,14 @@
 """Hands a sweep's files to the report and to MLflow."""
 
+import math
 from typing import TYPE_CHECKING
 
+from fleetveil.experiment.ledger import Ledger
 from fleetveil.experiment.plan import Plan
 from fleetveil.experiment.status import status
 from fleetveil.experiment.store import Store
-from fleetveil.files import digest, locked, read_json, write_text
+from fleetveil.files import digest, locked, write_text
+from fleetveil.privacy.secure.gate import Refused
 from fleetveil.report import databases
 
 if TYPE_CHECKING:
@@ -22,8 +25,10 @@ def gather(plan: Plan, store: Store) -> "SweepResult":
     for cell in plan.cells:
         now = status(plan, store, cell)
         folders = {role: store.root / f for role, f in cell.folders.items() if store.is_finished(f)}
-        ledger = store.ledger(cell.folders["train"])
-        released = read_json(ledger)["eps_run"] if ledger.exists() else None
+        try:
+            released = Ledger.open(store.ledger(cell.folders["train"])).eps_run
+        except Refused:  # What was released is then unknown, and at most everything.
+            released = math.inf
         cells.append(CellResult(cell.name, now.state, now.detail, cell.config, cell.axes, folders, released))
     return SweepResult(plan.name, plan.description, plan.axes, cells, plan.select)
 

@@ -33,9 +33,9 @@ def release(store: Store, cell: str, round_: int, resolution: int) -> list[str]:
         raise InputError(
             f"Round {round_} of {name} had too few survivors, so nothing was sealed. Name another."
         )
-    out, lines = store.root / "releases" / path.stem, []
+    lines = []
     with locked(store.root / "locks" / f"ledger-{path.stem}"):
-        ledger = Ledger.open(path, (receipt.name.split(".")[-2] for receipt in out.glob("round-*.npz")))
+        ledger = Ledger.open(path)
         recorded, opened = len(ledger.entries), {}
         for custody in groups:
             opened[custody.public.group] = _open(mechanism, custody, folder, ledger, round_, resolution)
@@ -46,7 +46,7 @@ def release(store: Store, cell: str, round_: int, resolution: int) -> list[str]:
         )
         ledger.save(epsilon, mechanism.delta)  # Before anything is shown.
         for group, (link, arrays) in opened.items():
-            target = out / f"round-{round_}-group-{group}-resolution-{resolution}.{link}.npz"
+            target = ledger.releases / f"round-{round_}-group-{group}-resolution-{resolution}.{link}.npz"
             with replacing(target) as draft:
                 np.savez(draft, allow_pickle=False, **arrays)
             lines.append(f"The mean update of {len(arrays['survivors'])} survivors: {target}")

@@ -78,7 +78,10 @@ class CellResult:
         }
         if self.eps_released:
             # The other figures are training's, and do not cover all that was shown.
-            found |= {"eps_run": max(self.eps_released, found["eps_run"]), "eps_run_peer": None}
+            found |= {
+                "eps_run": min(max(self.eps_released, found["eps_run"]), found["eps_run_all_stages"]),
+                "eps_run_peer": None,
+            }
             found |= {"eps_upload": None, "eps_upload_peer": None}
         for name, scores in self.read("attacks").items():
             found[f"{name}_accuracy"] = scores["accuracy"]

@@ -115,6 +115,11 @@ class Identity(Attack):
         return trained.chosen if trained else None
 
 
+def _relabelled(senders: np.ndarray, clients: int, rng: np.random.Generator) -> np.ndarray:
+    """Among all members, so that even a round with one upload is shuffled."""
+    return np.asarray(rng.permutation(np.r_[senders, np.setdiff1d(range(clients), senders)])[: len(senders)])
+
+
 class _Trained:
     """Every attacker, once on the collected labels and once on labels shuffled within each round."""
 
@@ -135,7 +140,10 @@ class _Trained:
         self._classifiers: dict[tuple[str, bool], Callable[[np.ndarray], np.ndarray]] = {}
         self._adaptive = {}
         for shuffled in (True, False):
-            told = [(rows, rng.permutation(senders) if shuffled else senders) for rows, senders in collected]
+            told = [
+                (rows, _relabelled(senders, clients, rng) if shuffled else senders)
+                for rows, senders in collected
+            ]
             labels, scores = np.concatenate([senders for _, senders in told]), {}
             for name in classifiers.NAMES:
                 self._classifiers[name, shuffled] = classifiers.fit(name, features, labels, seed)

@@ -11,6 +11,8 @@ from fleetveil.errors import RunError
 from fleetveil.privacy.protocol import Upload
 from fleetveil.streams import stream
 
+_SHORTEST_UNIQUE_BYTES = 16  # Shorter payloads repeat by chance.
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -45,7 +47,9 @@ def batches(view: View, group: int, collect_rounds: int, seed: int) -> Iterator[
         telling = (lengths > 1e-30) & (lengths < 1e70)
         order = stream(seed, "order of arrival", group, logged.round).permutation(np.flatnonzero(telling))
         for at in order:
-            digest = hashlib.sha256(logged.inbox[Upload.name][estimate.senders[at]]).digest()
+            if len(payload := logged.inbox[Upload.name][estimate.senders[at]]) < _SHORTEST_UNIQUE_BYTES:
+                continue
+            digest = hashlib.sha256(payload).digest()
             if logged.round <= collect_rounds:
                 collected[digest] = logged.round
             elif digest in collected:

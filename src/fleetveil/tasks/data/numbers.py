@@ -10,6 +10,7 @@ from fleetveil.tasks.data.sheets import Sheet
 
 MISSING = ("", "na", "n/a", "n.a.", "#n/a", "nan", "<na>", "null", "\\n")
 _NO_NUMBER = (*MISSING, "none", "nil", "-", "–", "—", "--", "?", ".")
+_WIDE = {0xFF00 + at: 0x20 + at for at in range(1, 0x5F)}  # Full-width digits and signs.
 _TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 
 
@@ -23,7 +24,7 @@ _PATTERNS = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
 
 def _tidy(column: pd.Series) -> pd.Series:
     """The cells that are not empty, in one spelling."""
-    text = column.str.lower()
+    text = column.str.translate(_WIDE).str.lower() if not column.str.isascii().all() else column.str.lower()
     text = text[~text.isin(_NO_NUMBER)].replace(_TRUTHS)
     for old, new in [
         ("[−–]", "-"),
@@ -31,6 +32,7 @@ def _tidy(column: pd.Series) -> pd.Series:
         (r'^="(.*)"$', r"\1"),
         (r"^'| (%)$", r"\1"),
         (r"^\((.*)\)$", r"-\1"),
+        (r"^([\d.,]+)-$", r"-\1"),
     ]:
         text = text.str.replace(old, new, regex=True)
     return text
@@ -45,12 +47,14 @@ def convert(sheet: Sheet, names: Sequence[str], decimal: str) -> dict[str, np.nd
         for name, text in tidied.items()
     }
     numeric = [name for name, fit in fits.items() if 2 * fit.any(axis=1).sum() >= len(fit)]
-    mark = (
-        _mark(sheet, {name: (tidied[name], fits[name]) for name in numeric}) if decimal == "auto" else decimal
-    )
+    demands = {name: _demanded(fits[name]) for name in numeric}
+    in_use = set(demands.values()) - {None}
     for name in names:
         if name in numeric:
             text = tidied[name]
+            mark = (
+                decimal if decimal != "auto" else demands[name] or _by_the_others(sheet, name, text, in_use)
+            )
             if len(wrong := text.index[~fits[name][mark]]):
                 raise InputError(
                     f"task.data: {sheet.path}, line {wrong[0]}, has {cells[name][wrong[0]]!r} in the column "
@@ -73,16 +77,25 @@ def _values(text: pd.Series, mark: str) -> pd.Series:
     return bare.astype(object).astype(float) / np.where(text.str.endswith("%"), 100, 1)
 
 
-def _mark(sheet: Sheet, columns: dict[str, tuple[pd.Series, pd.DataFrame]]) -> str:
-    """The decimal mark that more cells demand. If none does, 1.234 may be either."""
-    votes = {m: sum((fit[m] & ~fit.all(axis=1)).sum() for _, fit in columns.values()) for m in _PATTERNS}
-    if any(votes.values()):
-        return max(votes, key=votes.__getitem__)
-    for name, (text, _) in columns.items():
-        doubtful = text[text.str.contains("," if sheet.delimiter in (",", None) else "[.,]")]
-        if len(doubtful):
-            raise InputError(
-                f"task.data: in {sheet.path}, line {doubtful.index[0]}, the {name} {doubtful.iloc[0]} may "
-                "have a decimal mark or a thousands mark. Set task.decimal=point or task.decimal=comma."
+def _demanded(fit: pd.DataFrame) -> str | None:
+    """The decimal mark that more of a column's cells need, if any needs one."""
+    votes = fit[~fit.all(axis=1)].sum()
+    return str(votes.idxmax()) if votes.any() else None
+
+
+def _by_the_others(sheet: Sheet, name: str, text: pd.Series, in_use: set[str | None]) -> str:
+    """For a column in which 1.234 may be either."""
+    if len(in_use) == 1:
+        if len(grouped := text[text.str.contains("," if "point" in in_use else "[.]")]):
+            sheet.notes.append(
+                f"in {name}, {grouped.iloc[0]} is read with a thousands mark, like the other columns."
             )
+        return str(*in_use)
+    if len(
+        doubtful := text[text.str.contains("," if sheet.delimiter in (",", None) and not in_use else "[.,]")]
+    ):
+        raise InputError(
+            f"task.data: in {sheet.path}, line {doubtful.index[0]}, the {name} {doubtful.iloc[0]} may have a "
+            "decimal mark or a thousands mark. Set task.decimal=point or task.decimal=comma."
+        )
     return "point"

@@ -46,6 +46,13 @@ class Samples:
             return cls(**stored)
 
 
+def narrowest_gap(owners: np.ndarray, parts: np.ndarray) -> float:
+    """The fewest rows that lie between two parts of one owner's."""
+    used = np.flatnonzero(parts != UNUSED)
+    meet = (np.diff(parts[used]) != 0) & (np.diff(owners[used]) == 0)
+    return float(np.diff(used)[meet].min() - 1) if meet.any() else np.inf
+
+
 def split_by_block(owners: np.ndarray, validation: float, test: float, block: int, gap: int) -> np.ndarray:
     """Deals each owner's rows out in runs of up to `block`, in ten runs at least.
 

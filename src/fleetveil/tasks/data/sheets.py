@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
@@ -24,6 +24,7 @@ class Sheet:
     path: Path
     cells: pd.DataFrame  # Indexed by line, or by row in Parquet. Text is stripped.
     delimiter: str | None
+    notes: list[str] = field(default_factory=list)  # What the reader had to assume.
 
 
 def plain(name: object) -> str:
@@ -56,7 +57,7 @@ def _parquet(path: Path, raw: bytes) -> pd.DataFrame:
         file = pq.ParquetFile(io.BytesIO(raw))
         size = 8 * file.metadata.num_rows * file.metadata.num_columns
         limits.check(size, limits.TABLE_BYTES, f"The unpacked size of {path}", "Use a part of it.")
-        cells = file.read().to_pandas(ignore_metadata=True)
+        cells = file.read().to_pandas(ignore_metadata=True, integer_object_nulls=True)
     except (pa.ArrowException, OSError, ValueError) as error:
         raise InputError(f"task.data: {path} is damaged ({error}). Export it again.") from None
     cells = cells.loc[:, ~cells.columns.str.startswith("__index_level_")].set_axis(range(1, len(cells) + 1))
@@ -70,17 +71,20 @@ def _delimited(path: Path, text: str, label: str) -> Sheet:
     start, delimiter, header = _find_header(path, lines, label)
     reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True, strict=False)
     rows, names, width, before = {}, [plain(name) for name in header], len(header), start + 1
+    short: list[int] = []
     try:
         for row in reader:
             line, before = before + 1, start + 1 + reader.line_num
-            cells = [cell.strip() for cell in row]
-            if not any(cells) or (cells[0].startswith("#") and not any(cells[width - 1 :])):
+            cells = [cell.strip().strip("\0") for cell in row]
+            if not any(cells) or (cells[0].startswith("#") and len(cells) < width):
                 continue
-            if any(cells[width:]) or before - line > 50:
+            swallowed = any("\n" in cell and cell.count(delimiter) >= width - 1 for cell in cells)
+            if any(cells[width:]) or swallowed:
                 raise InputError(
                     f"task.data: {path}, line {line}, has more cells than its header, or a quote that never "
                     f"closes. Put quotes around a cell that holds {delimiter!r}."
                 )
+            short += [line] * (len(cells) < width and any(header[len(cells) :]))
             # Files that were joined repeat their header.
             if plain(cells[0]) != names[0] or [plain(cell) for cell in cells[:width]] != names:
                 rows[line] = cells[:width] + [""] * (width - len(cells))
@@ -90,7 +94,12 @@ def _delimited(path: Path, text: str, label: str) -> Sheet:
         ) from None
     table = pd.DataFrame(list(rows.values()), index=list(rows), columns=header, dtype=str)
     # A column with no name is a row number, or an empty margin.
-    return Sheet(path, table.loc[:, [bool(re.sub(r"^unnamed: \d+$", "", name)) for name in names]], delimiter)
+    named = table.loc[:, [bool(re.sub(r"^unnamed: \d+$", "", name)) for name in names]]
+    notes = [
+        f"{len(short):,} rows, from line {at}, are short. Their last cells count as empty."
+        for at in short[:1]
+    ]
+    return Sheet(path, named, delimiter, notes)
 
 
 def _find_header(path: Path, lines: list[str], label: str) -> tuple[int, str, list[str]]:

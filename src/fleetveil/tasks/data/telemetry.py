@@ -1,8 +1,8 @@
 """A user's table, from one file or a folder, as samples with their clients."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -40,38 +40,46 @@ class Telemetry:
     fingerprint: str
 
 
-def files(path: Path) -> list[Path]:
+def files(path: Path) -> tuple[list[Path], list[str]]:
+    """The tables, and the names of a folder's other entries."""
     if not path.exists():
         raise InputError(
             f"task.data: {path} does not exist. Name a CSV, TSV or Parquet file, or a folder of them."
         )
     if path.is_file():
-        return [path]
+        return [path], []
+    entries = [
+        entry
+        for entry in sorted(path.iterdir())
+        if not re.match(r"[.~]|_SUCCESS$|(readme|licen[cs]e)(\.|$)", entry.name, re.IGNORECASE)
+    ]
     found = [
-        file
-        for file in sorted(path.iterdir())
-        if file.is_file()
-        and file.name.lower().removesuffix(".gz").endswith(sheets.SUFFIXES)
-        and not re.match(r"[.~_]|readme|licen[cs]e", file.name, re.IGNORECASE)
+        e
+        for e in entries
+        if e.is_file() and re.sub(r"\.(gz|bz2)$", "", e.name.lower()).endswith(sheets.SUFFIXES)
     ]
     if not found:
         raise InputError(
             f"task.data: {path} holds no {', '.join(sheets.SUFFIXES)} file. Name the folder that does."
         )
-    return found
+    return found, [entry.name for entry in entries if entry not in found]
 
 
 def read(path: Path, layout: Layout) -> Telemetry:
-    paths = files(path)
+    paths, skipped = files(path)
     limits.check(
         sum(p.stat().st_size for p in paths), limits.TABLE_BYTES, f"The size of {path}", "Use a part of it."
     )
-    return _read(path, tuple((one, one.stat().st_mtime_ns, one.stat().st_size) for one in paths), layout)
+    return _read(
+        path, tuple((one, one.stat().st_mtime_ns, one.stat().st_size) for one in paths), (*skipped,), layout
+    )
 
 
 @lru_cache(maxsize=2)
-def _read(path: Path, stamped: tuple[tuple[Path, int, int], ...], layout: Layout) -> Telemetry:
-    notes: list[str] = []
+def _read(
+    path: Path, stamped: tuple[tuple[Path, int, int], ...], skipped: Sequence[str], layout: Layout
+) -> Telemetry:
+    notes = [f"{name} is no CSV, TSV or Parquet file, and is left out." for name in skipped]
     paths = [one for one, _, _ in stamped]
     usable = {one: sheet for one in paths if (sheet := _labelled(one, layout, notes))}
     if not usable:
@@ -88,6 +96,10 @@ def _read(path: Path, stamped: tuple[tuple[Path, int, int], ...], layout: Layout
         "categories": layout.categories,
     }
     special = {plain(_column(first, key, name)) for key, names in named.items() for name in names if name}
+    if plain(layout.label) in map(plain, [layout.client, layout.time, *layout.categories]):
+        raise InputError(
+            f"task.label: {layout.label} is also the client, the time or a category. Give it one role."
+        )
     names = [name for name in first.cells.columns if plain(name) not in special]
     for sheet in usable.values():
         if extra := {*map(plain, sheet.cells.columns)} - special - {*map(plain, names)}:
@@ -99,6 +111,7 @@ def _read(path: Path, stamped: tuple[tuple[Path, int, int], ...], layout: Layout
         return pd.concat([_text(s.cells[_column(s, key, name)]) for s in usable.values()], ignore_index=True)
 
     columns = _numeric_columns(list(usable.values()), names, layout.decimal, notes)
+    notes += [f"{sheet.path.name}: {note}" for sheet in usable.values() for note in sheet.notes]
     for name in layout.categories:
         codes, values = _encode(text("categories", name))
         limits.check(
@@ -116,7 +129,7 @@ def _read(path: Path, stamped: tuple[tuple[Path, int, int], ...], layout: Layout
             f"task.label: in {path} every row has the {layout.label} {classes[0]}. Name a column that varies."
         )
     if layout.client:
-        owners, clients = _encode(text("client", layout.client))
+        owners, clients = _encode(text("client", layout.client), str)
     else:
         owners = np.repeat(range(len(usable)), [len(sheet.cells) for sheet in usable.values()])
         clients = [one.name for one in usable]
@@ -160,11 +173,11 @@ def _text(column: pd.Series) -> pd.Series:
     return text.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True).str.replace(r"^'", "", regex=True)
 
 
-def _encode(text: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Spellings that differ only in case or spacing are one value."""
+def _encode(text: pd.Series, same: Callable[[str], str] = plain) -> tuple[np.ndarray, list[str]]:
+    """By default, spellings that differ only in case or spacing are one value."""
     codes, spellings = pd.factorize(text)
     values, first, merged = np.unique(
-        [plain(one) for one in spellings], return_index=True, return_inverse=True
+        [same(one) for one in spellings], return_index=True, return_inverse=True
     )
     return merged[codes], [str(spellings[at]) for at in first[: len(values)]]
 
@@ -174,7 +187,9 @@ def _labelled(path: Path, layout: Layout, notes: list[str]) -> Sheet | None:
     if sheet := sheets.read(path, layout.label):
         keep = ~_text(sheet.cells[_column(sheet, "label", layout.label)]).str.lower().isin(numbers.MISSING)
         if layout.client:
-            keep &= _text(sheet.cells[_column(sheet, "client", layout.client)]) != ""
+            keep &= ~_text(sheet.cells[_column(sheet, "client", layout.client)]).str.lower().isin(
+                numbers.MISSING
+            )
         if keep.any() and not keep.all():
             first = keep.index[~keep][0]
             notes.append(
@@ -182,7 +197,7 @@ def _labelled(path: Path, layout: Layout, notes: list[str]) -> Sheet | None:
                 "are left out."
             )
         if keep.any():
-            return Sheet(path, sheet.cells[keep], sheet.delimiter)
+            return replace(sheet, cells=sheet.cells[keep])
     notes.append(f"{path.name} has no labelled row, so it is no client.")
     return None
 

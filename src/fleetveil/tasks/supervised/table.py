@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+import numpy as np
 from pydantic import Field
 
 from fleetveil.errors import InputError
 from fleetveil.registry import Name, Names
-from fleetveil.tasks.data.samples import TEST, TRAIN, VALIDATION, Samples, split_by_block
+from fleetveil.tasks.data.samples import TEST, TRAIN, VALIDATION, Samples, narrowest_gap, split_by_block
 from fleetveil.tasks.supervised.settings import Perceptron
 from fleetveil.tasks.task import TASKS
 
@@ -92,8 +93,17 @@ class Table(Perceptron):
                 f"task.data has {len(parts)} rows, too few to train {clients} clients and to test. Add "
                 "rows: at least one client needs three."
             )
+        gap = narrowest_gap(table.owners, parts)
         sizes = f"{len(parts):,} rows, {len(table.feature_names)} features, {len(table.classes)} classes"
-        return [f"{Path(self.data or '').name}: {sizes} and {len(table.clients)} clients.", *table.notes]
+        rows = sorted(zip(np.bincount(table.labels).tolist(), table.classes, strict=True))
+        rarest = ", ".join(f"{name!r} {count:,}" for count, name in rows[:8])  # A slip in a label shows here.
+        return [
+            f"{Path(self.data or '').name}: {sizes} and {len(table.clients)} clients.",
+            f"Rows of each class, from the rarest: {rarest}.",
+            *table.notes,
+            *[f"Some blocks are so short that the gap is {gap:.0f} rows, and not task.gap_rows."]
+            * (gap < self.gap_rows),
+        ]
 
     def data_key(self) -> dict[str, Any]:
         return {"content": self.read().fingerprint, **self.model_dump(include=_READ_BY_THE_DATA_STAGE)}
