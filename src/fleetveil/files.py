@@ -101,6 +101,8 @@ def read_json(path: Path) -> Any:
 
 
 def _strict(value: Any) -> Any:
+    if hasattr(value, "tolist"):  # NumPy's.
+        value = value.tolist()
     if isinstance(value, dict):
         return {key: _strict(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

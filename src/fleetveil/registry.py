@@ -60,6 +60,7 @@ class Component(Settings):
         return {"name": self.name, "revision": self.revision, **source, **super().key()}
 
 
+_RESERVED = {"name", "revision", "source", "offers", "needs"}
 C = TypeVar("C", bound=Component)
 Registered = TypeVar("Registered", bound=type)
 
@@ -76,6 +77,10 @@ class Registry(Generic[C]):
         name = getattr(member, "name", None)
         if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z]\w{0,39}", name, re.ASCII):
             raise InputError(f'{member.__name__} needs a name of letters, digits and _, as in name = "mine".')
+        if taken := sorted(_RESERVED & set(getattr(member, "model_fields", ()))):
+            raise InputError(
+                f"{self.group}={name} has a field called {taken[0]}, which is reserved. Rename it."
+            )
         if missing := sorted(getattr(member, "__abstractmethods__", ())):
             raise InputError(f"{self.group}={name} does not define {', '.join(missing)}. Add that.")
         if name in self.members:

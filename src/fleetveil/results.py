@@ -27,18 +27,18 @@ def summary(sweep: str, results: _Folder = "results") -> pd.DataFrame:
 
 
 def rounds(sweep: str, results: _Folder = "results") -> pd.DataFrame:
-    """A row for each round of each finished cell, with `cell` and the sweep's axes."""
+    """A row for each round of each finished cell, with the summary's columns that name the cell."""
     return _stacked(_gather(sweep, results), "rounds")
 
 
 def transfers(sweep: str, results: _Folder = "results") -> pd.DataFrame:
-    """A row for each attempt to move a signed object, with `cell` and the sweep's axes."""
+    """A row for each attempt to move a signed object, with the summary's columns that name the cell."""
     return _stacked(_gather(sweep, results), "transfers")
 
 
 def model(cell: str, results: _Folder = "results") -> np.ndarray:
     """A cell's last global model, shaped (groups, parameters)."""
-    if not (path := Path(results) / "cells" / cell / "model.npz").exists():
+    if not (path := Path(results).expanduser() / "cells" / cell / "model.npz").exists():
         raise InputError(
             f"{results} has no finished cell {cell}. Take a name from the summary's `cell` column."
         )
@@ -60,6 +60,6 @@ def _stacked(sweep: SweepResult, name: str) -> pd.DataFrame:
     for cell in sweep.cells:
         if cell.finished:
             frame = pd.read_parquet(cell.folders["cell"] / f"{name}.parquet")
-            own = {"cell": cell.name, **cell.axes}
+            own = summary_rows.place(cell)
             frames.append(pd.DataFrame({key: [value] * len(frame) for key, value in own.items()}).join(frame))
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=["cell", *sweep.axes])

@@ -14,22 +14,32 @@ from fleetveil.privacy import accounting
 from fleetveil.privacy.protocol import MECHANISMS
 from fleetveil.radio.link import LINKS, Drive, Message
 from fleetveil.tasks.routing import Routing
+from fleetveil.tasks.supervised.published import Har
 from fleetveil.tasks.task import World
 from fleetveil.traffic import drivers
 from fleetveil.traffic.demand import assign_origins, evaluation_demands
 from fleetveil.traffic.episode import Episode
+from tests.federation.summing import summing
 from tests.privacy.fleet import parties
 
 MECHANISM_PINS = {
-    "none": ("fc2104fca56a", "aaea05b588ed", "inf"),
-    "laplace": ("cb471170e6cc", "759a6f29291f", "115.52"),
-    "gaussian": ("f40036f81186", "48163b3e9031", "22.075"),
-    "ldp_fl": ("32520b01e897", "00ec84061e5d", "137.39"),
-    "cpq": ("157d12490c2a", "87e2ea56ab37", "inf"),
-    "cpq_lambda": ("9b61467f6762", "56a2344faca3", "192.36"),
-    "stratified": ("de41f61474c7", "d0bcef47f3ff", "291.89"),
+    "none": ("23a889947d0f", "aaea05b588ed", "inf"),
+    "laplace": ("f0294825c47f", "759a6f29291f", "115.52"),
+    "gaussian": ("a54cbf901438", "48163b3e9031", "22.075"),
+    "ldp_fl": ("f5e7e9c6f405", "00ec84061e5d", "137.39"),
+    "cpq": ("02033aa22276", "87e2ea56ab37", "inf"),
+    "cpq_lambda": ("e7726cc3a0f2", "56a2344faca3", "192.36"),
+    "stratified": ("9cae5f995e28", "d0bcef47f3ff", "291.89"),
 }
-LINK_PINS = {"ns3": ("3a72e82b62fa", 8, 2.9953), "replay": ("e58308543a21", 9, 3.3099)}
+LINK_PINS = {"ns3": ("dc4474547a14", 8, 2.9953), "replay": ("a1a3e792de1f", 8, 3.0191)}
+OTHER_PINS = {
+    "clip_noise": ("dc8b05ae349a", "45ec81c9d140"),
+    "lattice": ("767c625654c6", "40d05972c0f8"),
+    "ddg": ("25fbd24955cc", "22fe76baec45"),
+    "skellam": ("833ba6dd6e1d", "b99c6bb88fa6"),
+    "psa": ("c87664c1d7cb", "7c9c5310fa0a"),
+}
+TASK_PIN = ("56a3e687ce51", [130, 38, 48], "1.58")
 ROUTING_PIN = (455, "0.0062", 79.7)
 
 
@@ -44,6 +54,25 @@ def mechanism_pin(name):
     output = hashlib.sha256(np.round(decoded.astype(float), 5).tobytes()).hexdigest()[:12]
     epsilon = accounting.account(mechanism.claim(client.public), 3, 3)["eps_run"]
     return key(f"mechanism={name}", "link=ideal", "attack=origin"), output, f"{epsilon:.5g}"
+
+
+def summed_pin(name):
+    """For mechanisms that the origin attack cannot read, or that clip the whole update."""
+    mechanism = MECHANISMS[name]()
+    federation = summing(mechanism, np.linspace(-0.3, 0.3, 4 * 16).reshape(4, 16))
+    federation.run_round(1)
+    output = hashlib.sha256(np.round(federation.groups[0].model.astype(float), 3).tobytes()).hexdigest()[:12]
+    return key(f"mechanism={name}", "link=ideal"), output
+
+
+def task_pin(small_har):
+    fleet = Har(hidden=[8], epochs=1).open(World(3, 1, 0, small_har[1]))
+    data = f"task.data={small_har[0]}"
+    return (
+        key("task=har", data, "link=ideal", "attack=identity"),
+        fleet.weights.tolist(),
+        f"{fleet.learn(0, 1):.3g}",
+    )
 
 
 def link_pin(name, site, simulator):
@@ -75,3 +104,12 @@ def test_links(name, request, simulate):
 
 def test_traffic_and_learning(simulate):
     assert routing_pin(simulate(vehicles=10)) == ROUTING_PIN
+
+
+@pytest.mark.parametrize("name", OTHER_PINS)
+def test_other_mechanisms(name):
+    assert summed_pin(name) == OTHER_PINS[name]
+
+
+def test_supervised_learning(small_har):
+    assert task_pin(small_har) == TASK_PIN

@@ -9,7 +9,7 @@ from fleetveil.errors import InputError
 from fleetveil.experiment import reference
 from fleetveil.experiment.plan import Plan
 from fleetveil.experiment.schema import BUNDLED
-from fleetveil.experiment.sweep import split_overrides
+from fleetveil.experiment.sweep import _parse, split_overrides
 from fleetveil.privacy.mechanisms.ldp_fl import LdpFl
 from fleetveil.privacy.protocol import MECHANISMS
 from fleetveil.registry import Neutral
@@ -246,3 +246,15 @@ def test_planning_loads_no_heavy_library():
     code = "import sys, fleetveil.experiment.job as job; job.Plan.make('demo', []); "
     code += f"print({heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("override", "values"),
+    [
+        ("scenario.destination=1_2,12.10", ["1_2", "12.10"]),
+        ("scenario.origins=[4231#0, -77#1,56[1][0],a1[1]]", [["4231#0", "-77#1", "56[1][0]", "a1[1]"]]),
+        ("scenario.rsus=[[300, -1.5],1e5],[12]", [[[300, -1.5], "1e5"], ["12"]]),
+    ],
+)
+def test_names_of_edges_and_junctions_are_read_as_written(override, values):
+    assert _parse(override, BUNDLED)[1] == values

@@ -10,6 +10,7 @@ from fleetveil.errors import InputError
 from fleetveil.experiment.plan import Plan
 from fleetveil.experiment.schema import BUNDLED
 from tests.experiment.commands import fleetveil, summary
+from tests.tasks import made_up
 
 TASK, ATTACK = re.findall(r"```python\n(.*?)```", (BUNDLED / "docs" / "plugins.md").read_text(), re.DOTALL)
 
@@ -47,9 +48,10 @@ def test_the_manuals_task_and_attack_run_and_settings_are_chosen_on_validation_d
         ("\n\nclass", "line 3: SyntaxError"),
         (TASK.replace('"mean"', '"har"'), "Two classes register as task=har"),
         (TASK.replace('"mean"', '"<b>"'), "needs a name of letters"),
+        (TASK.replace("size: int", "source: int"), "a field called source, which is reserved"),
         (TASK.replace("def parameters", "def size"), "task=mean does not define parameters"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_wrong_plug_in_is_named(tmp_path, code, message):
     if code:
@@ -63,6 +65,7 @@ def test_a_wrong_plug_in_is_named(tmp_path, code, message):
     ("select", "message"),
     [
         ("[mechanism.clip, mechanism.mixing]", "2 settings for ldp_fl"),
+        ("mechanism", "cannot be chosen by utility"),
         ("seed", "seed is not a setting"),
         ("mechanism.clips", "Did you mean mechanism.clip"),
     ],
@@ -77,3 +80,13 @@ def test_a_contest_with_unequal_budgets_is_refused(tmp_path, select, message):
     (tmp_path / "study.yaml").write_text(f"select: {select}\noverrides: {json.dumps(overrides)}")
     with pytest.raises(InputError, match=message):
         Plan.make(str(tmp_path / "study.yaml"), [])
+
+
+def test_a_plug_ins_data_is_keyed_by_its_content_wherever_it_lies(tmp_path):
+    names = []
+    for folder, content in [("here", "1"), ("there", "1"), ("edited", "2")]:
+        files = {"mine.py": TASK.replace("size: int", "data: str\n    size: int"), "d.csv": content}
+        files["study.yaml"] = "plugins: mine.py\noverrides: [task=mean, task.data=d.csv, link=ideal]"
+        made_up.unpacked({name: text.encode() for name, text in files.items()}, tmp_path / folder)
+        names.append(Plan.make(str(tmp_path / folder / "study.yaml"), []).cells[0].name)
+    assert names[0] == names[1] != names[2]

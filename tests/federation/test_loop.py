@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from fleetveil.crypto.signatures import scheme
-from fleetveil.errors import RunError
+from fleetveil.errors import InputError, RunError
 from fleetveil.federation import rsu_log, training, transfers
 from fleetveil.federation.group import split
 from fleetveil.privacy.events import Claim
@@ -167,9 +167,19 @@ def test_bad_objects_are_dropped_and_counted(federate, tmp_path):
 
 def test_a_signed_upload_of_the_wrong_size_is_dropped(federate):
     class Short(LdpFl):
-        def encode(self, client, update):
-            return super().encode(client, update)[client.me == 2 :]
+        def round_phases(self):
+            return [
+                Upload(
+                    lambda client, update: self.encode(client, update)[client.me == 2 :], self.check_payload
+                )
+            ]
 
+    class Careless(LdpFl):
+        def payload_bytes(self, parameters):
+            return 1
+
+    with pytest.raises(InputError, match="as many as payload_bytes"):
+        federate(Careless()).run_round(1)
     federation = federate(Short())
     assert federation.run_round(1)["updates"] == 4
     assert [row["rejected"] for row in attempts(federation) if row["rejected"]] == ["malformed"]

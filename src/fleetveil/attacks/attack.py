@@ -34,7 +34,7 @@ class Attack(Component):
     def run(self, target: Recording, shadows: Sequence[Recording]) -> dict[str, Any]:
         """Scores attackers that get the target's view, and no more than their stated side knowledge.
 
-        The result holds at least `accuracy` and `chance`.
+        Each number in the result is published. With `accuracy` and `chance` it joins the table of attacks.
         """
 
     def shadows(self, seed: int) -> list[int]:

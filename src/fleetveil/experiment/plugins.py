@@ -35,7 +35,8 @@ def load(files: Sequence[Path]) -> dict[str, Any]:
     for _, member in _own_members():
         # Its bases may lie in other files of the user's, and editing those changes its output too.
         modules = {base.__module__ for base in member.__mro__ if issubclass(base, Component)}
-        member.source = content_digest(
+        revisions = [base.revision for base in member.__mro__[1:] if issubclass(base, Component)]
+        member.source = digest(revisions) + content_digest(
             Path(sys.modules[m].__file__ or "") for m in modules if not _is_ours(m)
         )
     return loaded()

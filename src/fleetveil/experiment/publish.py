@@ -72,5 +72,5 @@ def export_to_mlflow(store: Store) -> None:
     with locked(store.root / "locks" / "mlflow"):
         (store.root / _PUSHED).unlink(missing_ok=True)
         tracking.export(store.root, manifests)
-        if (uri := databases.remote_uri()) and tracking.push(uri, manifests):
+        if (uri := databases.remote_uri()) and tracking.push(uri, store.root, manifests):
             write_text(store.root / _PUSHED, digest(uri))

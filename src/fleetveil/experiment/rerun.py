@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
@@ -24,6 +25,10 @@ def find_cell(store: Store, name: str) -> Plan:
     files = [
         file for plan in ([known[name]] if name in known else plans) for file in plan.plugins.get("files", ())
     ]
+    if missing := [file for file in files if not Path(file).is_file()]:
+        raise InputError(
+            f"{missing[0]} has moved. Run the sweep once from its new place, which trains nothing again."
+        )
     plugins.load([Path(file) for file in dict.fromkeys(files)])
     planned = [cell.config for cell in known[name].cells if cell.name == name] if name in known else []
     alone = _plan_alone(planned[0] if planned else _stored_config(store, name))
@@ -46,7 +51,10 @@ def rerun(store: Store, name: str) -> None:
     # Cells with another attack or δ share this one's training, and others attack with it as a shadow run.
     train = target.cells[0].folders["train"]
     others = [other for other in finished if other != name and train in _trainings_read(store, other)]
-    affected = [target, *(find_cell(store, other) for other in others)]
+    affected = [target]
+    for other in others:
+        with suppress(InputError):  # It was made by code that has since been edited, and stays as it is.
+            affected.append(find_cell(store, other))
     jobs, changed = {}, {train}
     for plan in affected:
         for step in plan.steps.values():
@@ -74,7 +82,7 @@ def rerun(store: Store, name: str) -> None:
                     raise RunError(f"{name} was not recomputed, and stays as it was. See {store.log(step)}.")
         publish.rewrite_reports(store, train)
         publish.export_to_mlflow(store)
-    print(f"Recomputed {', '.join([name, *others])}.")
+    print(f"Recomputed {', '.join(plan.cells[0].name for plan in affected)}.")
 
 
 def resolve_name(name: str, known: set[str], store: Store) -> str:

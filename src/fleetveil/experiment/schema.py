@@ -16,6 +16,7 @@ from fleetveil.errors import InputError, suggest
 from fleetveil.federation import group as groups
 from fleetveil.federation.strategies import STRATEGIES, Strategy
 from fleetveil.privacy.audit import AuditSettings
+from fleetveil.privacy.events import Claim
 from fleetveil.privacy.protocol import MECHANISMS, LocalMechanism, Mechanism, Public
 from fleetveil.radio.link import LINKS, Link
 from fleetveil.registry import Component, Registry, Settings, validate
@@ -184,6 +185,11 @@ class Config:
         )
         for public in publics:
             self.mechanism.check(public)
+            plugged_in = self.mechanism.source and not self.mechanism.needs_calibration
+            if plugged_in and not isinstance(self.mechanism.claim(public), Claim):
+                raise InputError(
+                    f"mechanism={self.mechanism.name}: claim must return a Claim. See docs/plugins.md."
+                )
             size = len(public.members)
             if groups.sampled(size, federation.fraction) < self.mechanism.least_uploads(public):
                 raise InputError(

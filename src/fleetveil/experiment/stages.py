@@ -9,11 +9,11 @@ from typing import Any
 
 from fleetveil.errors import InputError
 from fleetveil.experiment.schema import Config
-from fleetveil.files import read_json, write_json
+from fleetveil.files import content_digest, read_json, write_json
 from fleetveil.radio.link import Site
 from fleetveil.traffic.background import build_background
 from fleetveil.traffic.demand import assign_origins
-from fleetveil.traffic.roads import build_network
+from fleetveil.traffic.roads import build_network, source_files
 from fleetveil.traffic.scenario import Scenario
 from fleetveil.traffic.simulator import Simulator
 
@@ -53,6 +53,10 @@ def prepare_data(job: Job) -> None:
 def build_scenario(job: Job) -> None:
     from fleetveil.traffic.drivers import baselines
 
+    for name in ("map", "demand"):
+        path = getattr(job.config.scenario, name)
+        if path and content_digest(source_files(path)) != job.reads["scenario"][name]:
+            raise InputError(f"scenario.{name}: {path} changed after the run was planned. Run it again.")
     build_network(job.config.scenario.map, job.out)
     scenario = Scenario(job.config.scenario, job.config.federation.clients, job.out)
     build_background(scenario)
@@ -117,8 +121,10 @@ def attack(job: Job) -> None:
 
     shadows = [recording(f"shadow:{seed}", seed) for seed in config.attack.shadows(config.seed)]
     scores = config.attack.run(recording("train", config.seed), shadows)
-    if not {"accuracy", "chance"} <= scores.keys():
-        raise InputError(f"attack={config.attack.name} must return a dict with `accuracy` and `chance`.")
+    if not isinstance(scores, dict):
+        raise InputError(
+            f"attack={config.attack.name} must return a dict of its figures, such as `accuracy`."
+        )
     write_json(job.out / "attacks.json", {config.attack.name: scores})
 
 

@@ -108,7 +108,7 @@ class Store:
         started = time.monotonic()
         yield draft
         write_text(draft / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
-        for unfinished in draft.rglob(".*"):  # Of a write that a kill cut short.
+        for unfinished in draft.rglob(".[0-9]*.*"):  # Of a write that a kill cut short.
             unfinished.unlink()
         files = {
             p.relative_to(draft).as_posix(): p.stat().st_size for p in sorted(draft.rglob("*")) if p.is_file()

@@ -30,6 +30,7 @@ from fleetveil.traffic.roads import BUNDLED_MAPS
 Grid = dict[str, list[Any]]  # The values of each key.
 _PATHS = ("scenario.map", "scenario.demand", "task.data")
 _COLUMNS = ("task.label", "task.client", "task.time")
+_PLACES = ("scenario.origins", "scenario.destination", "scenario.rsus")
 _TOO_MANY = "The number of cells", "Split the sweep, or check its ranges."
 
 
@@ -112,6 +113,14 @@ def _parse(override: str, base: Path) -> tuple[str, list[Any]]:
     # A real path needs no quotes, whatever Hydra's grammar thinks of it, and nor does a column's name.
     is_path = key in _PATHS and os.path.exists(base / Path(text).expanduser())  # noqa: PTH110
     is_name = key in _COLUMNS and not re.search(r"[,'\"]|^null$", text)
+    if key in _PLACES and not re.search(r"['\"(]", text):
+        # To Hydra 1_2 is twelve, and 4231#0 is no word. Coordinates are the only numbers here.
+        pairs = r"\[[-\d.\s]+,[-\d.\s]+\](?=\s*[,\]])|" * (
+            key == "scenario.rsus" and "[[" in text.replace(" ", "")
+        )
+        text = re.sub(
+            pairs + r"([^,\[\]\s]+(?:\[\d+\][^,\[\]\s]*)*)", lambda m: f"'{m[1]}'" if m[1] else m[0], text
+        )
     values = [text] if is_path or is_name else _values(key, text)
     if key in GROUPS:
         values = [GROUPS[key][str(value)].name for value in values]
@@ -135,7 +144,13 @@ def _values(key: str, text: str) -> list[Any]:
             "and quote text that has special characters."
         )
     limits.check(len(values), limits.CELLS, *_TOO_MANY)
-    return [value.text if isinstance(value, QuotedString) else value for value in values]
+    return [_unquoted(value) for value in values]
+
+
+def _unquoted(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_unquoted(item) for item in value]
+    return value.text if isinstance(value, QuotedString) else value
 
 
 def _bases(grid: Grid) -> Iterator[dict[str, Any]]:

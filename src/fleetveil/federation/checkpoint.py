@@ -23,7 +23,9 @@ class History:
 
 def save(path: Path, federation: Federation, history: History) -> None:
     parties = [{me: party.dump_state() for me, party in group.parties.items()} for group in federation.groups]
-    record = json.dumps({"untrained": history.untrained, "rounds": history.rounds, "parties": parties})
+    record = json.dumps(
+        {"untrained": history.untrained, "rounds": history.rounds, "parties": parties}, default=float
+    )
     pq.write_table(pa.concat_tables(history.transfers), transfers := pa.BufferOutputStream())
     arrays = {
         "record": np.frombuffer(record.encode(), dtype=np.uint8),

@@ -9,6 +9,7 @@ import numpy as np
 
 from fleetveil.crypto.envelope import Rejected
 from fleetveil.crypto.keys import KemKeys
+from fleetveil.errors import InputError
 from fleetveil.privacy.events import Claim
 from fleetveil.registry import Component, Registry
 
@@ -184,7 +185,7 @@ class LocalMechanism(Mechanism):
         return self.payload_bytes(public.parameters)
 
     def round_phases(self) -> Sequence[Phase | Upload]:
-        return (Upload(self.encode, self.check_payload),)
+        return (Upload(self._encode, self.check_payload),)
 
     def decode(self, rsu: Party) -> Estimate | None:
         uploads = rsu.inbox.get(Upload.name)
@@ -192,6 +193,15 @@ class LocalMechanism(Mechanism):
             return None
         senders = tuple(sorted(uploads))
         return Estimate(senders, np.stack([self.reconstruct(rsu.public, uploads[s]) for s in senders]))
+
+    def _encode(self, client: Party, update: np.ndarray) -> bytes:
+        """Or the RSU would drop every upload, and the untrained model would pass for a result."""
+        payload, size = self.encode(client, update), self.payload_bytes(len(update))
+        if not isinstance(payload, bytes) or len(payload) != size:
+            raise InputError(
+                f"mechanism={self.name}: encode must return bytes, as many as payload_bytes ({size})."
+            )
+        return payload
 
     def check_payload(self, rsu: Party, sender: int, payload: bytes) -> None:
         """Raises `Rejected` for one that `reconstruct` could not read."""

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fleetveil.files import read_json
-from fleetveil.report.selection import identity
+from fleetveil.report.selection import contest, identity
 
 _PATHS = ("scenario.map", "scenario.demand", "task.data")
 _ROUND_MEANS = {
@@ -60,6 +60,20 @@ class CellResult:
         return [name for name in self.rounds if name in untrained or name == "ensemble_accuracy"]
 
     @cached_property
+    def attack_figures(self) -> dict[str, float]:
+        found: dict[str, float] = {}
+        for name, scores in self.read("attacks").items():
+            numbers = {key: value for key, value in scores.items() if isinstance(value, int | float)}
+            numbers |= {
+                f"{who}_accuracy": own["accuracy"] for who, own in scores.get("attackers", {}).items()
+            }
+            found |= {
+                "attack_chance" if key == "chance" else f"{name}_{key}": value
+                for key, value in numbers.items()
+            }
+        return found
+
+    @cached_property
     def figures(self) -> dict[str, float]:
         """Every figure that applies to the cell, under its name in `summary.csv`."""
         if not self.finished:
@@ -83,14 +97,7 @@ class CellResult:
                 "eps_run_peer": None,
             }
             found |= {"eps_upload": None, "eps_upload_peer": None}
-        for name, scores in self.read("attacks").items():
-            found[f"{name}_accuracy"] = scores["accuracy"]
-            found[f"{name}_shuffled_accuracy"] = scores.get("shuffled_accuracy")
-            found |= {
-                f"{name}_{who}_accuracy": own["accuracy"] for who, own in scores.get("attackers", {}).items()
-            }
-            found |= {f"{name}_{key}": scores.get(key) for key in ("advantage", "privacy_score")}
-            found["attack_chance"] = scores["chance"]
+        found |= self.attack_figures
         numbers = {name: float(value) for name, value in found.items() if value is not None}
         return {name: value for name, value in numbers.items() if not math.isnan(value)}
 
@@ -164,7 +171,8 @@ class Series:
         for cell in self.cells:
             for attack, scores in cell.read("attacks").items():
                 for name, own in scores.get("attackers", {attack: scores}).items():
-                    found.setdefault(name, []).append(own)
+                    if "accuracy" in own and "chance" in scores:
+                        found.setdefault(name, []).append(own)
         return found
 
     def baselines(self) -> dict[str, dict[str, float]]:
@@ -190,9 +198,9 @@ class SweepResult:
         contests: dict[str, dict[str, list[CellResult]]] = {}
         for cell in self.cells:
             if cell.finished:
-                contest = contests.setdefault(identity(cell.config, ["seed", *self.select]), {})
-                contest.setdefault(identity(cell.config, ["seed"]), []).append(cell)
-        return [[Series(cells, self.select) for cells in contest.values()] for contest in contests.values()]
+                tried = contests.setdefault(contest(cell.config, self.axes, self.select), {})
+                tried.setdefault(identity(cell.config, ["seed"]), []).append(cell)
+        return [[Series(cells, self.select) for cells in tried.values()] for tried in contests.values()]
 
     @cached_property
     def series(self) -> list[Series]:

@@ -30,16 +30,14 @@ COLUMNS = (
     *("time_loss_s", "waiting_time_s", "teleported", "never_inserted", "rejected", "non_finite_updates"),
     *("validation_score", "selected", "error"),
 )
+_OURS = ("origin", "identity")  # Their columns are above.
 
 
 def table(sweep: SweepResult) -> tuple[list[str], list[dict[str, Any]]]:
     """After the fixed columns come the axes, and the figures of a user's own task or attack."""
     finished = [cell for cell in sweep.cells if cell.finished]
-    own = [
-        name
-        for cell in finished
-        for name in [*cell.utility, *(f"{a}_accuracy" for a in cell.read("attacks"))]
-    ]
+    own = [name for cell in finished for name in cell.utility]
+    own += [name for c in finished if c.config["attack"]["name"] not in _OURS for name in c.attack_figures]
     chosen = {cell.name for one in sweep.series for cell in one.cells}
     rows = [_row(cell) | {"selected": cell.name in chosen if sweep.select else None} for cell in sweep.cells]
     return list(dict.fromkeys([*COLUMNS, *sweep.axes, *own])), rows
@@ -55,20 +53,23 @@ def write_csv(path: Path, rows: Iterable[Sequence[Any]], encoding: str = "utf-8"
         csv.writer(file).writerows([_text(value) for value in row] for row in rows)
 
 
-def _row(cell: CellResult) -> dict[str, Any]:
+def place(cell: CellResult) -> dict[str, Any]:
+    """What tells a cell from others, whatever the sweep varies."""
     config = cell.config
     return {
         **cell.axes,
         "cell": cell.name,
-        "status": cell.status,
         **{group: config[group]["name"] for group in ("task", "mechanism", "link")},
         "epsilon": config["mechanism"].get("epsilon"),
         "epsilon_unit": cell.unit,
         "signature": config["signature"],
         "seed": config["seed"],
-        "error": cell.detail if cell.status == "failed" else None,
-        **cell.figures,
     }
+
+
+def _row(cell: CellResult) -> dict[str, Any]:
+    error = cell.detail if cell.status == "failed" else None
+    return {**place(cell), "status": cell.status, **cell.figures, **({"error": error} if error else {})}
 
 
 def _text(value: Any) -> str:

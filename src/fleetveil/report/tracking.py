@@ -8,6 +8,7 @@ import os
 import re
 import sqlite3
 import time
+import uuid
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from fleetveil.files import replacing
+from fleetveil.files import replacing, write_text
 from fleetveil.report import databases
 from fleetveil.report.results import CellResult
 
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from mlflow.entities import Run
 
 EXPERIMENT = "fleetveil"
-_CELL, _BUILT = "fleetveil.cell", "fleetveil.built"
+_CELL, _BUILT, _OWNER = "fleetveil.cell", "fleetveil.built", "fleetveil.results"
 Manifests = Mapping[Path, Mapping[str, Any]]  # By the cell's folder.
 
 
@@ -36,12 +37,12 @@ def export(results: Path, manifests: Manifests) -> None:
     if not databases.is_whole(results):
         _create(results)
     client = MlflowClient(databases.local_uri(results))
-    experiment = _experiment(client, (results / "mlartifacts").as_uri())
+    experiment = _experiment(client, EXPERIMENT, (results / "mlartifacts").as_uri())
     _follow_the_folder(results, client.get_experiment(experiment).artifact_location)
     _import_what_is_new(client, experiment, manifests, partial(_purge, client, results))
 
 
-def push(uri: str, manifests: Manifests) -> bool:
+def push(uri: str, results: Path, manifests: Manifests) -> bool:
     """To a remote server. If it is down the files lose nothing, so this only says so."""
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "30")
@@ -50,7 +51,8 @@ def push(uri: str, manifests: Manifests) -> bool:
 
     try:
         client = MlflowClient(uri)
-        _import_what_is_new(client, _experiment(client, None), manifests, partial(_delete, client))
+        experiment = _experiment(client, os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT, None)
+        _import_what_is_new(client, experiment, manifests, partial(_delete, client), _folder_id(results))
     except Exception as error:  # Each kind of artifact store raises its own.
         reason = re.sub(r"//[^/@\s]*@", "//", str(error))[:200]  # Without a password.
         print(
@@ -60,6 +62,13 @@ def push(uri: str, manifests: Manifests) -> bool:
         )
         return False
     return True
+
+
+def _folder_id(results: Path) -> str:
+    """Colleagues who share a server have cells of the same name."""
+    if not (path := results / "mlflow.id").exists():
+        write_text(path, uuid.uuid4().hex)
+    return path.read_text()
 
 
 def _create(results: Path) -> None:
@@ -77,14 +86,18 @@ def _create(results: Path) -> None:
 
 
 def _import_what_is_new(
-    client: "MlflowClient", experiment: str, manifests: Manifests, remove: Callable[[list["Run"]], None]
+    client: "MlflowClient",
+    experiment: str,
+    manifests: Manifests,
+    remove: Callable[[list["Run"]], None],
+    owner: str = "local",
 ) -> None:
     built = {folder.name: manifest["created"] for folder, manifest in manifests.items()}
     imported, stale = set(), []
     for run in _runs(client, experiment):
         cell = run.data.tags.get(_CELL)
-        if cell not in built:
-            continue  # The user's own run, or one whose files were removed.
+        if cell not in built or run.data.tags.get(_OWNER) != owner:
+            continue  # The user's own run, a colleague's, or one whose files were removed.
         if run.data.tags.get(_BUILT) == built[cell] and cell not in imported:
             imported.add(cell)
         else:
@@ -92,16 +105,16 @@ def _import_what_is_new(
     remove(stale)
     for folder, manifest in manifests.items():
         if folder.name not in imported:
-            _import(client, experiment, folder, manifest)
+            _import(client, experiment, folder, manifest, owner)
 
 
-def _experiment(client: "MlflowClient", location: str | None) -> str:
-    if found := client.get_experiment_by_name(EXPERIMENT):
+def _experiment(client: "MlflowClient", name: str, location: str | None) -> str:
+    if found := client.get_experiment_by_name(name):
         if found.lifecycle_stage != "active":
             client.restore_experiment(found.experiment_id)
         return str(found.experiment_id)
     kind = {"mlflow.experimentKind": "custom_model_development"}  # Opens on the table of runs.
-    return str(client.create_experiment(EXPERIMENT, location, kind))
+    return str(client.create_experiment(name, location, kind))
 
 
 def _follow_the_folder(results: Path, recorded: str) -> None:
@@ -144,17 +157,24 @@ def _purge(client: "MlflowClient", results: Path, runs: list["Run"]) -> None:
         gc.main(["--backend-store-uri", uri, "--tracking-uri", uri, "--run-ids", ids], standalone_mode=False)
 
 
-def _import(client: "MlflowClient", experiment: str, folder: Path, manifest: Mapping[str, Any]) -> None:
+def _legal(name: str) -> str:
+    """MLflow refuses other characters, and a plug-in's figure may be called anything."""
+    return re.sub(r"[^\w -]", "_", name)[:200]
+
+
+def _import(
+    client: "MlflowClient", experiment: str, folder: Path, manifest: Mapping[str, Any], owner: str
+) -> None:
     from mlflow.entities import Metric, Param
 
     config = yaml.safe_load((folder / "config.yaml").read_bytes())
     cell = CellResult(folder.name, "done", "", config, {}, {"cell": folder})
     now_ms = int(time.time() * 1000)
-    metrics = [Metric(name, value, now_ms, 0) for name, value in cell.figures.items()]
+    metrics = [Metric(_legal(name), value, now_ms, 0) for name, value in cell.figures.items()]
     for row in cell.rounds.to_dict("records"):
         step = row.pop("round")
         metrics += [
-            Metric(f"round/{name}", v, now_ms, step)
+            Metric(f"round/{_legal(name)}", v, now_ms, step)
             for name, v in row.items()
             if v is not None and not math.isnan(v)
         ]
@@ -162,7 +182,7 @@ def _import(client: "MlflowClient", experiment: str, folder: Path, manifest: Map
     for key, value in config.items():
         fields = value if isinstance(value, dict) else {"name": value}
         parameters += [Param(f"{key}.{field}".removesuffix(".name"), str(v)) for field, v in fields.items()]
-    tags = {_CELL: folder.name, "fleetveil.code": manifest["code"]}
+    tags = {_CELL: folder.name, _OWNER: owner, "fleetveil.code": manifest["code"]}
     run = client.create_run(experiment, run_name=folder.name, tags=tags).info.run_id
     client.log_batch(run, metrics, parameters)
     client.log_artifacts(run, str(folder))

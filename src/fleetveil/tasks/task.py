@@ -3,11 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
+from fleetveil.errors import InputError
+from fleetveil.files import content_digest
 from fleetveil.registry import Component, Registry
 from fleetveil.traffic.drivers import FastestPath
 from fleetveil.traffic.episode import Driver
@@ -75,6 +78,10 @@ class Task(Component):
     def open(self, world: World) -> Fleet:
         """Heavy libraries are imported here, and not where the task is defined."""
 
+    def key(self) -> dict[str, Any]:
+        """A field called `data` is a path. It is keyed by its content, upstream, in `data_key`."""
+        return {name: value for name, value in super().key().items() if name != "data"}
+
     def usual(self, own_map: bool) -> dict[str, Any]:
         """Its own defaults for other keys, such as `federation.clients`."""
         return {}
@@ -91,8 +98,15 @@ class Task(Component):
         """Runs on the submitting host."""
 
     def data_key(self) -> dict[str, Any] | None:
-        """All that `prepare` depends on, files' content included. None if there is nothing to prepare."""
-        return None
+        """All that `prepare` depends on, files' content included. None if there is nothing to prepare.
+
+        By default that is every setting, if there is a `data` path, and the content at that path.
+        """
+        if not (data := getattr(self, "data", None)):
+            return None
+        if not (path := Path(data)).exists():
+            raise InputError(f"task.data: {path} does not exist. Name a file or a folder.")
+        return {"content": _content(path), "settings": self.key()}
 
     def prepare(self, folder: Path, downloaded: Path | None) -> None:
         """Fills a folder that every cell with the same `data_key` shares."""
@@ -104,6 +118,11 @@ class Task(Component):
     def round_s(self, clients: int, parameters: int) -> float:
         """A rough time for a round's training and evaluation on one core, for the estimates."""
         return 1.0
+
+
+@cache
+def _content(path: Path) -> str:
+    return content_digest(file for file in [path, *path.rglob("*")] if file.is_file())
 
 
 TASKS = Registry[Task]("task")

@@ -33,14 +33,14 @@ class Supervised(Task):
         """Features and classes."""
 
     def key(self) -> dict[str, Any]:
-        """The data is keyed by its content, upstream. A setting of another partition changes nothing."""
+        """A setting of another partition changes nothing."""
         used = {
             "dirichlet": "alpha",
             "quantity": "alpha",
             "pathological": "classes_per_client",
             "feature": "feature_noise",
         }
-        unused = {"data", *used.values()} - {used.get(self.partition)}
+        unused = {*used.values()} - {used.get(self.partition)}
         return {name: value for name, value in super().key().items() if name not in unused}
 
     def share(
