@@ -142,8 +142,8 @@ def test_the_same_upload_never_repeats(name):
 
 
 def test_each_upload_keys_chacha20_from_the_operating_system(monkeypatch):
-    made, real = [], flower.ChaCha
-    monkeypatch.setattr(flower, "ChaCha", lambda **arguments: made.append(arguments) or real(**arguments))
+    made, real = [], flower.mod.ChaCha
+    monkeypatch.setattr(flower.mod, "ChaCha", lambda **arguments: made.append(arguments) or real(**arguments))
     monkeypatch.setattr(secrets, "randbits", lambda bits: 2**bits - 1 - len(made))
     plan = PrivacyPlan("ldp_fl")
     node = Node(plan)

@@ -1,0 +1,33 @@
+"""What the mod and the strategy read and write in Flower's messages."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from flwr.app import ArrayRecord, RecordDict
+
+from fleetveil.errors import InputError
+
+HEADER, PAYLOAD = "fleetveil", "fleetveil.payload"  # Records of a message.
+MEMBER = "fleetveil-member"  # A key of a node's config.
+Layers = dict[str, np.ndarray]
+
+
+def layers_of(record: ArrayRecord) -> Layers:
+    layers = {name: array.numpy() for name, array in record.items()}
+    for name, layer in layers.items():
+        if layer.dtype.kind != "f":
+            raise InputError(f"The array {name} holds {layer.dtype}, not floats. Keep it out of the model.")
+    if not any(layer.size for layer in layers.values()):
+        raise InputError("The model has no parameters.")
+    return layers
+
+
+def model_in(content: RecordDict) -> tuple[str, Layers]:
+    if len(content.array_records) != 1:
+        raise InputError(f"A train message must hold one ArrayRecord, not {len(content.array_records)}.")
+    [(key, record)] = content.array_records.items()
+    return key, layers_of(record)
+
+
+def flat(layers: Iterable[np.ndarray]) -> np.ndarray:
+    return np.concatenate([layer.ravel() for layer in layers], dtype=np.float64)
