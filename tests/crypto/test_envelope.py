@@ -1,4 +1,3 @@
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -47,7 +46,7 @@ def test_changing_any_byte_of_header_or_payload_is_noticed(door):
 )
 def test_an_object_of_another_context_is_rejected(door, signer, change, reason):
     with pytest.raises(Rejected, match=reason):
-        door.open(UPLOAD, seal(KEYS[signer], replace(UPLOAD, **change), b"update"))
+        door.open(UPLOAD, seal(KEYS[signer], UPLOAD._replace(**change), b"update"))
 
 
 def test_a_stub_is_rejected(door):
