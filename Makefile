@@ -11,7 +11,7 @@ run: compiler $(READY)
 	$(BIN)/fleetveil run $(ARGS)
 
 test: compiler $(READY)
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-cluster: slurm $(CLUSTER_READY)
 	FLEETVEIL_TEST_CLUSTER=1 $(BIN)/python -m pytest tests/cluster $(ARGS)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from fleetveil.files import locked
 from fleetveil.radio import contacts, toolchain
 from fleetveil.radio.link import Site
 from fleetveil.radio.links import Ns3
@@ -43,16 +44,31 @@ def simulate(paper):
         simulator.close()
 
 
+def built_once(tmp_path_factory, name, build):
+    """Parallel workers share the folder, since compiling and surveying take most of a minute."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with locked(folder / "lock"):
+        if not (folder / "built").exists():
+            build(folder)
+            (folder / "built").touch()
+    return folder
+
+
 @pytest.fixture(scope="session")
 def ns3_site(tmp_path_factory):
-    return Site((300.0, 100.0), toolchain.compile_program("ns3", tmp_path_factory.mktemp("ns3")))
+    folder = built_once(tmp_path_factory, "ns3", lambda folder: toolchain.compile_program("ns3", folder))
+    return Site((300.0, 100.0), folder / "ns3")
 
 
 @pytest.fixture(scope="session")
 def replay_site(tmp_path_factory, ns3_site):
-    folder = tmp_path_factory.mktemp("replay")
-    contacts.survey(Ns3(), ns3_site, folder, frames=True)
-    return Site(ns3_site.rsu, toolchain.compile_program("replay", folder), folder)
+    def build(folder):
+        contacts.survey(Ns3(), ns3_site, folder, frames=True)
+        toolchain.compile_program("replay", folder)
+
+    folder = built_once(tmp_path_factory, "replay", build)
+    return Site(ns3_site.rsu, folder / "replay", folder)
 
 
 @pytest.fixture(scope="session")

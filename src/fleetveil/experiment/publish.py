@@ -69,8 +69,9 @@ def export_to_mlflow(store: Store) -> None:
         folder for folder in sorted(store.root.glob("cells/*")) if store.is_finished(f"cells/{folder.name}")
     ]
     manifests = {folder: store.manifest(f"cells/{folder.name}") for folder in folders}
+    uri = databases.remote_uri()  # Now, since MLflow's clean-up overwrites the variable.
     with locked(store.root / "locks" / "mlflow"):
         (store.root / _PUSHED).unlink(missing_ok=True)
         tracking.export(store.root, manifests)
-        if (uri := databases.remote_uri()) and tracking.push(uri, store.root, manifests):
+        if uri and tracking.push(uri, store.root, manifests):
             write_text(store.root / _PUSHED, digest(uri))
