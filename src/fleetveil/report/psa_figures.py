@@ -72,7 +72,7 @@ def _sources(axes: Axes) -> None:
     found = [studies.error_sources(resolution) for resolution in _RESOLUTIONS]
     for name in ("total", "quantisation"):
         axes.plot(_RESOLUTIONS, [one[name] for one in found], "o-", label=name)
-    _by_resolution(axes, "3b: a mean of 1,000 clients and 64 values, at ε = 4", "squared error (steps²)")
+    _by_resolution(axes, "3b: 1,000 clients, 64 values, ε = 4", "squared error (steps²)")
 
 
 def _bias(axes: Axes) -> None:
@@ -115,7 +115,9 @@ def write(folder: Path) -> None:
     ]
     points: list[tuple[object, ...]] = [("panel", "series", "x", "y")]
     for name, (caption, painters) in _FIGURES.items():
-        with mpl.rc_context(STYLE):
+        with mpl.rc_context(
+            STYLE | {"text.parse_math": True}
+        ):  # For the powers of ten; no label is a user's.
             figure, [row] = panels(1, 2, 3.3)
             for paint, axes in zip(painters, row, strict=True):
                 paint(axes)

@@ -128,7 +128,12 @@ class Series:
     @property
     def setting(self) -> dict[str, Any]:
         """Its place on the axes that apply to it, mechanism and seed aside."""
-        axes = self.cells[0].axes
+        axes = dict(self.cells[0].axes)
+        # An option that is switched off is a setting of its own. ε and σ are null only when the other
+        # is given.
+        for field, value in self.config["mechanism"].items():
+            if value is None and f"mechanism.{field}" in axes and field not in ("epsilon", "sigma"):
+                axes[f"mechanism.{field}"] = "off"
         return {
             key: value
             for key, value in axes.items()
