@@ -401,7 +401,7 @@ def test_a_malformed_payload_is_left_out(name, spoil, caplog):
         reply.content["fleetveil.payload"]["payload"].data = spoil(payload(reply))
         return reply
 
-    with caplog.at_level(logging.WARNING):
+    with caplog.at_level(logging.WARNING, "flwr"):
         assert mean_step(plan, Node(plan), faulty) == pytest.approx(STEP, abs=0.001)
     assert "Node 11 sent a payload that does not decode" in caplog.text
 

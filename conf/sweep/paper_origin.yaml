@@ -9,3 +9,4 @@ overrides:
   - scenario.origins=[E0,E1,E3,E11,E8,-E1,-E11,-E8,-E13,E14]
   - attack=origin
   - attack.shadow_seeds=[0,1,2]
+  - federation.evaluate_every=10

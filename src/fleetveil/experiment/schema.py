@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
@@ -19,7 +19,7 @@ from fleetveil.privacy.audit import AuditSettings
 from fleetveil.privacy.events import Claim
 from fleetveil.privacy.protocol import MECHANISMS, LocalMechanism, Mechanism, Public
 from fleetveil.radio.link import LINKS, Link
-from fleetveil.registry import Component, Registry, Settings, validate
+from fleetveil.registry import Component, Neutral, Registry, Settings, validate
 from fleetveil.tasks.task import TASKS, Task
 from fleetveil.traffic.roads import Roads
 from fleetveil.traffic.scenario import ScenarioSettings, preview
@@ -61,6 +61,8 @@ class FederationSettings(Settings):
     the same."""
     drives: int = Field(default=1, ge=1, le=100)
     """Drives for which the RSU waits in each phase of a round."""
+    evaluate_every: Annotated[int, Neutral(1)] = Field(default=1, ge=1)
+    """Rounds between tests of the global model. The last tenth are all tested, so only the curves change."""
     record: bool | None = None
     """Keep the RSU's log. By default it is kept when the cell has an attack."""
     setup_drives: int = Field(default=20, ge=1)

@@ -92,6 +92,7 @@ def train(job: Job) -> None:
             rounds=config.federation.rounds,
             setup_drives=config.federation.setup_drives,
             record=config.records,
+            evaluate_every=config.federation.evaluate_every,
             report=lambda history: job.progress([row["wall_s"] for row in history.rounds]),
         )
     job.facts["rounds_s"] = sum(row["wall_s"] for row in history.rounds)  # Of every job that it took.

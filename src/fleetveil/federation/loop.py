@@ -25,7 +25,7 @@ class Federation:
     drives: int = 1  # That each phase of a round may take.
     estimates: dict[int, Estimate] = field(default_factory=dict)  # The last round's, by group.
 
-    def run_round(self, round_: int) -> dict[str, float]:
+    def run_round(self, round_: int, evaluate: bool = True) -> dict[str, float]:
         for group in self.groups:
             group.begin_round(round_)
         invited = {group.number: group.invite(round_, self.fraction) for group in self.groups}
@@ -40,7 +40,7 @@ class Federation:
             group = self.groups[number]
             group.model = group.server.update(round_, group.model, estimate.updates, self._weights(estimate))
         return {
-            **self.fleet.evaluate(self.global_models()),
+            **(self.fleet.evaluate(self.global_models()) if evaluate else {}),
             **training,
             "downlink_reach": len(verified) / sum(map(len, invited.values())),
             "non_finite_updates": non_finite,

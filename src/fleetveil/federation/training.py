@@ -1,5 +1,6 @@
 """A whole run: set-up, rounds, checkpoints, and the files that it leaves."""
 
+import math
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -25,6 +26,7 @@ def train(
     rounds: int,
     setup_drives: int,
     record: bool,
+    evaluate_every: int = 1,
     report: Callable[[History], None] = lambda history: None,
 ) -> History:
     """Goes on from the checkpoint, if there is a sound one."""
@@ -42,17 +44,20 @@ def train(
         if unsaved_s + next_s >= MOST_UNSAVED_S:
             checkpoint.save(checkpoint_path, federation, history)
             saved_at = time.monotonic()
-        recorded_round(federation, round_, history, folder / "rsu_log" if record else None)
+        evaluate = round_ % evaluate_every == 0 or round_ > rounds - math.ceil(rounds / 10)
+        recorded_round(federation, round_, history, folder / "rsu_log" if record else None, evaluate)
         sealed.write_round(folder, round_, federation)
         report(history)
     _write_results(folder, federation, history)
     return history
 
 
-def recorded_round(federation: Federation, round_: int, history: History, log: Path | None) -> None:
+def recorded_round(
+    federation: Federation, round_: int, history: History, log: Path | None, evaluate: bool = True
+) -> None:
     started = time.perf_counter()
     sent_down = [group.model for group in federation.groups]
-    figures = federation.run_round(round_)
+    figures = federation.run_round(round_, evaluate)
     if federation.groups[0].trustees:
         figures["backhaul_bytes"] = federation.post.wired_bytes
     attempts = _take_transfers(federation)
@@ -72,7 +77,10 @@ def _take_transfers(federation: Federation) -> pa.Table:
 def _write_results(folder: Path, federation: Federation, history: History) -> None:
     models, attempts = np.stack([g.model for g in federation.groups]), pa.concat_tables(history.transfers)
     np.savez(folder / "model.npz", model=models)
-    pq.write_table(pa.Table.from_pylist(history.rounds), folder / "rounds.parquet")
+    unevaluated = dict.fromkeys(history.rounds[-1], math.nan)
+    pq.write_table(
+        pa.Table.from_pylist([unevaluated | row for row in history.rounds]), folder / "rounds.parquet"
+    )
     pq.write_table(attempts.combine_chunks(), folder / "transfers.parquet")
     sealed.write_trustees(folder, federation)
     setup = attempts.filter(pc.equal(attempts["round"], 0))

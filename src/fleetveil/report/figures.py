@@ -71,7 +71,8 @@ def learning(series: Sequence[Series]) -> Figure:
     for (title, members, name), axes in zip(wanted, places, strict=False):
         for one in members:
             curves = np.array([[c.read("training")["untrained"][name], *c.rounds[name]] for c in one.cells])
-            rounds, tint = np.arange(curves.shape[1]), colour[one.mechanism]
+            rounds, tint = np.flatnonzero(~np.isnan(curves).all(axis=0)), colour[one.mechanism]
+            curves = curves[:, rounds]
             axes.plot(rounds, curves.mean(axis=0), color=tint, label=one.mechanism)
             axes.fill_between(rounds, curves.min(axis=0), curves.max(axis=0), color=tint, alpha=0.12, lw=0)
         _baselines(axes, members[0], name)
