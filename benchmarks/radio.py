@@ -35,11 +35,11 @@ class Load:
 def _links(bench: Workbench, drives: int) -> tuple[dict[str, Carrier], list[Trajectories]]:
     """Half of the drives explore and half take fastest paths. The traces were built from none of them."""
     _, scenario, folders = bench.prepare("link=replay")
-    site = Site(scenario.rsu, folders["ns3_program"] / "ns3")
+    site = Site(scenario.rsus, folders["ns3_program"] / "ns3")
     links = {
         "plain": partial(drive.carry, Ns3(), site, all_listen=True),
         "ns3": Ns3().open(site),
-        "replay": Replay().open(Site(scenario.rsu, folders["program"] / "replay", folders["contacts"])),
+        "replay": Replay().open(Site(scenario.rsus, folders["program"] / "replay", folders["contacts"])),
     }
     paths = []
     with Simulator(scenario) as simulator:

@@ -106,7 +106,7 @@ def scaling(bench: Workbench) -> None:
 
 
 def _federation(config: Config, simulator: Simulator) -> Any:
-    return assemble(config, simulator, config.link.open(Site(simulator.scenario.rsu)))
+    return assemble(config, simulator, config.link.open(Site(simulator.scenario.rsus)))
 
 
 def _train(

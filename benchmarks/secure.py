@@ -44,7 +44,7 @@ class _Fixed(Fleet):
 def _ours(parameters: int) -> tuple[float, float]:
     """Keys, set-up and one round, and then a later round."""
     psa = Psa(stages=1, neighbours=NEIGHBOURS, threshold=THRESHOLD / NEIGHBOURS, survivors=0.8)
-    fleet, ideal, server = _Fixed(_updates(parameters)), Ideal().open(Site((0, 0))), Server(FedAvg())
+    fleet, ideal, server = _Fixed(_updates(parameters)), Ideal().open(Site(())), Server(FedAvg())
 
     def carry(messages: Any, phase: Any) -> Any:
         """The first clients drop out after they have shared their secrets."""

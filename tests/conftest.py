@@ -58,17 +58,17 @@ def built_once(tmp_path_factory, name, build):
 @pytest.fixture(scope="session")
 def ns3_site(tmp_path_factory):
     folder = built_once(tmp_path_factory, "ns3", lambda folder: toolchain.compile_program("ns3", folder))
-    return Site((300.0, 100.0), folder / "ns3")
+    return Site([(300.0, 100.0)], folder / "ns3")
 
 
 @pytest.fixture(scope="session")
 def replay_site(tmp_path_factory, ns3_site):
     def build(folder):
-        contacts.survey(Ns3(), ns3_site, folder, frames=True)
+        contacts.survey(Ns3(broadcast=True), ns3_site, folder, frames=True)
         toolchain.compile_program("replay", folder)
 
     folder = built_once(tmp_path_factory, "replay", build)
-    return Site(ns3_site.rsu, folder / "replay", folder)
+    return Site(ns3_site.rsus, folder / "replay", folder)
 
 
 @pytest.fixture(scope="session")

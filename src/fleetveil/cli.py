@@ -71,6 +71,11 @@ def _parser() -> argparse.ArgumentParser:
     made[release].add_argument(
         "--resolution", type=_count, required=True, metavar="N", help="stages, from the coarsest"
     )
+    sub = commands.add_parser("sites", help=sites.__doc__, description=sites.__doc__)
+    sub.add_argument("words", nargs="*", metavar="SWEEP | OVERRIDE", help="such as scenario.map=city.osm")
+    sub.add_argument("--count", type=_count, default=3, metavar="N", help="sites in all; default: 3")
+    sub.add_argument("--keep", action="store_true", help="start from those of scenario.rsus")
+    sub.set_defaults(command=sites)
     sub = commands.add_parser("init", help=init.__doc__, description=init.__doc__)
     sub.add_argument("folder", type=Path, metavar="DIR")
     sub.set_defaults(command=init)
@@ -94,9 +99,9 @@ def _store(arguments: argparse.Namespace) -> "Store":
     return Store(arguments.results.expanduser().absolute())
 
 
-def _sweep_and_overrides(words: list[str]) -> tuple[str, list[str]]:
+def _sweep_and_overrides(words: list[str], usual: str = "demo") -> tuple[str, list[str]]:
     named = bool(words) and ("=" not in words[0] or Path(words[0]).is_file())
-    return (words[0], words[1:]) if named else ("demo", words)
+    return (words[0], words[1:]) if named else (usual, words)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -166,6 +171,14 @@ def release(arguments: argparse.Namespace) -> None:
     from fleetveil.experiment.release import release as open_stages
 
     for line in open_stages(_store(arguments), arguments.cell, arguments.round, arguments.resolution):
+        print(line)
+
+
+def sites(arguments: argparse.Namespace) -> None:
+    """Suggest junctions for roadside units, from simulated trips of the fleet."""
+    from fleetveil.experiment.sites import suggest
+
+    for line in suggest(*_sweep_and_overrides(arguments.words, "cell"), arguments.count, arguments.keep):
         print(line)
 
 

@@ -130,7 +130,7 @@ def trained(folder, *overrides, simulator=None):
     config = Config.parse(cell.config)
     config.task.prepare(folder, None)
     federation, rounds = (
-        assemble(config, simulator, config.link.open(Site((0, 0))), folder),
+        assemble(config, simulator, config.link.open(Site(())), folder),
         config.federation.rounds,
     )
     history = training.train(

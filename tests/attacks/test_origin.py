@@ -115,7 +115,7 @@ def test_the_view_holds_no_private_randomness_and_no_group_key(simulate, tmp_pat
         "seed=987654321",
     ]
     config, simulator = Config.parse(Plan.make("cell", overrides).cells[0].config), simulate(vehicles=6)
-    federation = assemble(config, simulator, config.link.open(Site((0, 0))))
+    federation = assemble(config, simulator, config.link.open(Site(())))
     training.train(federation, tmp_path, tmp_path / "checkpoint.npz", rounds=2, setup_drives=1, record=True)
     scenario, log = simulator.scenario, tmp_path / "rsu_log"
     view = View(

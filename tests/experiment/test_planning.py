@@ -122,7 +122,7 @@ def test_a_mechanism_without_single_updates_is_refused_the_attack(monkeypatch):
         ("scenario.origins=[E0,E0]", "E0 is repeated"),
         ("scenario.destination=-E15", "no route leads from E0 to -E15"),
         ("scenario.rsus=[J33]", "the map has no junction J33"),
-        ("scenario.rsus=[J3,J5]", "exactly one site"),
+        ("scenario.rsus=[J3,[300,100]]", "one place twice"),
         ("scenario.map=town.net.xml", "town.net.xml is neither a file nor a bundled map"),
         ("signature=ML-DSA44", "Did you mean ML-DSA-44?"),
         ("link.contact_beacons=6", "must not exceed"),

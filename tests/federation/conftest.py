@@ -26,7 +26,7 @@ def federate(simulate):
             SMALL | top | {"federation": {"rounds": 3, "clients": clients, **(federation or {})}}
         )
         simulator = simulate(vehicles=clients, trip_limit_s=150)
-        carrier = carrier or Ideal().open(Site((0, 0)))
+        carrier = carrier or Ideal().open(Site(()))
         return assemble(replace(config, mechanism=mechanism), simulator, carrier, groups=groups)
 
     return make

@@ -87,7 +87,7 @@ def test_the_channel_is_appendix_gs(replay_site):
 
 def test_contact_is_three_beacons_of_five(ns3_site):
     carried = drive.carry(Ns3(), ns3_site, [], parked(100, seconds=601), record_contacts=True)
-    share = sum(end_s - start_s for _, start_s, end_s in carried.contacts) / 600
+    share = sum(end_s - start_s for _, start_s, end_s, _ in carried.contacts) / 600
     assert share == pytest.approx(
         sum(n * 0.435**k * 0.565 ** (5 - k) for k, n in [(3, 10), (4, 5), (5, 1)]), abs=0.04
     )

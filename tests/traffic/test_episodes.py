@@ -16,7 +16,7 @@ def test_the_map_is_the_papers(paper):
     roads = paper.roads
     assert (len(roads.edges), sum(map(len, roads.turns)), max(map(len, roads.turns))) == (30, 77, 3)
     assert round(sum(roads.length_m)) == 5374
-    assert paper.rsu == (300, 100)
+    assert paper.rsus == [(300, 100)]
 
 
 def test_turns_into_a_dead_end_are_closed(simulate):

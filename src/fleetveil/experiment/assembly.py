@@ -46,6 +46,7 @@ def assemble(
                 seed,
                 trustees,
                 counted,
+                federation.model_bits,
             )
             for at, members in enumerate(groups or _groups(config, world))
         ],

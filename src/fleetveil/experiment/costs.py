@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 from fleetveil.experiment.keys import Step
 from fleetveil.experiment.schema import Config
+from fleetveil.federation import model_codec
 from fleetveil.traffic.scenario import preview
 
 _USUAL = {  # Seconds, bytes and MB.
@@ -64,18 +65,18 @@ def _training(config: Config) -> tuple[float, float, float]:
         4 * public.parameters,
         mechanism.upload_bytes(public),
     )
+    downlink_bytes = model_codec.payload_bytes(public.parameters, federation.model_bits)
     phases = 1 + len(mechanism.round_phases())
     round_s = config.task.round_s(clients, public.parameters) * (1 if config.driven else _UNDRIVEN_SLOWNESS)
     round_s += clients * phases * (_LETTER_S[federation.cryptography] + 2e-9 * upload_bytes)
     if config.driven:
         # Background traffic costs the same for any fleet, and more where its trips are longer.
         size = (sum(preview(config.scenario.map).length_m) / _PAPER_ROAD_M) ** 0.7
-        episodes = (getattr(config.task, "episodes", 0) + 3) * config.task.drives + phases * bool(
-            config.link.program
-        )
+        episodes = (getattr(config.task, "episodes", 0) + 3 / federation.evaluate_every) * config.task.drives
+        episodes += phases * bool(config.link.program)
         round_s += episodes * _EPISODE_S * size * (0.3 + 0.7 * clients / _PAPER_CLIENTS)
     if config.link.program == "ns3":
-        round_s += _NS3_S_PER_MB * clients * (model_bytes + upload_bytes) / 1e6
+        round_s += _NS3_S_PER_MB * clients * (downlink_bytes + upload_bytes) / 1e6
     stored = 2 * (model_bytes + 10 * clients * phases * federation.rounds)
     stored += federation.rounds * (model_bytes + clients * upload_bytes) * config.records
     stored += federation.rounds * 2 * upload_bytes * bool(mechanism.trustee_ids())

@@ -61,12 +61,21 @@ class FederationSettings(Settings):
     the same."""
     drives: int = Field(default=1, ge=1, le=100)
     """Drives for which the RSU waits in each phase of a round."""
+    model_bits: Annotated[int, Neutral(32)] = 32
+    """Bits a parameter of the global model on its way down: 2 to 16, or 32 for float32."""
     evaluate_every: Annotated[int, Neutral(1)] = Field(default=1, ge=1)
     """Rounds between tests of the global model. The last tenth are all tested, so only the curves change."""
     record: bool | None = None
     """Keep the RSU's log. By default it is kept when the cell has an attack."""
     setup_drives: int = Field(default=20, ge=1)
     """Drives that each set-up phase may take to reach everyone."""
+
+    @field_validator("model_bits")
+    @classmethod
+    def _can_be_packed(cls, bits: int) -> int:
+        if bits != 32 and not 2 <= bits <= 16:
+            raise ValueError("give 2 to 16, or 32")
+        return bits
 
 
 SECTIONS: dict[str, type[Settings]] = {
@@ -173,10 +182,6 @@ class Config:
         if (federation.group_size or 0) > federation.clients:
             raise InputError(
                 f"federation.group_size is above the {federation.clients} federation.clients. Lower it."
-            )
-        if self.link.program and len(self.scenario.rsus) > 1:
-            raise InputError(
-                f"scenario.rsus: link={self.link.name} takes exactly one site, as [J3] or [[300,100]]."
             )
         signatures.scheme(self.signature)
         notes, publics = self.task.check(federation.clients), self.publics()

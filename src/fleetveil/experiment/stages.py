@@ -71,7 +71,7 @@ def trace_contacts(job: Job) -> None:
 
     radio, scenario = job.config.link, job.scenario()
     assert isinstance(radio, Radio)
-    site = Site(scenario.rsu, job.needs["ns3_program"] / "ns3")
+    site = Site(scenario.rsus, job.needs["ns3_program"] / "ns3")
     with Simulator(scenario) as simulator:
         contacts.record_drives(radio, site, simulator, job.out)
     contacts.survey(radio, site, job.out, frames=radio.reads_contacts)
@@ -83,7 +83,7 @@ def train(job: Job) -> None:
 
     config, scenario = job.config, job.scenario() if job.config.driven else None
     program = job.needs["program"] / config.link.program if config.link.program else None
-    carrier = config.link.open(Site(scenario.rsu if scenario else (0, 0), program, job.needs.get("contacts")))
+    carrier = config.link.open(Site(scenario.rsus if scenario else (), program, job.needs.get("contacts")))
     with Simulator(scenario) if scenario else nullcontext() as simulator:
         history = training.train(
             assemble(config, simulator, carrier, job.needs.get("data")),

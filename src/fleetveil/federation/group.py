@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fleetveil.crypto.keys import KemKeys
+from fleetveil.federation import model_codec
 from fleetveil.federation.strategies import Server
 from fleetveil.privacy.protocol import RSU, Party, Public
 from fleetveil.streams import stream
@@ -38,12 +39,13 @@ def public_seed(seed: int, group: int) -> int:
 class Group:
     number: int
     members: tuple[int, ...]
-    model: np.ndarray
+    model: np.ndarray  # In full precision, so that steps smaller than the downlink's levels add up.
     server: Server
     rounds: int
     seed: int
     trustees: Sequence[int] = ()
     counted: bool = False
+    model_bits: int = model_codec.FULL_BITS
 
     def __post_init__(self) -> None:
         kem = {me: KemKeys.generate() for me in [*self.members, *self.trustees]}
@@ -57,7 +59,17 @@ class Group:
         bypass: dict[int, Any] | None = {} if self.counted else None
         for me, party in self.parties.items():
             party.round, party.rng, party.bypass = round_, self._stream(me, round_), bypass
-            party.inbox, party.scratch = {}, {}
+            party.inbox, party.scratch, party.reached = {}, {}, ()
+
+    def model_payload(self) -> bytes:
+        return model_codec.encode(self.model, self.model_bits)
+
+    def decoded(self, payload: bytes) -> np.ndarray:
+        return model_codec.decode(payload, len(self.model), self.model_bits)
+
+    def published(self) -> np.ndarray:
+        """The model as vehicles get it: what updates are clipped around, and what is tested."""
+        return self.decoded(self.model_payload())
 
     def invite(self, round_: int, fraction: float) -> dict[int, None]:
         """The round's sample of the members, as an ordered set."""

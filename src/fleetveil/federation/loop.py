@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 
@@ -59,19 +60,26 @@ class Federation:
 
     def global_models(self) -> list[np.ndarray]:
         """Each client's group's."""
-        models = {member: group.model for group in self.groups for member in group.members}
+        models: dict[int, np.ndarray] = {}
+        for group in self.groups:
+            models |= dict.fromkeys(group.members, group.published())
         return [models[client] for client in sorted(models)]
 
     def _send_models(self, round_: int, invited: Mapping[int, Collection[int]]) -> dict[int, np.ndarray]:
         """Returns the global model as each client who verified it holds it."""
         verified = {}
+        decoded = cache(lambda group, payload: self.groups[group].decoded(payload))  # All decode alike.
 
         def accept(letter: Letter) -> None:
-            verified[letter.recipient] = np.frombuffer(letter.payload, dtype="<f4")
+            verified[letter.recipient] = decoded(letter.group, letter.payload)
             self.fleet.adopt(letter.recipient, verified[letter.recipient])
 
-        letters = [Letter(g.number, RSU, EVERYONE, g.model.astype("<f4").tobytes()) for g in self.groups]
-        self.post.exchange(Exchange(round_, 0, MODEL_PHASE, invited, accept, self.drives), letters)
+        exchange = Exchange(round_, 0, MODEL_PHASE, invited, accept, self.drives)
+        self.post.exchange(
+            exchange, [Letter(g.number, RSU, EVERYONE, g.model_payload()) for g in self.groups]
+        )
+        for group in self.groups:
+            group.rsu.reached = tuple(member for member in group.members if member in exchange.acknowledged)
         return verified
 
     def _run_phase(
@@ -84,9 +92,16 @@ class Federation:
         drives: int,
     ) -> set[int]:
         audience = {g.number: dict.fromkeys(m for m in g.members if m in taking_part) for g in self.groups}
+        prompt = phase.prompt if isinstance(phase, Upload) else None
 
         def letters() -> Iterator[Letter]:
             for group in self.groups:
+                if prompt:
+                    # A drive takes all its messages at once. The post holds an upload back until its sender
+                    # has verified these very bytes.
+                    yield (asking := Letter(group.number, RSU, EVERYONE, prompt.send(group.rsu)))
+                    for client in audience[group.number]:
+                        group.parties[client].inbox[prompt.name] = {RSU: asking.payload}
                 senders = {"clients": audience[group.number], "rsu": [RSU], "trustees": group.trustees}
                 for sender in senders[phase.by]:
                     party = group.parties[sender]
@@ -96,11 +111,16 @@ class Federation:
                         yield Letter(group.number, sender, RSU, payload)
 
         def accept(letter: Letter) -> None:
+            if prompt and letter.sender == RSU:
+                return
             party = self.groups[letter.group].parties[letter.recipient]
             phase.receive(party, letter.sender, letter.payload)
             party.inbox.setdefault(phase.name, {})[letter.sender] = letter.payload
 
-        return self.post.exchange(Exchange(round_, number, phase.name, audience, accept, drives), letters())
+        exchange = Exchange(
+            round_, number, phase.name, audience, accept, drives, prompt.name if prompt else None
+        )
+        return self.post.exchange(exchange, letters())
 
     def _weights(self, estimate: Estimate) -> np.ndarray:
         """Of the estimate's rows. A secure sum is one row, in which every client counts alike."""

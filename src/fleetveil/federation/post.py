@@ -1,14 +1,14 @@
 """The signed link: seals letters, has the link carry them hop by hop, and opens what arrives."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from fleetveil.crypto.envelope import Context, Direction, Rejected, Verifier, seal
 from fleetveil.crypto.signatures import Scheme
 from fleetveil.privacy.protocol import EVERYONE, FIRST_TRUSTEE, RSU
-from fleetveil.radio.link import Carrier, Drive, Message
+from fleetveil.radio.link import Attempt, Carrier, Drive, Message
 
 
 class Letter(NamedTuple):
@@ -28,6 +28,8 @@ class Exchange:
     audience: Mapping[int, Collection[int]]  # The clients who take part, by group.
     accept: Callable[[Letter], None]  # Gets each authentic letter at its recipient, and may reject it.
     drives: int = 1
+    prompt: str | None = None  # The name of the RSU's letter, if each vehicle's own must wait for it.
+    acknowledged: set[int] = field(default_factory=set)  # Gets the vehicles that an RSU knows it reached.
 
 
 @dataclass(eq=False, slots=True)
@@ -38,7 +40,7 @@ class _Hop:
     vehicle: int
     uplink: bool
     sealed: bytes
-    after: "_Hop | None" = None  # A relayed letter must first reach the RSU.
+    after: "_Hop | None" = None  # A relayed letter must first reach the RSU, and a prompt its vehicle.
     done: bool = False
 
 
@@ -65,6 +67,10 @@ class Post:
     def exchange(self, exchange: Exchange, letters: Iterable[Letter]) -> set[int]:
         """Returns the vehicles with a hop that could have been made and was not."""
         hops = [hop for letter in letters for hop in self._route(exchange, letter)]
+        if exchange.prompt:
+            prompts = {hop.vehicle: hop for hop in hops if not hop.uplink}
+            for hop in hops:
+                hop.after = prompts[hop.vehicle] if hop.uplink else None
         for drive in range(exchange.drives):
             if not hops:
                 break
@@ -98,19 +104,24 @@ class Post:
         carried = self._carrier(messages, self._drive(exchange, drive))
         rejected = {}
         for at, sealed in sorted(carried.delivered.items()):
+            if not hops[at].uplink and at not in carried.unconfirmed:
+                exchange.acknowledged.add(hops[at].vehicle)
             try:
                 self._open(exchange, hops[at], sealed)
             except Rejected as reason:
                 rejected[at] = str(reason)
-        for attempt in carried.attempts:
+        # A broadcast may be overheard in no attempt of the vehicle's own, and a rejection still counts.
+        overheard = rejected.keys() - {a.message for a in carried.attempts if a.delivered} if rejected else ()
+        for attempt in [*carried.attempts, *(Attempt(at, delivered=True) for at in sorted(overheard))]:
             hop = hops[attempt.message]
             dropped = rejected.get(attempt.message) if attempt.delivered else None
-            where = exchange.round, exchange.name, drive, hop.context.group, hop.vehicle, hop.uplink
+            name = exchange.prompt if exchange.prompt and not hop.uplink else exchange.name
+            where = exchange.round, name, drive, hop.context.group, hop.vehicle, hop.uplink
             self.transfers.append((*where, len(hop.sealed), attempt.delivered, dropped, *attempt[2:]))
 
     def _open(self, exchange: Exchange, hop: _Hop, sealed: bytes) -> None:
         if hop.after and not hop.after.done:
-            return  # The RSU dropped the letter, so it forwarded nothing.
+            return  # What it waited for was dropped, so it was never sent.
         context, receiver = hop.context, RSU if hop.uplink else hop.vehicle
         payload = self._doors[receiver].open(context, sealed)
         if not (hop.uplink and context.direction is Direction.RELAY):

@@ -12,7 +12,14 @@ from fleetveil.files import replacing
 from fleetveil.privacy.protocol import RSU, Estimate, Mechanism, Party, Public
 
 ATTEMPT = np.dtype(
-    [("vehicle", "i4"), ("uplink", "?"), ("delivered", "?"), ("start_s", "f8"), ("end_s", "f8")]
+    [
+        ("vehicle", "i4"),
+        ("uplink", "?"),
+        ("delivered", "?"),
+        ("start_s", "f8"),
+        ("end_s", "f8"),
+        ("rsu", "f8"),
+    ]
 )
 
 

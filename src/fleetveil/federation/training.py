@@ -56,7 +56,7 @@ def recorded_round(
     federation: Federation, round_: int, history: History, log: Path | None, evaluate: bool = True
 ) -> None:
     started = time.perf_counter()
-    sent_down = [group.model for group in federation.groups]
+    sent_down = [group.published() for group in federation.groups]
     figures = federation.run_round(round_, evaluate)
     if federation.groups[0].trustees:
         figures["backhaul_bytes"] = federation.post.wired_bytes
@@ -75,7 +75,10 @@ def _take_transfers(federation: Federation) -> pa.Table:
 
 
 def _write_results(folder: Path, federation: Federation, history: History) -> None:
-    models, attempts = np.stack([g.model for g in federation.groups]), pa.concat_tables(history.transfers)
+    models, attempts = (
+        np.stack([g.published() for g in federation.groups]),
+        pa.concat_tables(history.transfers),
+    )
     np.savez(folder / "model.npz", model=models)
     unevaluated = dict.fromkeys(history.rounds[-1], math.nan)
     pq.write_table(

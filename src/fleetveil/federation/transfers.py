@@ -21,6 +21,7 @@ SCHEMA = pa.schema(
         ("delivered", pa.bool_()),
         ("rejected", pa.string()),
         *((name, pa.float64()) for name in ("start_s", "end_s", "distance_m", "latency_s", "airtime_s")),
+        ("rsu", pa.int32()),
     ]
 )
 

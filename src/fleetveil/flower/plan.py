@@ -101,6 +101,10 @@ def _local_mechanism(name: str, settings: dict[str, Any]) -> LocalMechanism:
     mechanism = validate(kind, "mechanism", settings)
     if tuple(mechanism.setup_phases()) not in ((), group_key.PHASES):
         raise InputError(f"mechanism={name} has a set-up of its own, which the Flower mod cannot run.")
+    if mechanism.prompt():
+        raise InputError(
+            f"mechanism={name} needs a roster, which the Flower mod does not send. Remove pairing."
+        )
     return mechanism
 
 

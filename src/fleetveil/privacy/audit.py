@@ -17,7 +17,7 @@ from pydantic import Field
 
 from fleetveil.crypto.keys import KemKeys
 from fleetveil.privacy.accounting import round_up
-from fleetveil.privacy.protocol import EVERYONE, LocalMechanism, Party, Public
+from fleetveil.privacy.protocol import EVERYONE, RSU, LocalMechanism, Party, Public
 from fleetveil.registry import Settings
 from fleetveil.streams import stream
 
@@ -52,12 +52,16 @@ def audit(mechanism: LocalMechanism, clients: int, settings: AuditSettings, seed
     }
     low, high = mechanism.worst_inputs()
     # Others at an end make a partner's bit tell most. Centred, their bits cancel, and the count tells.
-    pair, fleet = _Group(mechanism, members[:2], seed), _Group(mechanism, members, seed)
+    pair = _Group(mechanism, members[:2], seed)
     trials = settings.trials if mechanism.coordinatewise else int(settings.trials * _SINGLE_TRIALS_SHARE)
     fleet_trials = int(trials * (_FLEET_TRIALS_SHARE if mechanism.coordinatewise else 1 / len(members)))
     level = settings.confidence, claim.delta_parameter
     found = pair.bounds(("lone", "pair", "peer"), [high], trials, *level)
-    found |= fleet.bounds(("rsu",), [high, (low + high) / 2], fleet_trials, *level)
+    if mechanism.prompt():  # The RSU says who takes part, so it can name just these two.
+        found["rsu"] = found["pair"]
+    else:
+        fleet = _Group(mechanism, members, seed)
+        found |= fleet.bounds(("rsu",), [high, (low + high) / 2], fleet_trials, *level)
     return {
         "eps_audit": found["lone"],
         "eps_parameter": round_up(claim.eps_parameter),
@@ -92,6 +96,10 @@ class _Group:
                     for recipient in set(members) - {sender} if to == EVERYONE else [to]:
                         phase.receive(parties[recipient], sender, payload)
                         parties[recipient].inbox.setdefault(phase.name, {})[sender] = payload
+        if prompt := mechanism.prompt():
+            letter = prompt.send(Party(RSU, public, stream(seed, "audit"), reached=public.members))
+            for party in parties.values():
+                party.inbox[prompt.name] = {RSU: letter}
         self._parties = list(parties.values())
         self._states = [dict(party.state) for party in self._parties]
 

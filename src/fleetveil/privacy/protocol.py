@@ -44,6 +44,7 @@ class Party:
     state: dict[str, bytes] = field(default_factory=dict)  # Lasts across rounds, and is checkpointed.
     inbox: dict[str, dict[int, bytes]] = field(default_factory=dict)  # This round's letters, by phase.
     scratch: dict[str, Any] = field(default_factory=dict)  # Lasts for this round.
+    reached: tuple[int, ...] = ()  # At the RSU: the members whose radios acknowledged this round's model.
     # Only where cryptography is counted: the group's shared stand-in for what masked payloads would carry.
     bypass: dict[int, Any] | None = None
 
@@ -74,11 +75,20 @@ class Phase:
 
 
 @dataclass(frozen=True)
+class Prompt:
+    """The RSU's letter to all clients, which each must have verified before it uploads on the same drive."""
+
+    name: str
+    send: Callable[[Party], bytes]
+
+
+@dataclass(frozen=True)
 class Upload:
     """The one phase of a round that reads the update. Each one begun is charged to its client."""
 
     encode: Callable[[Party, np.ndarray], bytes | None]  # None abstains.
     receive: Callable[[Party, int, bytes], None] = _accept
+    prompt: Prompt | None = None  # `encode` finds it in the inbox.
     name: ClassVar[str] = "upload"
     by: ClassVar[str] = "clients"
 
@@ -169,6 +179,9 @@ class LocalMechanism(Mechanism):
     @abstractmethod
     def reconstruct(self, public: Public, payload: bytes) -> np.ndarray: ...
 
+    def prompt(self) -> Prompt | None:
+        return None
+
     def worst_inputs(self) -> tuple[float, float]:
         """Two values of a parameter that are easiest to tell apart, for the audit."""
         return -1.0, 1.0
@@ -185,7 +198,7 @@ class LocalMechanism(Mechanism):
         return self.payload_bytes(public.parameters)
 
     def round_phases(self) -> Sequence[Phase | Upload]:
-        return (Upload(self._encode, self.check_payload),)
+        return (Upload(self._encode, self.check_payload, self.prompt()),)
 
     def decode(self, rsu: Party) -> Estimate | None:
         uploads = rsu.inbox.get(Upload.name)

@@ -20,6 +20,7 @@ _DISTANCE_RUNGS = 28
 _BEACONS = 4000
 _FRAMES_A_RUNG = 800
 _BEACON_COLUMNS = ("distance_m", "heard_rate")
+_SYMBOL_COLUMNS = (*_BEACON_COLUMNS, "done_s", "airtime_s")
 _FRAME_COLUMNS = (
     "distance_m",
     "payload_bytes",
@@ -29,6 +30,7 @@ _FRAME_COLUMNS = (
     "answer_delivered_s",
     "answer_done_s",
 )
+_TRACES = {"beacons": _BEACON_COLUMNS, "frames": _FRAME_COLUMNS, "symbols": _SYMBOL_COLUMNS}
 
 
 def record_drives(radio: Radio, site: Site, simulator: Simulator, folder: Path) -> None:
@@ -45,7 +47,8 @@ def record_drives(radio: Radio, site: Site, simulator: Simulator, folder: Path) 
         messages = [Message(vehicle, vehicle % 2 == 0, data) for vehicle in range(scenario.vehicles)]
         reference = Drive(episode.track, 0, simulator_seed(rng))
         carried = drive.carry(radio, site, messages, reference, record_contacts=True)
-        contacts += [{"drive": at, "vehicle": v, "start_s": a, "end_s": b} for v, a, b in carried.contacts]
+        names = ("drive", "vehicle", "start_s", "end_s", "rsu")
+        contacts += [dict(zip(names, (at, *contact), strict=True)) for contact in carried.contacts]
         for attempt in carried.attempts:
             row = attempt._asdict()
             sent = messages[row.pop("message")]
@@ -68,22 +71,25 @@ def survey(radio: Radio, site: Site, folder: Path, frames: bool) -> None:
     arrays = drive.call(
         site.program,
         radio,
-        [parked.tobytes(), *map(bytes, sizes)],
+        [np.zeros(2).tobytes(), parked.tobytes(), *map(bytes, sizes)],
         vehicles=len(distances_m),
         payloads=len(sizes),
         seed=1,
         record_contacts=True,
         survey_beacons=_BEACONS,
         survey_frames=frames_a_rung,
+        survey_symbols=_BEACONS * (frames and radio.broadcast),
     )
-    for name, array, columns in zip(
-        ("beacons", "frames"), arrays, (_BEACON_COLUMNS, _FRAME_COLUMNS), strict=True
-    ):
+    for (name, columns), array in zip(_TRACES.items(), arrays, strict=True):
         table = pa.table(dict(zip(columns, drive.rows(array, len(columns)).T, strict=True)))
         pq.write_table(table, folder / f"{name}.parquet")
 
 
-def read_survey(folder: Path) -> list[bytes]:
-    """The beacon and frame traces, as the replay program reads them."""
-    tables = [pq.read_table(folder / f"{name}.parquet") for name in ("beacons", "frames")]
-    return [np.column_stack([column.to_numpy() for column in table.columns]).tobytes() for table in tables]
+def read_survey(folder: Path, broadcast: bool) -> list[bytes]:
+    """The traces, as the replay program reads them."""
+
+    def read(name: str) -> bytes:
+        columns = pq.read_table(folder / f"{name}.parquet").columns
+        return np.column_stack([column.to_numpy() for column in columns]).tobytes()
+
+    return [read("beacons"), read("frames"), read("symbols") if broadcast else b""]

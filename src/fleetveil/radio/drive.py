@@ -3,6 +3,7 @@
 import math
 import struct
 import subprocess
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from fleetveil.errors import Crashed, RunError
 from fleetveil.processes import watched
+from fleetveil.radio import coding
 from fleetveil.radio.link import Attempt, Carried, Drive, Message, Site
 from fleetveil.radio.settings import Radio
 
@@ -20,7 +22,8 @@ _DEFAULTS = {"round": 0, "messages": 0, "all_listen": 0, "record_contacts": 0, "
 
 def call(program: Path | None, radio: Radio, arrays: Iterable[bytes], **settings: float) -> Iterator[bytes]:
     """Gives the program its arrays, and yields those that it wrote."""
-    values = {**radio.model_dump(), "reach_m": radio.reach_m, **_DEFAULTS, **settings}
+    derived = {"reach_m": radio.reach_m, "symbol_bytes": coding.symbol_bytes(radio.chunk_bytes)}
+    values = {**radio.model_dump(), **derived, **_DEFAULTS, **settings}
     with watched():
         done = subprocess.run(
             [str(program), *(f"{name}={float(value)!r}" for name, value in values.items())],
@@ -50,21 +53,31 @@ def carry(
     **switches: bool,
 ) -> Carried:
     """One drive. `record_contacts` keeps every vehicle's contacts; `all_listen` is the plain ns-3."""
-    # A broadcast model is one object sent many times, and crosses the pipe once.
-    payloads = {id(message.data): message.data for message in messages}
-    position = {identity: at for at, identity in enumerate(payloads)}
-    if (largest := max(map(len, payloads.values()), default=0)) > _MOST_CHUNKS * radio.chunk_bytes:
+    # The model is one object sent many times, and crosses the pipe once.
+    objects = {id(message.data): message.data for message in messages}
+    position = {identity: at for at, identity in enumerate(objects)}
+    most_chunks = coding.MOST_CHUNKS if radio.broadcast else _MOST_CHUNKS
+    if (largest := max(map(len, objects.values()), default=0)) > most_chunks * radio.chunk_bytes:
         raise RunError(
-            f"A message of {largest:,} bytes is more than {_MOST_CHUNKS:,} chunks. Raise link.chunk_bytes."
+            f"A message of {largest:,} bytes is more than {most_chunks:,} chunks. Raise link.chunk_bytes."
         )
-    trajectories = drive.trajectories()
-    fields = ([m.vehicle, m.uplink, position[id(m.data)], *m.waits_for] for m in messages)
+    codes = {
+        identity: coding.Code(len(objects[identity]), radio.chunk_bytes)
+        for identity in (_for_many(messages) if radio.broadcast else ())
+    }
+    needed = {identity: code.symbols_needed for identity, code in codes.items()}
+    payloads = [codes[key].encode(data) if key in codes else data for key, data in objects.items()]
+    fields = (
+        [m.vehicle, m.uplink, position[id(m.data)], needed.get(id(m.data), 0), *m.waits_for] for m in messages
+    )
+    trajectories, first = drive.trajectories(), site.rsus[0]
     output = call(
         site.program,
         radio,
         [
-            (trajectories.xy_m - site.rsu).tobytes(),
-            *payloads.values(),
+            (np.array(site.rsus, dtype=np.float64) - first).tobytes(),
+            (trajectories.xy_m - first).tobytes(),
+            *payloads,
             *(struct.pack(f"={len(row)}i", *row) for row in fields),
             *traces,
         ],
@@ -77,7 +90,7 @@ def carry(
     )
     origin_s = trajectories.start_s
     attempts = []
-    for message, start_s, end_s, distance_m, latency_s, airtime_s in rows(next(output), 6).tolist():
+    for message, start_s, end_s, distance_m, latency_s, airtime_s, rsu in rows(next(output), 7).tolist():
         arrived = not math.isnan(latency_s)
         attempts.append(
             Attempt(
@@ -88,12 +101,28 @@ def carry(
                 distance_m if math.isfinite(distance_m) else None,
                 latency_s if arrived else None,
                 airtime_s,
+                int(rsu),
             )
         )
-    contacts = [(int(who), origin_s + a, origin_s + b) for who, a, b in rows(next(output), 3).tolist()]
-    delivered = {}
+    contacts = [
+        (int(who), origin_s + a, origin_s + b, int(rsu)) for who, a, b, rsu in rows(next(output), 4).tolist()
+    ]
+    delivered, unconfirmed = {}, set()
     for at, sent in enumerate(messages):
-        came, intact = next(output)
-        if came:
-            delivered[at] = sent.data if intact else next(output)
-    return Carried(delivered, attempts, contacts)
+        came, confirmed, intact = next(output)
+        if not came:
+            continue
+        arrival = payloads[position[id(sent.data)]] if intact else next(output)
+        if (data := codes[id(sent.data)].decode(arrival) if id(sent.data) in codes else arrival) is not None:
+            delivered[at] = data
+            if not confirmed:
+                unconfirmed.add(at)
+    return Carried(delivered, attempts, contacts, frozenset(unconfirmed))
+
+
+def _for_many(messages: Sequence[Message]) -> set[int]:
+    """The objects that the RSU holds from the start and only sends down, to several vehicles, once each."""
+    copies = Counter((id(message.data), message.vehicle) for message in messages)
+    unfit = {id(m.data) for m in messages if m.uplink or m.waits_for or not m.data}
+    unfit |= {identity for (identity, _), count in copies.items() if count > 1}
+    return {identity for identity, count in Counter(key for key, _ in copies).items() if count > 1} - unfit

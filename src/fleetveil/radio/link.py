@@ -28,13 +28,15 @@ class Attempt(NamedTuple):
     distance_m: float | None = None  # At the start.
     latency_s: float | None = None  # From the start until the receiver held every chunk.
     airtime_s: float | None = None
+    rsu: int | None = None  # Its place among the sites.
 
 
 @dataclass(frozen=True)
 class Carried:
     delivered: dict[int, bytes]  # What arrived, by the message's position.
     attempts: list[Attempt]
-    contacts: list[tuple[int, float, float]] = field(default_factory=list)  # Vehicle, start, end.
+    contacts: list[tuple[int, float, float, int]] = field(default_factory=list)  # Vehicle, start, end, RSU.
+    unconfirmed: frozenset[int] = frozenset()  # Delivered, but the sender never learned of it.
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Drive:
 class Site:
     """What a link may use besides its settings."""
 
-    rsu: Point
+    rsus: Sequence[Point]
     program: Path | None = None  # The compiled `Link.program`.
     contacts: Path | None = None  # The contacts stage's folder.
 

@@ -47,4 +47,4 @@ class Replay(Radio):
         from fleetveil.radio.contacts import read_survey
 
         assert site.contacts is not None
-        return partial(drive.carry, self, site, traces=read_survey(site.contacts))
+        return partial(drive.carry, self, site, traces=read_survey(site.contacts, self.broadcast))

@@ -1,10 +1,11 @@
 """The settings that the `ns3` and `replay` links share."""
 
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from fleetveil.radio.link import Link
+from fleetveil.registry import Neutral
 
 # Fading lifts a frame this far above its mean power about once in 4,000 times (Nakagami m = 0.75),
 # so a vehicle whose mean is that far under the preamble threshold never makes contact.
@@ -46,6 +47,10 @@ class Radio(Link):
     """Wait for that acknowledgement. The default outlasts all of its MAC retries."""
     chunk_retries: int = Field(default=7, ge=0, le=100)
     """Repeats of one chunk before the attempt fails."""
+    resume: Annotated[bool, Neutral(False)] = False
+    """A failed attempt keeps its chunks for the next contact of the same drive, at any RSU."""
+    broadcast: Annotated[bool, Neutral(False)] = False
+    """An object for many vehicles is erasure-coded and broadcast, and all in range keep what they hear."""
 
     @model_validator(mode="after")
     def _contact_is_possible(self) -> Self:
@@ -55,6 +60,10 @@ class Radio(Link):
 
     @property
     def reach_m(self) -> float:
+        return self.range_m(_FADING_MARGIN_DB)
+
+    def range_m(self, fading_db: float = 0) -> float:
+        """At which a frame is just detected, if fading lifts it by so much."""
         threshold_dbm = max(self.preamble_threshold_dbm, self.sensitivity_dbm)
-        budget_db = self.tx_power_dbm - self.reference_loss_db - threshold_dbm + _FADING_MARGIN_DB
+        budget_db = self.tx_power_dbm - self.reference_loss_db - threshold_dbm + fading_db
         return float(10 ** (budget_db / (10 * self.path_loss_exponent)))

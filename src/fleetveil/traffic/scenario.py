@@ -29,8 +29,10 @@ class ScenarioSettings(Settings):
     choice."""
     destination: Name = "E15"
     """The edge at whose end every trip finishes."""
-    rsus: Annotated[list[Name | Coordinates], BeforeValidator(as_list)] = Field(default=["J3"], min_length=1)
-    """The roadside unit's site, as `[J3]` or `[[300,100]]`. Several serve only to form zones."""
+    rsus: Annotated[list[Name | Coordinates], BeforeValidator(as_list)] = Field(
+        default=["J3"], min_length=1, max_length=100
+    )
+    """The roadside units' sites, as `[J3,J6]` or `[[300,100]]`. `fleetveil sites` suggests some."""
     background_period_s: float = Field(default=1.75, ge=0.1)
     """Time between background departures."""
     warmup_s: int = Field(default=200, ge=0)
@@ -69,7 +71,8 @@ class ScenarioSettings(Settings):
                     f"scenario.trip_limit_s: even on empty roads the trip from {origin} takes "
                     f"{seconds[roads.edges.index(origin)]:.0f} s. Raise the limit, or change the origin."
                 )
-        self.rsu_sites(roads)
+        if len(sites := self.rsu_sites(roads)) > len(set(sites)):
+            raise InputError("scenario.rsus names one place twice. Remove the repeat.")
 
     def rsu_sites(self, roads: Roads) -> list[Point]:
         for site in self.rsus:
@@ -110,7 +113,6 @@ class Scenario:
         self.origins = [self.roads.edges.index(edge) for edge in settings.origins]
         self.destination = self.roads.edges.index(settings.destination)
         self.rsus = settings.rsu_sites(self.roads)
-        self.rsu = self.rsus[0]
         self.lookahead_m = _lookahead_m(self.roads)
         self.free_flow_s = self.roads.free_flow_s(self.destination)
         # SUMO's drivers go at most twice the limit, and may be one step along an edge when first seen on it.

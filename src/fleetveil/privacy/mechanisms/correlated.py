@@ -9,14 +9,19 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from fleetveil.errors import InputError
-from fleetveil.privacy import group_key
+from fleetveil.privacy import group_key, roster
 from fleetveil.privacy.mechanisms.ldp_fl import LdpFl
-from fleetveil.privacy.pairing import GRID
-from fleetveil.privacy.protocol import Party, Phase, Public
+from fleetveil.privacy.pairing import GRID, RoundSecret
+from fleetveil.privacy.protocol import Party, Phase, Prompt, Public
+from fleetveil.registry import Neutral
 
-PEERS_KNOW = (
+_PEERS_KNOW = (
     "Every group member knows the shared thresholds. Against a peer, or an RSU that a peer helps, only the "
     "bounds that name a peer hold."
+)
+_ANY_ROSTER = (
+    "An RSU that lies about the roster can choose who is paired. The bounds allow for that, as they take the "
+    "pairings as revealed."
 )
 NO_BOUND = (
     "With λ = 1 the vehicles' bits can cancel exactly, so some counts of ones are possible for one input and "
@@ -28,10 +33,12 @@ NO_BOUND = (
 class Correlated(LdpFl):
     shared_bits: int = Field(default=53, ge=1, le=53)
     """Bits of each shared threshold. The rest are private, which is the exact rule of CPQ Appendix E."""
+    pairing: Annotated[Literal["group", "roster"], Neutral("group")] = "group"
+    """Among the whole `group`, as in the paper, or only the `roster` of those who got the round's model."""
 
     @abstractmethod
-    def fleet_thresholds(self, member: Party) -> np.ndarray:
-        """This round's shared thresholds, a row for each member. NaN where a member has none."""
+    def deal(self, shared: RoundSecret) -> np.ndarray:
+        """This round's shared thresholds, a row for each of its members. NaN where a member has none."""
 
     def shared_share(self, vehicle: int) -> float:
         """λ: how often a vehicle takes the shared threshold and not a private one."""
@@ -45,11 +52,23 @@ class Correlated(LdpFl):
     def setup_phases(self) -> Sequence[Phase]:
         return group_key.PHASES
 
+    def prompt(self) -> Prompt | None:
+        return roster.PROMPT if self.pairing == "roster" else None
+
+    @property
+    def peers_note(self) -> str:
+        return f"{_PEERS_KNOW} {_ANY_ROSTER}" if self.pairing == "roster" else _PEERS_KNOW
+
     def by_exposure(self, members: Sequence[int]) -> list[int]:
         return sorted(members, key=self.shared_share, reverse=True)
 
     def known_to_peer(self, peer: Party, target: int) -> np.ndarray:
-        return np.asarray(self.fleet_thresholds(peer)[peer.public.members.index(target)])
+        shared = group_key.round_secret(peer)
+        if self.pairing == "roster":
+            shared = roster.narrowed(shared, roster.listed(peer))
+        if target not in shared.members or len(shared.members) < 2:
+            return np.full(shared.parameters, np.nan)
+        return np.asarray(self.deal(shared)[shared.members.index(target)])
 
     def thresholds(self, client: Party) -> np.ndarray:
         """CPQ eq. 9. The coin and the private threshold never come from the group secret."""

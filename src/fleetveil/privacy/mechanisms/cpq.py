@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from fleetveil.privacy import group_key, pairing
+from fleetveil.privacy import pairing
 from fleetveil.privacy.events import Claim, PairedBits, RevealedBits, pair_view_epsilon, peer_epsilon
-from fleetveil.privacy.mechanisms.correlated import NO_BOUND, PEERS_KNOW, Correlated, Mixed
-from fleetveil.privacy.protocol import MECHANISMS, Party, Public
+from fleetveil.privacy.mechanisms.correlated import NO_BOUND, Correlated, Mixed
+from fleetveil.privacy.protocol import MECHANISMS, Public
 
 
 @MECHANISMS.register
@@ -17,8 +17,8 @@ class Cpq(Correlated):
     name = "cpq"
     revision = 1
 
-    def fleet_thresholds(self, member: Party) -> np.ndarray:
-        return pairing.paired(group_key.round_secret(member))
+    def deal(self, shared: pairing.RoundSecret) -> np.ndarray:
+        return pairing.paired(shared)
 
     def claim(self, public: Public) -> Claim:
         """CPQ Theorems 2 and 3, for the two vehicles with the highest λ as partners.
@@ -36,7 +36,7 @@ class Cpq(Correlated):
             eps_parameter=epsilon,
             eps_pair=pair_view_epsilon(epsilon, first * second),
             eps_peer=peer_epsilon(epsilon, first),
-            note=PEERS_KNOW,
+            note=self.peers_note,
             upload_to_peer=RevealedBits(epsilon, first, public.parameters) if first < 1 else None,
         )
 

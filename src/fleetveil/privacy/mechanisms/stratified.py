@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fleetveil.privacy import group_key, pairing
+from fleetveil.privacy import pairing
 from fleetveil.privacy.events import Claim, RevealedBits, peer_epsilon
-from fleetveil.privacy.mechanisms.correlated import NO_BOUND, PEERS_KNOW, Mixed
-from fleetveil.privacy.protocol import MECHANISMS, Party, Public
+from fleetveil.privacy.mechanisms.correlated import NO_BOUND, Mixed
+from fleetveil.privacy.protocol import MECHANISMS, Public
 
 
 @MECHANISMS.register
@@ -15,8 +15,8 @@ class Stratified(Mixed):
     name = "stratified"
     revision = 1
 
-    def fleet_thresholds(self, member: Party) -> np.ndarray:
-        return pairing.stratified(group_key.round_secret(member))
+    def deal(self, shared: pairing.RoundSecret) -> np.ndarray:
+        return pairing.stratified(shared)
 
     def claim(self, public: Public) -> Claim:
         """All others' bits tell of a vehicle's threshold, so ε_S and CPQ Theorem 3 do not apply.
@@ -34,5 +34,5 @@ class Stratified(Mixed):
             eps_parameter=epsilon,
             eps_pair=peer_epsilon(epsilon, mixing),
             eps_peer=peer_epsilon(epsilon, mixing),
-            note=f"{PEERS_KNOW} ε_S is not proven for it, so ε_C stands in its place.",
+            note=f"{self.peers_note} ε_S is not proven for it, so ε_C stands in its place.",
         )

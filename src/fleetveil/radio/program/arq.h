@@ -5,46 +5,33 @@
 // usually arrived. The attempt fails when a chunk runs out of retries.
 #pragma once
 
-#include <algorithm>
 #include <deque>
 
-#include "medium.h"
+#include "transport.h"
 
 namespace fleetveil {
 
-class Arq {
+class Arq : public Transport {
   public:
-    std::function<void(Bytes)> on_delivered;  // The receiver holds every chunk.
-    std::function<void()> on_finished;        // The sender has stopped, for better or worse.
+    Arq(const Job& job, Medium& medium, Mailbag& mail, int site)
+        : Transport(job, medium, mail, site),
+          chunk_bytes_(job.settings["chunk_bytes"]),
+          resume_(job.settings["resume"]) {}
 
-    Arq(const Settings& settings, Medium& medium)
-        : medium_(medium),
-          chunk_bytes_(settings["chunk_bytes"]),
-          window_(settings["window_chunks"]),
-          retries_(settings["chunk_retries"]),
-          timeout_s_(settings["timeout_s"]) {
-        header_.round = settings["round"];
-        header_.window = window_;
-    }
-
-    void Start(int vehicle, bool uplink, const Bytes& object) {
-        object_ = &object;
-        sender_ = uplink ? vehicle : kRsu;
-        receiver_ = uplink ? kRsu : vehicle;
-        ++header_.message_id;
-        header_.vehicle = vehicle;
-        header_.flags = uplink ? Frame::kUplink : 0;
-        header_.total_bytes = object.size();
-        header_.total = std::max<size_t>(1, (object.size() + chunk_bytes_ - 1) / chunk_bytes_);
-        acknowledged_.assign(header_.total, false);
+    void Start(int at, uint64_t attempt_id) {
+        Begin(at, attempt_id);
+        const Message& message = job_.messages[at];
+        sender_ = message.uplink ? message.vehicle : Rsu(site_);
+        receiver_ = message.uplink ? Rsu(site_) : message.vehicle;
+        header_.total = std::max<size_t>(1, (object_->size() + chunk_bytes_ - 1) / chunk_bytes_);
+        if (!resume_) *progress_ = {};
+        progress_->acknowledged.resize(header_.total);
         sends_.assign(header_.total, 0);
-        held_.clear();
-        sending_ = true;
         SendWindow();
     }
 
     void Receive(int node, const Frame& frame) {
-        if (frame.message_id != header_.message_id || !sending_) return;
+        if (!IsCurrent(frame)) return;
         if (frame.type == Frame::kData && node == receiver_) ReceiveChunk(frame);
         if (frame.type == Frame::kAck && node == sender_) ReceiveAck(frame);
     }
@@ -55,13 +42,13 @@ class Arq {
     }
 
     void SendWindow() {
-        const int base = FirstMissing(acknowledged_);
+        const int base = FirstMissing(progress_->acknowledged);
         burst_.clear();
         for (int index = base; index < std::min<int>(base + window_, header_.total); ++index) {
-            if (!acknowledged_[index]) burst_.push_back(index);
+            if (!progress_->acknowledged[index]) burst_.push_back(index);
         }
         ++burst_id_;
-        if (burst_.empty()) return Finish();
+        if (burst_.empty()) return Finish(true);
         SendNext();
     }
 
@@ -69,13 +56,11 @@ class Arq {
     void SendNext() {
         const int index = burst_.front();
         const bool poll = burst_.size() == 1;
-        if (sends_[index]++ > retries_) return Finish();
+        if (sends_[index]++ > retries_) return Finish(false);
         if (!poll) burst_.pop_front();
 
-        Frame frame = Stamped(Frame::kData, index);
+        Frame frame = Piece(Frame::kData, index, chunk_bytes_);
         if (poll) frame.flags |= Frame::kPoll;
-        const size_t begin = index * chunk_bytes_, end = std::min(begin + chunk_bytes_, object_->size());
-        frame.payload.assign(object_->begin() + begin, object_->begin() + end);
         const Medium::Action next = [this, burst = burst_id_] {
             if (burst == burst_id_) SendNext();
         };
@@ -84,67 +69,47 @@ class Arq {
     }
 
     void ReceiveChunk(const Frame& frame) {
-        if (held_.empty()) {
-            held_.assign(frame.total, false);
-            missing_ = frame.total;
-            assembled_.assign(frame.total_bytes, 0);
+        std::vector<bool>& held = progress_->held;
+        if (held.empty()) {
+            held.assign(frame.total, false);
+            progress_->missing = frame.total;
+            progress_->assembled.assign(frame.total_bytes, 0);
         }
-        if (!held_[frame.index]) {
-            held_[frame.index] = true;
-            std::ranges::copy(frame.payload, assembled_.begin() + frame.index * chunk_bytes_);
-            if (--missing_ == 0) on_delivered(std::move(assembled_));
+        if (!held[frame.index]) {
+            held[frame.index] = true;
+            std::ranges::copy(frame.payload, progress_->assembled.begin() + frame.index * chunk_bytes_);
+            if (--progress_->missing == 0) {
+                progress_->delivered = true;
+                mail_.Close(at_);
+                on_delivered();
+            }
         }
         if (!(frame.flags & Frame::kPoll)) return;
 
         // Every chunk before `index` is held, and a bit tells of each chunk of the window after it.
-        Frame ack = Stamped(Frame::kAck, FirstMissing(held_));
+        Frame ack = Stamped(Frame::kAck, FirstMissing(held));
         ack.payload.assign((window_ + 7) / 8, 0);
         for (int bit = 0; bit < window_ && ack.index + bit < frame.total; ++bit) {
-            ack.payload[bit / 8] |= held_[ack.index + bit] << (bit % 8);
+            ack.payload[bit / 8] |= held[ack.index + bit] << (bit % 8);
         }
         medium_.Send(receiver_, sender_, std::move(ack), [] {});
     }
 
     void ReceiveAck(const Frame& ack) {
-        std::fill_n(acknowledged_.begin(), ack.index, true);
+        std::vector<bool>& acknowledged = progress_->acknowledged;
+        std::fill_n(acknowledged.begin(), ack.index, true);
         for (int bit = 0; bit < window_; ++bit) {
-            if (ack.payload[bit / 8] >> (bit % 8) & 1) acknowledged_[ack.index + bit] = true;
+            if (ack.payload[bit / 8] >> (bit % 8) & 1) acknowledged[ack.index + bit] = true;
         }
         // A late answer to an earlier poll must not cut short the window now being sent.
-        if (burst_.size() == 1 && acknowledged_[burst_.front()]) SendWindow();
+        if (burst_.size() == 1 && acknowledged[burst_.front()]) SendWindow();
     }
 
-    void Finish() {
-        sending_ = false;
-        ++burst_id_;
-        on_finished();
-    }
-
-    Frame Stamped(Frame::Type type, int index) const {
-        Frame frame = header_;
-        frame.type = type;
-        frame.index = index;
-        frame.sent_ns = medium_.Now() * 1e9;
-        return frame;
-    }
-
-    Medium& medium_;
     const size_t chunk_bytes_;
-    const int window_, retries_;
-    const double timeout_s_;
-    Frame header_;
-    int sender_ = kRsu, receiver_ = kRsu;
-
-    const Bytes* object_ = nullptr;
-    bool sending_ = false;
-    std::vector<bool> acknowledged_;
+    const bool resume_;
+    int sender_ = 0, receiver_ = 0;
     std::vector<int> sends_;
     std::deque<int> burst_;
-    uint64_t burst_id_ = 0;  // Timers of an earlier burst see that it has changed, and do nothing.
-
-    std::vector<bool> held_;
-    int missing_ = 0;
-    Bytes assembled_;
 };
 
 }  // namespace fleetveil

@@ -18,7 +18,9 @@
 namespace fleetveil {
 
 using Bytes = std::vector<uint8_t>;
-constexpr int kRsu = -1;
+
+// Vehicles are the nodes from 0 up, and RSUs those from -1 down. This turns a node back into its site too.
+constexpr int Rsu(int site) { return -1 - site; }
 
 [[noreturn]] inline void Fail(const std::string& reason) {
     std::fprintf(stderr, "%s\n", reason.c_str());
@@ -65,7 +67,7 @@ struct Point {
     double x, y;
 };
 
-// Positions relative to the RSU, one a second from time 0. NaN means off the road.
+// Positions relative to the first RSU, one a second from time 0. NaN means off the road.
 struct Trajectories {
     int vehicles;
     std::vector<Point> points;
@@ -79,33 +81,36 @@ struct Trajectories {
         const Point a = points[second * vehicles + vehicle], b = points[(second + 1) * vehicles + vehicle];
         return {a.x + (b.x - a.x) * (time_s - second), a.y + (b.y - a.y) * (time_s - second)};
     }
-
-    double Distance(int vehicle, double time_s) const {
-        const Point p = At(vehicle, time_s);
-        return std::isnan(p.x) ? INFINITY : std::sqrt(p.x * p.x + p.y * p.y);
-    }
 };
 
 struct Message {
     int vehicle;
     bool uplink;
     int payload;
+    int symbols_needed;  // If not 0, the payload is coded symbols, of which any so many will do.
     std::vector<int> waits_for;
 };
 
 struct Job {
     Settings settings;
+    std::vector<Point> sites;
     Trajectories trajectories;
     std::vector<Bytes> payloads;
     std::vector<Message> messages;
 
     Job(int argc, char** argv)
-        : settings(argc, argv), trajectories{int(settings["vehicles"]), Read<Point>()} {
+        : settings(argc, argv), sites(Read<Point>()), trajectories{int(settings["vehicles"]), Read<Point>()} {
         for (int left = settings["payloads"]; left > 0; --left) payloads.push_back(Read<uint8_t>());
         for (int left = settings["messages"]; left > 0; --left) {
             const auto fields = Read<int32_t>();
-            messages.push_back({fields[0], fields[1] != 0, fields[2], {fields.begin() + 3, fields.end()}});
+            messages.push_back({fields[0], fields[1] != 0, fields[2], fields[3], {fields.begin() + 4, fields.end()}});
         }
+    }
+
+    double Distance(int vehicle, int site, double time_s) const {
+        const Point p = trajectories.At(vehicle, time_s);
+        const double x = p.x - sites[site].x, y = p.y - sites[site].y;
+        return std::isnan(x) ? INFINITY : std::sqrt(x * x + y * y);
     }
 };
 

@@ -10,7 +10,7 @@ namespace fleetveil {
 
 // The fields of the chunk header in CPQ eq. G.1, less the length and CRC that the wire format adds.
 struct Frame {
-    enum Type : uint8_t { kData = 1, kAck = 2, kBeacon = 3 };
+    enum Type : uint8_t { kData = 1, kAck = 2, kBeacon = 3, kSymbol = 4 };
     enum Flag : uint16_t { kUplink = 1, kPoll = 2 };
 
     uint8_t type = kData;
@@ -27,18 +27,20 @@ class Medium {
   public:
     using Action = std::function<void()>;
 
+    explicit Medium(const Job& job) : airtime_s(job.sites.size()) {}
     virtual ~Medium() = default;
     virtual double Now() const = 0;
     virtual void After(double delay_s, Action action) = 0;
     // Runs until nothing is scheduled.
     virtual void Run() = 0;
-    // A unicast between the RSU and a vehicle. `done` runs once the sender's MAC has finished with it.
+    // A unicast between an RSU and a vehicle. `done` runs once the sender's MAC has finished with it.
     virtual void Send(int from, int to, Frame frame, Action done) = 0;
-    // `listeners` are the vehicles for which the beacon can make a difference.
-    virtual void Beacon(const std::vector<int>& listeners) = 0;
+    // `listeners` are the vehicles for which the frame can make a difference.
+    virtual void Broadcast(int site, Frame frame, const std::vector<int>& listeners, Action done) = 0;
+    virtual void Beacon(int site, uint64_t id, const std::vector<int>& listeners) = 0;
 
     std::function<void(int node, const Frame&)> on_frame;
-    double airtime_s = 0;  // Of every unicast try and its MAC acknowledgement so far.
+    std::vector<double> airtime_s;  // By site: of every frame so far but the beacons, with the MAC's own.
 };
 
 }  // namespace fleetveil

@@ -14,7 +14,7 @@ int main(int argc, char** argv) {
     }
     Ns3Medium medium(job);
     if (job.settings["survey_beacons"] > 0) Survey(job, medium).Run();
-    else Roadside(job, medium).Run();
+    else RunDrive(job, medium);
     // Taking ns-3's objects apart one by one would only cost time.
     std::fflush(stdout);
     std::_Exit(0);

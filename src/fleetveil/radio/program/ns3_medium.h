@@ -51,12 +51,14 @@ struct SteeredPhyHelper : YansWifiPhyHelper {
 class Ns3Medium : public Medium {
   public:
     explicit Ns3Medium(const Job& job)
-        : job_(job),
+        : Medium(job),
+          job_(job),
           all_listen_(job.settings["all_listen"]),
           beacon_bytes_(job.settings["beacon_bytes"]),
           beacon_interval_s_(job.settings["beacon_interval_s"]),
           unnoticed_dbm_(std::min(job.settings["cca_threshold_dbm"], job.settings["preamble_threshold_dbm"]) - 0.1),
-          radios_(job.trajectories.vehicles + 1) {
+          radios_(job.sites.size() + job.trajectories.vehicles),
+          sites_(job.sites.size()) {
         const Settings& settings = job.settings;
         RngSeedManager::SetRun(settings["seed"]);
         const auto path_loss = CreateObject<LogDistancePropagationLossModel>();
@@ -82,7 +84,7 @@ class Ns3Medium : public Medium {
         internet_.SetIpv6StackInstall(false);
         internet_.SetRoutingHelper(Ipv4StaticRoutingHelper());
 
-        Install(kRsu);
+        for (size_t site = 0; site < sites_.size(); ++site) Install(Rsu(site));
         std::vector<bool> needed(job.trajectories.vehicles, all_listen_ || settings["record_contacts"]);
         for (const Message& message : job.messages) needed[message.vehicle] = true;
         for (size_t vehicle = 0; vehicle < needed.size(); ++vehicle) {
@@ -103,14 +105,22 @@ class Ns3Medium : public Medium {
         Transmit(from, Address(to), frame);
     }
 
-    void Beacon(const std::vector<int>& listeners) override {
-        listeners_ = listeners;
-        next_beacon_s_ = Now() + beacon_interval_s_;
+    void Broadcast(int site, Frame frame, const std::vector<int>& listeners, Action done) override {
+        sites_[site].audience = listeners;
+        sites_[site].broadcasts.push_back(std::move(done));
+        Transmit(Rsu(site), Ipv4Address("10.255.255.255"), frame);
+    }
+
+    void Beacon(int site, uint64_t id, const std::vector<int>& listeners) override {
+        Site& own = sites_[site];
+        own.listeners = listeners;
+        own.next_beacon_s = Now() + beacon_interval_s_;
         // A beacon that nobody awaits still takes the channel from a transfer in progress.
-        if (listeners.empty() && !all_listen_ && Now() > last_unicast_s_ + beacon_interval_s_) return;
-        beacon_waiting_ = true;
-        Transmit(kRsu, Ipv4Address("10.255.255.255"),
-                 {.type = Frame::kBeacon, .payload = Bytes(beacon_bytes_ - kHeaderBytes)});
+        if (listeners.empty() && !all_listen_ && !std::ranges::any_of(sites_, [this](auto& s) { return Busy(s); })) return;
+        own.beacon_waiting = true;
+        own.broadcasts.push_back(nullptr);
+        Transmit(Rsu(site), Ipv4Address("10.255.255.255"),
+                 {.type = Frame::kBeacon, .message_id = id, .payload = Bytes(beacon_bytes_ - kHeaderBytes)});
     }
 
   private:
@@ -126,9 +136,19 @@ class Ns3Medium : public Medium {
         std::deque<Action> done;  // One for each unicast in the MAC's queue.
     };
 
-    Radio& At(int node) { return radios_[node + 1]; }
+    struct Site {
+        std::vector<int> listeners;     // Of its beacons.
+        std::vector<int> audience;      // Of its last transfer's frame.
+        std::deque<Action> broadcasts;  // One for each in the MAC's queue. A beacon's is empty.
+        double next_beacon_s = 0, last_transfer_s = -INFINITY;
+        bool beacon_waiting = false;
+    };
 
-    static Ipv4Address Address(int node) { return Ipv4Address(0x0A000002 + node); }
+    Radio& At(int node) { return radios_[node + sites_.size()]; }
+
+    bool Busy(const Site& site) const { return Now() <= site.last_transfer_s + beacon_interval_s_; }
+
+    static Ipv4Address Address(int node) { return Ipv4Address(0x0A100000 + node); }
 
     Ptr<YansWifiChannel> NewChannel() {
         const auto channel = CreateObject<YansWifiChannel>();
@@ -142,6 +162,7 @@ class Ns3Medium : public Medium {
         const auto node = CreateObject<Node>();
         radio.mobility = CreateObject<ConstantVelocityMobilityModel>();
         node->AggregateObject(radio.mobility);
+        if (id < 0) radio.mobility->SetPosition(Vector(job_.sites[Rsu(id)].x, job_.sites[Rsu(id)].y, 0));
         radio.channel = all_listen_ ? shared_channel_ : NewChannel();
         phy_.SetChannel(radio.channel);
         const auto device = DynamicCast<WifiNetDevice>(wifi_.Install(phy_, mac_, node).Get(0));
@@ -167,9 +188,9 @@ class Ns3Medium : public Medium {
         ip->AddAddress(index, Ipv4InterfaceAddress(Address(id), Ipv4Mask("255.0.0.0")));
         ip->SetUp(index);
         radio.interface = ip->GetInterface(index);
-        if (id != kRsu) {
-            Introduce(id, kRsu);
-            Introduce(kRsu, id);
+        for (size_t site = 0; id >= 0 && site < sites_.size(); ++site) {
+            Introduce(id, Rsu(site));
+            Introduce(Rsu(site), id);
         }
         radio.socket = Socket::CreateSocket(node, UdpSocketFactory::GetTypeId());
         radio.socket->SetAllowBroadcast(true);
@@ -195,18 +216,31 @@ class Ns3Medium : public Medium {
             Bytes wire(packet->GetSize());
             packet->CopyData(wire.data(), wire.size());
             const auto frame = Parse(wire);
-            if (frame && !(node == kRsu && frame->type == Frame::kBeacon)) on_frame(node, *frame);
+            if (frame && !(node < 0 && (frame->type == Frame::kBeacon || frame->type == Frame::kSymbol))) {
+                on_frame(node, *frame);
+            }
         }
     }
 
     void Radiate(int from, Ptr<const WifiPpdu> ppdu) {
         const Mac48Address addressee = ppdu->GetPsdu()->GetAddr1();
         const double duration_s = ppdu->GetTxDuration().GetSeconds();
+        const int to = addressee.IsGroup() ? from : nodes_by_mac_.at(addressee), site = Rsu(std::min(from, to));
+        Site& own = sites_[site];
+        bool beacon = false;
         if (addressee.IsGroup()) {
-            beacon_waiting_ = false;
+            beacon = !own.broadcasts.front();
+            // By then its hearers have it.
+            if (!beacon) After(duration_s + 2e-6, std::move(own.broadcasts.front()));
+            own.broadcasts.pop_front();
         } else {
-            airtime_s += duration_s;
-            last_unicast_s_ = Now();
+            own.audience.assign(1, std::max(from, to));
+        }
+        if (beacon) {
+            own.beacon_waiting = false;
+        } else {
+            airtime_s[site] += duration_s;
+            own.last_transfer_s = Now();
         }
         const Ptr<SteeredPhy> phy = At(from).phy;
         const double power_dbm = phy->GetTxPowerForTransmission(ppdu) + phy->GetTxGain();
@@ -215,23 +249,33 @@ class Ns3Medium : public Medium {
             for (const int node : installed_) Place(node);
             return shared_channel_->Send(phy, ppdu, power_dbm);
         }
+        offered_.assign(1, from);
         const auto offer = [&](int node, double least_dbm) {
+            if (std::ranges::count(offered_, node)) return;
+            offered_.push_back(node);
             Place(node);
             const double received_dbm = loss_->CalcRxPower(power_dbm, At(from).mobility, At(node).mobility);
             if (received_dbm < least_dbm) return;
             drawn_->SetRss(received_dbm);
             At(node).channel->Send(phy, ppdu, power_dbm);
         };
-        // With one transfer at a time, a frame that its addressee does not notice disturbs nothing there.
-        if (addressee.IsGroup()) {
-            for (const int node : listeners_) offer(node, unnoticed_dbm_);
-            return;
+        // Another RSU's transfer senses this frame, or suffers from it.
+        for (size_t other = 0; other < sites_.size(); ++other) {
+            if (int(other) == site || !Busy(sites_[other])) continue;
+            offer(Rsu(other), -INFINITY);
+            for (const int node : sites_[other].audience) offer(node, -INFINITY);
         }
-        offer(nodes_by_mac_.at(addressee), unnoticed_dbm_);
-        // But a vehicle's frame that the RSU cannot sense may drown a beacon at the vehicles around it.
-        if (from != kRsu && (beacon_waiting_ || Now() + duration_s > next_beacon_s_)) {
-            for (const int node : listeners_) {
-                if (node != from) offer(node, -INFINITY);
+        // Within one transfer, a frame that its addressee does not notice disturbs nothing there.
+        if (addressee.IsGroup()) {
+            for (const int node : beacon ? own.listeners : own.audience) offer(node, unnoticed_dbm_);
+        } else {
+            offer(to, unnoticed_dbm_);
+        }
+        // But a frame that an RSU cannot sense may drown its beacon at the vehicles around the sender.
+        for (size_t other = 0; other < sites_.size(); ++other) {
+            const Site& there = sites_[other];
+            if (from != Rsu(other) && (there.beacon_waiting || Now() + duration_s > there.next_beacon_s)) {
+                for (const int node : there.listeners) offer(node, -INFINITY);
             }
         }
     }
@@ -240,7 +284,7 @@ class Ns3Medium : public Medium {
     void Place(int node) {
         const double now_s = Now();
         const int second = now_s;
-        if (node == kRsu || std::exchange(At(node).placed_second, second) == second) return;
+        if (node < 0 || std::exchange(At(node).placed_second, second) == second) return;
         const Trajectories& paths = job_.trajectories;
         const Point here = paths.At(node, now_s), from = paths.At(node, second), half = paths.At(node, second + 0.5);
         const bool parked = std::isnan(here.x);
@@ -261,10 +305,9 @@ class Ns3Medium : public Medium {
     Ptr<FixedRssLossModel> drawn_ = CreateObject<FixedRssLossModel>();  // Passes on what `loss_` drew.
     Ptr<YansWifiChannel> shared_channel_;
     std::vector<Radio> radios_;
-    std::vector<int> installed_, listeners_;
+    std::vector<Site> sites_;
+    std::vector<int> installed_, offered_;
     std::map<Mac48Address, int> nodes_by_mac_;
-    double next_beacon_s_ = 0, last_unicast_s_ = -INFINITY;
-    bool beacon_waiting_ = false;
 };
 
 }  // namespace fleetveil

@@ -11,11 +11,13 @@ class TraceMedium : public Medium {
   public:
     // The traces come in the survey's order: by distance, then by size with polls last, equally many of each.
     explicit TraceMedium(const Job& job)
-        : paths_(job.trajectories),
+        : Medium(job),
+          job_(job),
           beacons_(Read<BeaconTrace>()),
           frames_(Read<FrameTrace>()),
+          symbols_(Read<SymbolTrace>()),
           random_(uint64_t(job.settings["seed"])),
-          free_at_s_(job.trajectories.vehicles + 1) {
+          free_at_s_(job.sites.size() + job.trajectories.vehicles) {
         for (const BeaconTrace& beacon : beacons_) distances_m_.push_back(beacon.distance_m);
         for (size_t at = 0; at < frames_.size() / beacons_.size(); ++at) {
             if (sizes_.empty() || sizes_.back() != frames_[at].payload_bytes) {
@@ -44,11 +46,11 @@ class TraceMedium : public Medium {
 
     void Send(int from, int to, Frame frame, Action done) override {
         if (frame.payload.size() > sizes_.back()) Fail("the traces cover no frame this large");
-        const double distance_m = paths_.Distance(from == kRsu ? to : from, now_s_);
+        const int site = Rsu(std::min(from, to));
+        const double distance_m = job_.Distance(std::max(from, to), site, now_s_);
         const FrameTrace trace = Draw(frame, distance_m);
-        const double wait_s = std::max(free_at_s_[from + 1] - now_s_, 0.0);
-        free_at_s_[from + 1] = now_s_ + wait_s + trace.done_s;
-        airtime_s += trace.airtime_s;
+        const double wait_s = Occupy(from, trace.done_s);
+        airtime_s[site] += trace.airtime_s;
         if (!std::isnan(trace.delivered_s) && distance_m <= distances_m_.back()) {
             After(wait_s + trace.delivered_s, [this, to, trace, frame = std::move(frame)] {
                 answering_ = std::isnan(trace.answer_done_s) ? nullptr : &trace;
@@ -59,16 +61,22 @@ class TraceMedium : public Medium {
         After(wait_s + trace.done_s, std::move(done));
     }
 
-    void Beacon(const std::vector<int>& listeners) override {
-        std::vector<int> heard;
-        for (const int vehicle : listeners) {
-            const size_t rung = Rung(distances_m_, paths_.Distance(vehicle, now_s_));
-            if (Uniform() < beacons_[rung].heard_rate) heard.push_back(vehicle);
-        }
+    void Broadcast(int site, Frame frame, const std::vector<int>& listeners, Action done) override {
+        if (symbols_.empty()) Fail("the traces cover no broadcast");
+        const double end_s = Occupy(Rsu(site), symbols_[0].done_s) + symbols_[0].done_s;
+        airtime_s[site] += symbols_[0].airtime_s;
+        After(end_s, [this, heard = Hearers(site, listeners, symbols_), frame = std::move(frame)] {
+            for (const int vehicle : heard) on_frame(vehicle, frame);
+        });
+        After(end_s, std::move(done));
+    }
+
+    void Beacon(int site, uint64_t id, const std::vector<int>& listeners) override {
+        std::vector<int> heard = Hearers(site, listeners, beacons_);
         if (heard.empty()) return;
         // It waits in the RSU's queue like any frame.
-        After(std::max(free_at_s_[kRsu + 1] - now_s_, 0.0), [this, heard = std::move(heard)] {
-            for (const int vehicle : heard) on_frame(vehicle, {.type = Frame::kBeacon});
+        After(Wait(Rsu(site)), [this, id, heard = std::move(heard)] {
+            for (const int vehicle : heard) on_frame(vehicle, {.type = Frame::kBeacon, .message_id = id});
         });
     }
 
@@ -81,6 +89,25 @@ class TraceMedium : public Medium {
 
     static bool Later(const Event& a, const Event& b) {
         return std::tie(a.time_s, a.order) > std::tie(b.time_s, b.order);
+    }
+
+    double Wait(int node) const { return std::max(free_at_s_[node + job_.sites.size()] - now_s_, 0.0); }
+
+    // Queues a frame at a node's MAC, and returns how long it waits there.
+    double Occupy(int node, double duration_s) {
+        const double wait_s = Wait(node);
+        free_at_s_[node + job_.sites.size()] = now_s_ + wait_s + duration_s;
+        return wait_s;
+    }
+
+    template <typename Trace>
+    std::vector<int> Hearers(int site, const std::vector<int>& listeners, const std::vector<Trace>& traces) {
+        std::vector<int> heard;
+        for (const int vehicle : listeners) {
+            const size_t rung = Rung(distances_m_, job_.Distance(vehicle, site, now_s_));
+            if (Uniform() < traces[rung].heard_rate) heard.push_back(vehicle);
+        }
+        return heard;
     }
 
     FrameTrace Draw(const Frame& frame, double distance_m) {
@@ -103,9 +130,10 @@ class TraceMedium : public Medium {
         return above - (Uniform() * (ladder[above] - ladder[above - 1]) < ladder[above] - value);
     }
 
-    const Trajectories& paths_;
+    const Job& job_;
     const std::vector<BeaconTrace> beacons_;
     const std::vector<FrameTrace> frames_;
+    const std::vector<SymbolTrace> symbols_;
     std::vector<double> distances_m_, sizes_;
     size_t frames_a_rung_ = 0;
     const FrameTrace* answering_ = nullptr;  // The poll that is being delivered.
@@ -122,5 +150,5 @@ int main(int argc, char** argv) {
     using namespace fleetveil;
     const Job job(argc, argv);
     TraceMedium medium(job);
-    Roadside(job, medium).Run();
+    RunDrive(job, medium);
 }
