@@ -12,6 +12,7 @@ PARTS = {
     "scaling": rounds.scaling,
     "radio": radio.speed,
     "agreement": radio.agreement,
+    "options": radio.options,
     "secure": secure.beside_flower,
     "psa_cell": secure.papers_cell,
     "planning": planning.thousand_cells,

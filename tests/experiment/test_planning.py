@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 import sys
 from typing import Annotated
@@ -123,6 +124,7 @@ def test_a_mechanism_without_single_updates_is_refused_the_attack(monkeypatch):
         ("scenario.destination=-E15", "no route leads from E0 to -E15"),
         ("scenario.rsus=[J33]", "the map has no junction J33"),
         ("scenario.rsus=[J3,[300,100]]", "one place twice"),
+        ("federation.model_bits=20", "2 to 16, or 32"),
         ("scenario.map=town.net.xml", "town.net.xml is neither a file nor a bundled map"),
         ("signature=ML-DSA44", "Did you mean ML-DSA-44?"),
         ("link.contact_beacons=6", "must not exceed"),
@@ -258,3 +260,11 @@ def test_planning_loads_no_heavy_library():
 )
 def test_names_of_edges_and_junctions_are_read_as_written(override, values):
     assert _parse(override, BUNDLED)[1] == values
+
+
+def test_suggested_sites_can_be_pasted_into_a_run(capsys):
+    assert (
+        main(["sites", "federation.clients=10", "scenario.rsus=[[250,100]]", "--keep", "--count", "2"]) == 0
+    )
+    [override] = shlex.split(capsys.readouterr().out.splitlines()[-1])
+    assert Plan.make("cell", [override]).cells[0].config["scenario"]["rsus"] == [[250, 100], "J5"]

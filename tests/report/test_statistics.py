@@ -44,3 +44,9 @@ def test_differences_pair_by_seed_within_a_setting():
 def test_the_bootstrap_sees_differences_between_seeds_and_between_vehicles():
     assert cluster_bootstrap([[0.0] * 50, [1.0] * 50]) == (0, 1)
     assert cluster_bootstrap([[0.0, 1.0] * 50]) == pytest.approx((0.4, 0.6), abs=0.015)
+
+
+def test_one_mechanisms_settings_are_each_set_against_the_first():
+    cells = [cell("a", epsilon, seed, 100.0 * seed + epsilon) for epsilon in (1, 2, 4) for seed in (0, 1)]
+    found = differences(SweepResult("", "", [], cells).series)
+    assert [pair.values("travel_time_s").tolist() for pair in found] == [[1, 1], [3, 3]]

@@ -17,6 +17,9 @@ from fleetveil.radio.settings import Radio
 
 _LENGTH = struct.Struct("=Q")
 _MOST_CHUNKS = 2**16 - 1  # The header counts them in 16 bits.
+_FEW_CHUNKS = (
+    3  # So few cost less airtime sent to each vehicle than broadcast, with its polls and spare symbol.
+)
 _DEFAULTS = {"round": 0, "messages": 0, "all_listen": 0, "record_contacts": 0, "survey_beacons": 0}
 
 
@@ -63,7 +66,7 @@ def carry(
         )
     codes = {
         identity: coding.Code(len(objects[identity]), radio.chunk_bytes)
-        for identity in (_for_many(messages) if radio.broadcast else ())
+        for identity in (_for_many(messages, radio.chunk_bytes) if radio.broadcast else ())
     }
     needed = {identity: code.symbols_needed for identity, code in codes.items()}
     payloads = [codes[key].encode(data) if key in codes else data for key, data in objects.items()]
@@ -120,9 +123,11 @@ def carry(
     return Carried(delivered, attempts, contacts, frozenset(unconfirmed))
 
 
-def _for_many(messages: Sequence[Message]) -> set[int]:
+def _for_many(messages: Sequence[Message], chunk_bytes: int) -> set[int]:
     """The objects that the RSU holds from the start and only sends down, to several vehicles, once each."""
     copies = Counter((id(message.data), message.vehicle) for message in messages)
-    unfit = {id(m.data) for m in messages if m.uplink or m.waits_for or not m.data}
+    unfit = {
+        id(m.data) for m in messages if m.uplink or m.waits_for or len(m.data) <= _FEW_CHUNKS * chunk_bytes
+    }
     unfit |= {identity for (identity, _), count in copies.items() if count > 1}
     return {identity for identity, count in Counter(key for key, _ in copies).items() if count > 1} - unfit

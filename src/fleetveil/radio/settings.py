@@ -50,7 +50,7 @@ class Radio(Link):
     resume: Annotated[bool, Neutral(False)] = False
     """A failed attempt keeps its chunks for the next contact of the same drive, at any RSU."""
     broadcast: Annotated[bool, Neutral(False)] = False
-    """An object for many vehicles is erasure-coded and broadcast, and all in range keep what they hear."""
+    """An object of over three chunks for many vehicles is erasure-coded, and all in range overhear it."""
 
     @model_validator(mode="after")
     def _contact_is_possible(self) -> Self:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
 from fleetveil.report.drawing import GREY, colours, legend_below, panels
-from fleetveil.report.results import Series, facets
+from fleetveil.report.results import Series, facets, wrapped
 from fleetveil.report.selection import value_at
 
 BASELINES = {"fastest_path": "free-flow fastest path", "sumo_rerouting": "SUMO's rerouting"}
@@ -88,7 +88,9 @@ def dots(series: Sequence[Series], names: Sequence[str]) -> Figure | None:
     names, colour = [name for name in names if any(len(one.values(name)) for one in series)], colours(series)
     if not names:
         return None
-    figure, [row] = panels(1, len(names), 1.3 + 0.27 * len(series), sharey=True)
+    labels = [wrapped(one.label) for one in series]
+    row_in = 0.27 + 0.14 * max(label.count("\n") for label in labels)
+    figure, [row] = panels(1, len(names), 1.3 + row_in * len(series), sharey=True)
     for name, axes in zip(names, row, strict=True):
         for at, one in enumerate(series):
             values = one.values(name)
@@ -99,7 +101,7 @@ def dots(series: Sequence[Series], names: Sequence[str]) -> Figure | None:
         axes.set(
             title=_TITLES.get(name, name),
             yticks=range(len(series)),
-            yticklabels=[one.label for one in series],
+            yticklabels=labels,
         )
         axes.set_ylim(len(series) - 0.5, -0.5)
         axes.grid(False, axis="y")

@@ -19,6 +19,7 @@ from fleetveil.report.tables import Table
 
 _MOST_MAPS, _MOST_BARS = 4, 60
 _PARTICIPATION = ["downlink_reach", "uplink_delivery", "updates_per_round", "airtime_s"]
+_NOT_ON_THE_MAP = dict.fromkeys(["name", "resume", "broadcast"])
 _IDENTITY = ["identity_accuracy", "identity_adaptive_accuracy"]
 
 
@@ -91,7 +92,9 @@ def _tables(sweep: SweepResult) -> dict[str, Table]:
 
 def _facts(series: list[Series]) -> dict[str, Any]:
     places = {
-        json.dumps([one.config["scenario"], one.config["link"] | {"name": None}]): one.cells[0]
+        json.dumps([one.config["scenario"], one.config["link"] | _NOT_ON_THE_MAP], sort_keys=True): one.cells[
+            0
+        ]
         for one in series
         if "scenario" in one.cells[0].folders
     }

@@ -1,6 +1,7 @@
 """A sweep's results as the report reads them."""
 
 import math
+import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -228,9 +229,14 @@ def facets(series: Sequence[Series], across: str = "") -> list[tuple[str, list[S
     found = {}
     for one, setting in zip(series, own, strict=True):
         if not any(setting < other for other in own):
-            title = in_words({key: value for key, value in one.setting.items() if key != across})
+            title = wrapped(in_words({key: value for key, value in one.setting.items() if key != across}))
             found[title] = [member for member, theirs in zip(series, own, strict=True) if theirs <= setting]
     return list(found.items())
+
+
+def wrapped(label: str) -> str:
+    """To fit above a panel, or beside a row."""
+    return textwrap.fill(label, 44, break_long_words=False, break_on_hyphens=False)
 
 
 def in_words(setting: dict[str, Any]) -> str:
@@ -242,10 +248,15 @@ def in_words(setting: dict[str, Any]) -> str:
     }
     symbols |= {"federation.group_size": "K"}
     setting = {key: Path(value).name if key in _PATHS else value for key, value in setting.items()}
-    return " ".join(
-        f"{symbols.get(key, key.rpartition('.')[2])}={f'{value:g}' if isinstance(value, float) else value}"
-        for key, value in setting.items()
-    )
+    return " ".join(_word(symbols.get(key, key.rpartition(".")[2]), value) for key, value in setting.items())
+
+
+def _word(name: str, value: Any) -> str:
+    if isinstance(value, bool):
+        return name if value else f"no-{name}"
+    if isinstance(value, list):
+        return f"{name}=[{','.join(map(str, value))}]"
+    return f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}"
 
 
 def links_of(series: Iterable[Series]) -> str:

@@ -38,7 +38,7 @@ def draw(cell: CellResult) -> Figure:
         for name, place in roads.junctions.items():
             axes.annotate(name, place, xytext=(5, 6), textcoords="offset points", color=GREY)
     if "contacts" in cell.folders:
-        _coverage(figure, axes, cell, scenario.rsu_sites(roads)[0])
+        _coverage(figure, axes, cell, np.array(scenario.rsu_sites(roads)))
     sites = np.transpose(scenario.rsu_sites(roads))
     axes.plot(*sites, marker="^", markersize=10, color="#0b3d6b", linestyle="", label="RSU")
     legend_below(figure)
@@ -61,15 +61,19 @@ def _mark_edge(axes: Axes, name: str, shape: np.ndarray, colour: str, label: str
     )
 
 
-def _coverage(figure: Figure, axes: Axes, cell: CellResult, rsu: tuple[float, float]) -> None:
-    """How likely the contact rule is met at one moment, from the beacons that ns-3 delivered."""
+def _coverage(figure: Figure, axes: Axes, cell: CellResult, rsus: np.ndarray) -> None:
+    """How likely contact with some RSU is at one moment, from the beacons that ns-3 delivered."""
     beacons, link = pd.read_parquet(cell.folders["contacts"] / "beacons.parquet"), cell.config["link"]
     contact = binom.sf(link["contact_beacons"] - 1, link["contact_window_beacons"], beacons["heard_rate"])
     reach_m = beacons["distance_m"][contact >= _CONTACT_LEVELS[0] / 2].max()
     if np.isfinite(reach_m):
-        x, y = np.meshgrid(*2 * [np.linspace(-1.05 * reach_m, 1.05 * reach_m, 121)])
-        chance = np.interp(np.hypot(x, y), beacons["distance_m"], contact)
+        corners = rsus.min(axis=0) - 1.05 * reach_m, rsus.max(axis=0) + 1.05 * reach_m
+        x, y = np.meshgrid(*np.linspace(*corners, 121 if len(rsus) == 1 else 301).T)
+        each = [
+            np.interp(np.hypot(x - east, y - north), beacons["distance_m"], contact) for east, north in rsus
+        ]
+        chance = 1 - np.prod(np.subtract(1, each), axis=0)
         shades = ["#eaf3fb", "#cfe3f5", "#a9cdee", "#7db3e3"]
-        filled = axes.contourf(x + rsu[0], y + rsu[1], chance, _CONTACT_LEVELS, colors=shades, zorder=0)
+        filled = axes.contourf(x, y, chance, _CONTACT_LEVELS, colors=shades, zorder=0)
         figure.colorbar(filled, ax=axes, label="chance of being in contact", shrink=0.7)
         axes.use_sticky_edges = False

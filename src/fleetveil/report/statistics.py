@@ -16,6 +16,7 @@ COMPARED = (
     "accuracy",
     "aggregation_mse",
     "updates_per_round",
+    "airtime_s",
     "origin_accuracy",
     "identity_accuracy",
 )
@@ -59,7 +60,10 @@ class Difference:
 
 
 def differences(series: Sequence[Series]) -> Iterator[Difference]:
-    """Every pair of mechanisms at the same setting."""
+    """Every pair of mechanisms at the same setting. With one mechanism, each setting against the first."""
+    if len({one.mechanism for one in series}) == 1:
+        yield from (Difference(one, series[0]) for one in series[1:])
+        return
     done = set()
     for _, members in facets(series):
         for other, one in itertools.combinations(members, 2):

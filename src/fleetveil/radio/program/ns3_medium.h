@@ -259,10 +259,11 @@ class Ns3Medium : public Medium {
             drawn_->SetRss(received_dbm);
             At(node).channel->Send(phy, ppdu, power_dbm);
         };
-        // Another RSU's transfer senses this frame, or suffers from it.
+        // Another RSU defers to this frame, and its transfer may suffer from it.
         for (size_t other = 0; other < sites_.size(); ++other) {
-            if (int(other) == site || !Busy(sites_[other])) continue;
+            if (int(other) == site) continue;
             offer(Rsu(other), -INFINITY);
+            if (!Busy(sites_[other])) continue;
             for (const int node : sites_[other].audience) offer(node, -INFINITY);
         }
         // Within one transfer, a frame that its addressee does not notice disturbs nothing there.
