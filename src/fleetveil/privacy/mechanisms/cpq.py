@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from fleetveil.privacy import pairing
 from fleetveil.privacy.events import Claim, PairedBits, RevealedBits, pair_view_epsilon, peer_epsilon
 from fleetveil.privacy.mechanisms.correlated import NO_BOUND, Correlated, Mixed
+from fleetveil.privacy.pairing import RoundSecret, paired
 from fleetveil.privacy.protocol import MECHANISMS, Public
 
 
@@ -17,8 +17,8 @@ class Cpq(Correlated):
     name = "cpq"
     revision = 1
 
-    def deal(self, shared: pairing.RoundSecret) -> np.ndarray:
-        return pairing.paired(shared)
+    def deal(self, shared: RoundSecret) -> np.ndarray:
+        return paired(shared)
 
     def claim(self, public: Public) -> Claim:
         """CPQ Theorems 2 and 3, for the two vehicles with the highest λ as partners.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fleetveil.privacy import pairing
 from fleetveil.privacy.events import Claim, RevealedBits, peer_epsilon
 from fleetveil.privacy.mechanisms.correlated import NO_BOUND, Mixed
+from fleetveil.privacy.pairing import RoundSecret, stratified
 from fleetveil.privacy.protocol import MECHANISMS, Public
 
 
@@ -15,8 +15,8 @@ class Stratified(Mixed):
     name = "stratified"
     revision = 1
 
-    def deal(self, shared: pairing.RoundSecret) -> np.ndarray:
-        return pairing.stratified(shared)
+    def deal(self, shared: RoundSecret) -> np.ndarray:
+        return stratified(shared)
 
     def claim(self, public: Public) -> Claim:
         """All others' bits tell of a vehicle's threshold, so ε_S and CPQ Theorem 3 do not apply.

@@ -106,8 +106,7 @@ class Ns3Medium : public Medium {
     }
 
     void Broadcast(int site, Frame frame, const std::vector<int>& listeners, Action done) override {
-        sites_[site].audience = listeners;
-        sites_[site].broadcasts.push_back(std::move(done));
+        sites_[site].broadcasts.push_back({listeners, std::move(done)});
         Transmit(Rsu(site), Ipv4Address("10.255.255.255"), frame);
     }
 
@@ -118,7 +117,7 @@ class Ns3Medium : public Medium {
         // A beacon that nobody awaits still takes the channel from a transfer in progress.
         if (listeners.empty() && !all_listen_ && !std::ranges::any_of(sites_, [this](auto& s) { return Busy(s); })) return;
         own.beacon_waiting = true;
-        own.broadcasts.push_back(nullptr);
+        own.broadcasts.emplace_back();
         Transmit(Rsu(site), Ipv4Address("10.255.255.255"),
                  {.type = Frame::kBeacon, .message_id = id, .payload = Bytes(beacon_bytes_ - kHeaderBytes)});
     }
@@ -136,10 +135,15 @@ class Ns3Medium : public Medium {
         std::deque<Action> done;  // One for each unicast in the MAC's queue.
     };
 
+    struct Queued {
+        std::vector<int> listeners;
+        Action done;
+    };
+
     struct Site {
         std::vector<int> listeners;     // Of its beacons.
-        std::vector<int> audience;      // Of its last transfer's frame.
-        std::deque<Action> broadcasts;  // One for each in the MAC's queue. A beacon's is empty.
+        std::vector<int> audience;      // Of its last frame that was no beacon.
+        std::deque<Queued> broadcasts;  // One for each in the MAC's queue. A beacon's is empty.
         double next_beacon_s = 0, last_transfer_s = -INFINITY;
         bool beacon_waiting = false;
     };
@@ -229,9 +233,12 @@ class Ns3Medium : public Medium {
         Site& own = sites_[site];
         bool beacon = false;
         if (addressee.IsGroup()) {
-            beacon = !own.broadcasts.front();
-            // By then its hearers have it.
-            if (!beacon) After(duration_s + 2e-6, std::move(own.broadcasts.front()));
+            Queued& queued = own.broadcasts.front();
+            beacon = !queued.done;
+            if (!beacon) {
+                own.audience = std::move(queued.listeners);
+                After(duration_s + 2e-6, std::move(queued.done));  // By then its hearers have it.
+            }
             own.broadcasts.pop_front();
         } else {
             own.audience.assign(1, std::max(from, to));
