@@ -6,6 +6,8 @@ A rule's output is an empty stamp and not the artifact, since Snakemake deletes 
 A job on a cluster reads the Snakefile again, and then only looks: the results folder is the controller's.
 """
 
+import gc
+import inspect
 import os
 import shlex
 import shutil
@@ -55,6 +57,7 @@ class Run:
 
     @classmethod
     def from_snakemake(cls, config: Mapping[str, Any], on_node: bool = False) -> "Run":
+        gc.set_threshold(100_000)  # A large sweep's jobs are many objects, and none is garbage.
         try:
             if on_node and _PLAN in os.environ:
                 stored = Path(os.environ[_PLAN])
@@ -90,16 +93,18 @@ class Run:
             needs = self.plan.steps[f"{parent}/{wildcards.name}"].needs.values()
             return [f"stamps/{folder}" for folder in needs if self._waits_for(folder)]
 
-        return manifests
+        return _inspected(manifests)
 
     def _waits_for(self, folder: str) -> bool:
         return not self.store.is_finished(folder) if self._on_node else folder in self.pending
 
     def mem_mb(self, parent: str) -> Callable[[Any, int], int]:
-        return lambda wildcards, attempt: costs.request_mb(self._cost(parent, wildcards), attempt)
+        return _inspected(lambda wildcards, attempt: costs.request_mb(self._cost(parent, wildcards), attempt))
 
     def runtime(self, parent: str) -> Callable[[Any, int], int]:
-        return lambda wildcards, attempt: costs.request_minutes(self._cost(parent, wildcards), attempt)
+        return _inspected(
+            lambda wildcards, attempt: costs.request_minutes(self._cost(parent, wildcards), attempt)
+        )
 
     def _cost(self, parent: str, wildcards: Any) -> Mapping[str, float]:
         return self.plan.steps[f"{parent}/{wildcards.name}"].cost
@@ -196,6 +201,12 @@ def print_cluster_error(record: LogRecord) -> bool:
             hint = f"See {logs[0]}." if logs else "Check the account, the partition and their limits."
             print(f"The job for {group} {'failed' if logs else 'was not accepted'}. {hint}", file=sys.stderr)
     return True
+
+
+def _inspected(function: Any) -> Any:
+    """Snakemake asks for a function's signature again for each job, which this makes a look-up."""
+    function.__signature__ = inspect.signature(function)
+    return function
 
 
 def _exit(error: FleetveilError) -> SystemExit:

@@ -18,7 +18,13 @@ from fleetveil.report.results import CellResult, Series, SweepResult, facets, li
 from fleetveil.report.tables import Table
 
 _MOST_MAPS, _MOST_BARS = 4, 60
-_PARTICIPATION = ["downlink_reach", "uplink_delivery", "updates_per_round", "airtime_s"]
+_COMMUNICATION = [
+    "downlink_reach",
+    "uplink_delivery",
+    "updates_per_round",
+    "airtime_s",
+    "uplink_attempt_success",
+]
 _NOT_ON_THE_MAP = dict.fromkeys(["name", "resume", "broadcast"])
 _IDENTITY = ["identity_accuracy", "identity_adaptive_accuracy"]
 
@@ -58,7 +64,9 @@ def _charts(series: list[Series], maps: dict[str, CellResult]) -> dict[str, Figu
     return {
         "learning": figures.learning(series),
         "utility": figures.dots(barred, [*utility[: 4 if "travel_time_s" in utility else 1], *_IDENTITY]),
-        "participation": figures.dots(barred, _PARTICIPATION),
+        "participation": figures.dots(
+            barred, ["downlink_reach", "updates_per_round", "airtime_s", "aggregation_mse"]
+        ),
         "transfers": figures.transfers(series),
         "attack_progress": figures.attack_progress(series),
         "trade_off": figures.trade_off(series),
@@ -80,7 +88,7 @@ def _tables(sweep: SweepResult) -> dict[str, Table]:
         "tuning": tables.tuning(sweep),
         "paired": tables.paired(series),
         "utility": table(_utility(series), baselines=True),
-        "communication": table([*_PARTICIPATION, "uplink_attempt_success"]),
+        "communication": table(_COMMUNICATION),
         "sizes": table(["uplink_latency_s", "uplink_bytes", "downlink_bytes", "setup_bytes", "rejected"]),
         "secure": tables.table(summed, [*secure, "protocol_airtime_s", "backhaul_bytes"]),
         "phases": tables.phases(series),
