@@ -1,5 +1,5 @@
 description: >-
-  The paper's protocol against ours, with one roadside unit and with three, under CPQ-λ at ε_p = 1 and λ = 0.75.
+  The paper's protocol, ours with one roadside unit, and ours with three, all under CPQ-λ at ε_p = 1 and λ = 0.75.
   Ours broadcasts an 8-bit model, resumes transfers, and pairs only the vehicles that got the model.
 overrides:
   - mechanism=cpq_lambda

@@ -37,7 +37,7 @@ def recording(paper, seed, in_updates=0.0, in_contacts=0.0):
             in_contacts * np.array([origins // 2, origins % 2]) + 0.1 * rng.normal(size=(2, 40))
         )
         attempts = np.array(
-            [(v, True, True, start_s[v], start_s[v] + took_s[v]) for v in range(40)], dtype=ATTEMPT
+            [(v, True, True, start_s[v], start_s[v] + took_s[v], v % 3) for v in range(40)], dtype=ATTEMPT
         )
         log.append(LoggedRound(round_, 0, tuple(range(40)), model, {"upload": uploads}, attempts))
     return Recording(
@@ -142,3 +142,9 @@ def test_the_view_holds_no_private_randomness_and_no_group_key(simulate, tmp_pat
     watching.clear()
     of_the_run = [path for path in opened if path.startswith(str(tmp_path.parent))]
     assert of_the_run and all(path.startswith(str(log)) for path in of_the_run)
+
+
+def test_the_contacts_attacker_sees_which_rsu_served(paper):
+    view = replace(recording(paper, 0).view, rsus=3)
+    served = evidence.contacts(view).features[:6, -2:]
+    assert served.tolist() == [[0, 0], [1, 0], [0, 1]] * 2

@@ -268,3 +268,8 @@ def test_suggested_sites_can_be_pasted_into_a_run(capsys):
     )
     [override] = shlex.split(capsys.readouterr().out.splitlines()[-1])
     assert Plan.make("cell", [override]).cells[0].config["scenario"]["rsus"] == [[250, 100], "J5"]
+
+
+def test_a_site_off_the_map_is_noted():
+    [note] = Plan.make("cell", ["scenario.rsus=[J3,[350,-50],[9000,0]]"]).notes
+    assert "[9000.0, 0.0]" in note and "reach no vehicle" in note

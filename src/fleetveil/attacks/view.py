@@ -24,3 +24,4 @@ class View:
     blocks: Sequence[int]  # The sizes of the model's layers.
     roads: Roads | None = None
     destination: int | None = None
+    rsus: int = 1

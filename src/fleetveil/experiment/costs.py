@@ -12,7 +12,7 @@ from fleetveil.federation import model_codec
 from fleetveil.traffic.scenario import preview
 
 _USUAL = {  # Seconds, bytes and MB.
-    "program": (12.0, 4e5, 900),
+    "program": (20.0, 4e5, 900),
     "download": (60.0, 2e8, 700),
     "data": (8.0, 3e7, 900),
     "scenario": (12.0, 2e6, 350),

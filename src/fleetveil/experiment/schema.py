@@ -18,7 +18,9 @@ from fleetveil.federation.strategies import STRATEGIES, Strategy
 from fleetveil.privacy.audit import AuditSettings
 from fleetveil.privacy.events import Claim
 from fleetveil.privacy.protocol import MECHANISMS, LocalMechanism, Mechanism, Public
+from fleetveil.radio import siting
 from fleetveil.radio.link import LINKS, Link
+from fleetveil.radio.settings import Radio
 from fleetveil.registry import Component, Neutral, Registry, Settings, validate
 from fleetveil.tasks.task import TASKS, Task
 from fleetveil.traffic.roads import Roads
@@ -185,6 +187,8 @@ class Config:
             )
         signatures.scheme(self.signature)
         notes, publics = self.task.check(federation.clients), self.publics()
+        if isinstance(self.link, Radio):
+            notes = [*notes, *siting.out_of_reach(self.scenario, self.link.reach_m)]
         fix = "Use a smaller model, or fewer federation.clients."
         limits.check(publics[0].parameters, limits.PARAMETERS, "The number of parameters", fix)
         limits.check(

@@ -42,8 +42,9 @@ def suggest(sweep_name: str, overrides: Sequence[str], count: int, keep: bool) -
         "more, as each site is added:"
     )
     width = max(len(one.site) for one in chosen)
-    for one in chosen:
-        yield f"  {one.site:{width}}  {one.covered:6.1%}, for a median of {one.median_s:.0f} s"
+    for before, one in zip([-1.0, *(one.covered for one in chosen)], chosen, strict=False):
+        idle = " (covers no further trip)" * (one.covered == before)
+        yield f"  {one.site:{width}}  {one.covered:6.1%}, for a median of {one.median_s:.0f} s{idle}"
     yield shlex.quote(f"scenario.rsus=[{','.join(one.site for one in chosen)}]")
 
 

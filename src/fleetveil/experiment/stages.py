@@ -117,6 +117,7 @@ def attack(job: Job) -> None:
             blocks=job.blocks,
             roads=scenario.roads if scenario else None,
             destination=scenario.destination if scenario else None,
+            rsus=len(config.scenario.rsus) if config.link.program else 1,
         )
         return Recording(view, assign_origins(scenario, seed) if scenario else [], seed)
 

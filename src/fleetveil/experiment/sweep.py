@@ -116,7 +116,7 @@ def _parse(override: str, base: Path) -> tuple[str, list[Any]]:
     if key in _PLACES and not re.search(r"['\"(]", text):
         # To Hydra 1_2 is twelve, and 4231#0 is no word. Coordinates are the only numbers here.
         pairs = r"\[[-\d.\s]+,[-\d.\s]+\](?=\s*[,\]])|" * (
-            key == "scenario.rsus" and "[[" in text.replace(" ", "")
+            key == "scenario.rsus" and bool(re.search(r"\[[^\]]*\[", text))
         )
         text = re.sub(
             pairs + r"([^,\[\]\s]+(?:\[\d+\][^,\[\]\s]*)*)", lambda m: f"'{m[1]}'" if m[1] else m[0], text

@@ -57,11 +57,12 @@ def audit(mechanism: LocalMechanism, clients: int, settings: AuditSettings, seed
     fleet_trials = int(trials * (_FLEET_TRIALS_SHARE if mechanism.coordinatewise else 1 / len(members)))
     level = settings.confidence, claim.delta_parameter
     found = pair.bounds(("lone", "pair", "peer"), [high], trials, *level)
-    if mechanism.prompt():  # The RSU says who takes part, so it can name just these two.
-        found["rsu"] = found["pair"]
-    else:
-        fleet = _Group(mechanism, members, seed)
-        found |= fleet.bounds(("rsu",), [high, (low + high) / 2], fleet_trials, *level)
+    fleet = _Group(mechanism, members, seed)
+    if mechanism.prompt():  # The RSU says who takes part, so it may also name just these two.
+        level = (1 + settings.confidence) / 2, claim.delta_parameter
+        found |= pair.bounds(("rsu",), [high], trials, *level)
+    of_all = fleet.bounds(("rsu",), [high, (low + high) / 2], fleet_trials, *level)
+    found["rsu"] = max(found.get("rsu", 0.0), of_all["rsu"])
     return {
         "eps_audit": found["lone"],
         "eps_parameter": round_up(claim.eps_parameter),

@@ -13,9 +13,9 @@ _PENDING, AGREED = "pending_group_secret", "group_secret"
 
 
 def epoch_context(public: Public) -> bytes:
-    """The epoch and the hash of the ordered roster. A group keeps one epoch for the whole run."""
-    roster = struct.pack(f"!{len(public.members)}I", *public.members)
-    return struct.pack("!I", public.group) + hashlib.sha256(roster).digest()
+    """The epoch and the hash of the ordered members. A group keeps one epoch for the whole run."""
+    members = struct.pack(f"!{len(public.members)}I", *public.members)
+    return struct.pack("!I", public.group) + hashlib.sha256(members).digest()
 
 
 def round_secret(client: Party) -> RoundSecret:

@@ -1,6 +1,6 @@
-"""Suggests junctions for RSUs, from where the fleet drives."""
+"""Suggests junctions for RSUs from where the fleet drives, and notes sites that are off the map."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from fleetveil.traffic.demand import assign_origins, random_demand
 from fleetveil.traffic.drivers import FastestPath, RandomTurns
 from fleetveil.traffic.episode import Episode
 from fleetveil.traffic.roads import Point
+from fleetveil.traffic.scenario import ScenarioSettings, preview
 from fleetveil.traffic.simulator import Simulator
 
 ENOUGH_S = 10  # In range: time to queue and to take a full-precision model.
@@ -64,3 +65,11 @@ def choose(
         in_range[near.pop(site)] = True
         chosen.append(Suggestion(site, float(np.mean(seconds >= ENOUGH_S)), float(np.median(seconds))))
     return chosen
+
+
+def out_of_reach(scenario: ScenarioSettings, reach_m: float) -> Iterator[str]:
+    for site in scenario.rsus:
+        if not isinstance(site, str):
+            points = np.concatenate(preview(scenario.map).shapes)
+            if np.linalg.norm(site - np.clip(site, points.min(axis=0), points.max(axis=0))) > reach_m:
+                yield f"scenario.rsus: {site} is over {reach_m:.0f} m off the map, and will reach no vehicle."

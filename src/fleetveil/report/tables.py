@@ -187,7 +187,9 @@ def phases(series: Sequence[Series]) -> Table:
                 rows.append(
                     [one.label, one.link, str(phase), *sizes, f"{own['airtime_s'].sum() / rounds:.2f}"]
                 )
-    return Table(["", "link", "phase", "one object (KB)", "delivered a round", "airtime a round (s)"], rows)
+    return Table(
+        ["", "link", "phase", "one object (KB)", "successful attempts a round", "airtime a round (s)"], rows
+    )
 
 
 def tuning(sweep: SweepResult) -> Table:

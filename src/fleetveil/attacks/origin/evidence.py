@@ -116,21 +116,24 @@ def components(view: View, axes: np.ndarray) -> Evidence:
 
 
 def contacts(view: View) -> Evidence:
-    """Whether, when and how well each vehicle was reached in each round. It reads no payload."""
+    """Whether, when, where and how well each vehicle was reached in each round. It reads no payload."""
     rounds, vehicles, rows = [], [], []
     for logged in view.log:
         for vehicle in logged.members:
             own = logged.attempts[logged.attempts["vehicle"] == vehicle]
             rounds.append(logged.round)
             vehicles.append(vehicle)
-            rows.append([*_contact(own[~own["uplink"]]), *_contact(own[own["uplink"]])])
-    table = np.nan_to_num(np.array(rows, dtype=float).reshape(len(rows), 10))  # The ideal link has no times.
+            rows.append([x for up in (False, True) for x in _contact(own[own["uplink"] == up], view.rsus)])
+    width = 2 * (4 + view.rsus)
+    table = np.nan_to_num(
+        np.array(rows, dtype=float).reshape(len(rows), width)
+    )  # The ideal link has no times.
     return Evidence(np.array(rounds, dtype=int), np.array(vehicles, dtype=int), table)
 
 
-def _contact(attempts: np.ndarray) -> list[float]:
+def _contact(attempts: np.ndarray, rsus: int) -> list[float]:
     if not len(attempts):
-        return [0.0] * 5
+        return [0.0] * (4 + rsus)
     first_took_s = attempts["end_s"][0] - attempts["start_s"][0]
     return [
         1,
@@ -138,4 +141,5 @@ def _contact(attempts: np.ndarray) -> list[float]:
         len(attempts),
         np.log1p(attempts["start_s"][0]),
         np.log(first_took_s),
+        *(float(attempts["rsu"][0] == site) for site in range(1, rsus)),
     ]
