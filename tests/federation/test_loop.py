@@ -205,7 +205,7 @@ def test_a_set_up_that_cannot_finish_says_who_was_never_reached(federate, ns3_si
     with pytest.raises(RunError, match=r"KEY phase never reached vehicles 2, 4\. "):
         federate(Cpq(), meddling(lambda m, _: None if m.vehicle in (2, 4) else m.data)).set_up(drives=3)
     with pytest.raises(RunError, match=r"never reached vehicles 0\. Move scenario\.rsus"):
-        federate(Cpq(), Ns3().open(replace(ns3_site, rsu=(5000, 0)))).set_up(drives=1)
+        federate(Cpq(), Ns3().open(replace(ns3_site, rsus=[(5000, 0)]))).set_up(drives=1)
 
 
 def test_a_non_finite_update_becomes_zero_and_is_reported(federate, tmp_path):
