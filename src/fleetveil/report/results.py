@@ -236,7 +236,7 @@ def facets(series: Sequence[Series], across: str = "") -> list[tuple[str, list[S
 
 def wrapped(label: str) -> str:
     """To fit above a panel, or beside a row."""
-    return textwrap.fill(label, 44, break_long_words=False, break_on_hyphens=False)
+    return textwrap.fill(label, 36, break_long_words=False, break_on_hyphens=False)
 
 
 def in_words(setting: dict[str, Any]) -> str:
