@@ -31,7 +31,7 @@ MECHANISM_PINS = {
     "cpq_lambda": ("e7726cc3a0f2", "56a2344faca3", "192.36"),
     "stratified": ("9cae5f995e28", "d0bcef47f3ff", "291.89"),
 }
-LINK_PINS = {"ns3": ("dc4474547a14", 8, 2.9953), "replay": ("a1a3e792de1f", 8, 3.0191)}
+LINK_PINS = {"ns3": ("dc2e0e0f0e37", 8, 2.7396), "replay": ("a1a3e792de1f", 8, 3.0191)}
 OTHER_PINS = {
     "clip_noise": ("dc8b05ae349a", "45ec81c9d140"),
     "lattice": ("767c625654c6", "40d05972c0f8"),

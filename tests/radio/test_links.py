@@ -106,6 +106,16 @@ def test_the_fast_links_agree_with_every_radio_listening(ns3_site, replay_site):
     assert figures(Replay().open(replay_site)) == pytest.approx(plain, rel=0.08)
 
 
+@pytest.mark.parametrize(("threshold_dbm", "distance_m"), [(-82, 130), (-97, 330)])
+def test_beacons_in_silence_are_heard_as_often_as_real_frames(ns3_site, threshold_dbm, distance_m):
+    """At the lower threshold many frames that are strong enough to detect are too weak to decode."""
+    link = Ns3(preamble_threshold_dbm=threshold_dbm, contact_beacons=1, contact_window_beacons=1)
+    work = [Message(0, False, b"")] * 1500, parked(distance_m, seconds=150)
+    fast, plain = (len(drive.carry(link, ns3_site, *work, all_listen=on).attempts) for on in (False, True))
+    assert 150 < plain < 750
+    assert fast == pytest.approx(plain, rel=0.15)
+
+
 def test_replay_refuses_frames_that_its_traces_do_not_cover(replay_site):
     with pytest.raises(RunError, match="traces cover no frame this large"):
         Replay(chunk_bytes=2000).open(replay_site)([Message(0, True, noise(4000))], parked(10))

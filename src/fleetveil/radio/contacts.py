@@ -85,11 +85,11 @@ def survey(radio: Radio, site: Site, folder: Path, frames: bool) -> None:
         pq.write_table(table, folder / f"{name}.parquet")
 
 
-def read_survey(folder: Path, broadcast: bool) -> list[bytes]:
+def read_survey(folder: Path, broadcast: bool) -> drive.Traces:
     """The traces, as the replay program reads them."""
 
     def read(name: str) -> bytes:
         columns = pq.read_table(folder / f"{name}.parquet").columns
         return np.column_stack([column.to_numpy() for column in columns]).tobytes()
 
-    return [read("beacons"), read("frames"), read("symbols") if broadcast else b""]
+    return drive.Traces([read("beacons"), read("frames"), read("symbols") if broadcast else b""])

@@ -3,6 +3,8 @@
 import math
 import struct
 import subprocess
+import tempfile
+import weakref
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -17,20 +19,42 @@ from fleetveil.radio.settings import Radio
 
 _LENGTH = struct.Struct("=Q")
 _MOST_CHUNKS = 2**16 - 1  # The header counts them in 16 bits.
-_FEW_CHUNKS = (
-    3  # So few cost less airtime sent to each vehicle than broadcast, with its polls and spare symbol.
-)
+# So few cost less airtime sent to each vehicle than broadcast, with its polls and spare symbol.
+_FEW_CHUNKS = 3
 _DEFAULTS = {"round": 0, "messages": 0, "all_listen": 0, "record_contacts": 0, "survey_beacons": 0}
 
 
-def call(program: Path | None, radio: Radio, arrays: Iterable[bytes], **settings: float) -> Iterator[bytes]:
+class Traces:
+    """Arrays in a nameless file, which every drive maps. Piping them would cost more than the drive."""
+
+    def __init__(self, arrays: Iterable[bytes]) -> None:
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        file.write(_framed(arrays))
+        file.flush()
+        self.descriptor = file.fileno()
+
+
+def _framed(arrays: Iterable[bytes]) -> bytes:
+    return b"".join(part for array in arrays for part in (_LENGTH.pack(len(array)), array))
+
+
+def call(
+    program: Path | None,
+    radio: Radio,
+    arrays: Iterable[bytes],
+    traces: Traces | None = None,
+    **settings: float,
+) -> Iterator[bytes]:
     """Gives the program its arrays, and yields those that it wrote."""
+    shared = {"traces": traces.descriptor} if traces else {}
     derived = {"reach_m": radio.reach_m, "symbol_bytes": coding.symbol_bytes(radio.chunk_bytes)}
-    values = {**radio.model_dump(), **derived, **_DEFAULTS, **settings}
+    values = {**radio.model_dump(), **derived, **_DEFAULTS, **shared, **settings}
     with watched():
         done = subprocess.run(
             [str(program), *(f"{name}={float(value)!r}" for name, value in values.items())],
-            input=b"".join(part for array in arrays for part in (_LENGTH.pack(len(array)), array)),
+            input=_framed(arrays),
+            pass_fds=[*shared.values()],
             capture_output=True,
         )
     if done.returncode:
@@ -52,7 +76,7 @@ def carry(
     site: Site,
     messages: Sequence[Message],
     drive: Drive,
-    traces: Sequence[bytes] = (),
+    traces: Traces | None = None,
     **switches: bool,
 ) -> Carried:
     """One drive. `record_contacts` keeps every vehicle's contacts; `all_listen` is the plain ns-3."""
@@ -82,8 +106,8 @@ def carry(
             (trajectories.xy_m - first).tobytes(),
             *payloads,
             *(struct.pack(f"={len(row)}i", *row) for row in fields),
-            *traces,
         ],
+        traces,
         vehicles=trajectories.xy_m.shape[1],
         payloads=len(payloads),
         messages=len(messages),

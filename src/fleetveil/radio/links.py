@@ -29,6 +29,7 @@ class Ns3(Radio):
     """IEEE 802.11p, simulated frame by frame on ns-3."""
 
     name = "ns3"
+    revision = 2
     program = "ns3"
 
     def open(self, site: Site) -> Carrier:

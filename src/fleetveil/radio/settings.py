@@ -15,7 +15,7 @@ _FADING_MARGIN_DB = 10
 class Radio(Link):
     """The channel's defaults are those of CPQ Appendix G. The transport's are ours."""
 
-    revision = 1  # One for both links, since they share the protocol's code.
+    revision = 1  # Both links share the protocol's code, so a change to it raises `ns3`'s own too.
 
     tx_power_dbm: float = Field(default=20.0, ge=-10, le=50)
     """Transmit power of every radio."""

@@ -1,7 +1,7 @@
 // What the radio programs read and write. `radio/drive.py` is the other end.
 //
 // Settings are `name=value` arguments. Standard input and output are sequences of arrays, each a
-// 64-bit byte count followed by the bytes, in this machine's byte order.
+// 64-bit byte count followed by the bytes, in this machine's byte order. So is the file of traces.
 #pragma once
 
 #include <sys/prctl.h>

@@ -54,9 +54,12 @@ class Ns3Medium : public Medium {
         : Medium(job),
           job_(job),
           all_listen_(job.settings["all_listen"]),
+          fading_decides_(!all_listen_ && !job.settings["record_contacts"] && DetectedIsDecoded(job.settings)),
           beacon_bytes_(job.settings["beacon_bytes"]),
           beacon_interval_s_(job.settings["beacon_interval_s"]),
-          unnoticed_dbm_(std::min(job.settings["cca_threshold_dbm"], job.settings["preamble_threshold_dbm"]) - 0.1),
+          power_dbm_(job.settings["tx_power_dbm"]),
+          detected_dbm_(job.settings["preamble_threshold_dbm"]),
+          unnoticed_dbm_(std::min(job.settings["cca_threshold_dbm"], detected_dbm_) - 0.1),
           radios_(job.sites.size() + job.trajectories.vehicles),
           sites_(job.sites.size()) {
         const Settings& settings = job.settings;
@@ -74,13 +77,13 @@ class Ns3Medium : public Medium {
                                       "NonUnicastMode", rate);
         mac_.SetType("ns3::AdhocWifiMac");
         phy_.Set("ChannelSettings", StringValue("{172, 10, BAND_5GHZ, 0}"));
-        phy_.Set("TxPowerStart", DoubleValue(settings["tx_power_dbm"]));
-        phy_.Set("TxPowerEnd", DoubleValue(settings["tx_power_dbm"]));
+        phy_.Set("TxPowerStart", DoubleValue(power_dbm_));
+        phy_.Set("TxPowerEnd", DoubleValue(power_dbm_));
         phy_.Set("RxNoiseFigure", DoubleValue(settings["noise_figure_db"]));
         phy_.Set("CcaEdThreshold", DoubleValue(settings["cca_threshold_dbm"]));
         phy_.Set("RxSensitivity", DoubleValue(settings["sensitivity_dbm"]));
         phy_.SetPreambleDetectionModel("ns3::ThresholdPreambleDetectionModel", "MinimumRssi",
-                                       DoubleValue(settings["preamble_threshold_dbm"]));
+                                       DoubleValue(detected_dbm_));
         internet_.SetIpv6StackInstall(false);
         internet_.SetRoutingHelper(Ipv4StaticRoutingHelper());
 
@@ -115,7 +118,9 @@ class Ns3Medium : public Medium {
         own.listeners = listeners;
         own.next_beacon_s = Now() + beacon_interval_s_;
         // A beacon that nobody awaits still takes the channel from a transfer in progress.
-        if (listeners.empty() && !all_listen_ && !std::ranges::any_of(sites_, [this](auto& s) { return Busy(s); })) return;
+        if (!all_listen_ && !std::ranges::any_of(sites_, [this](auto& s) { return Busy(s); })) {
+            if (fading_decides_ || listeners.empty()) return HearInSilence(site, id, listeners);
+        }
         own.beacon_waiting = true;
         own.broadcasts.emplace_back();
         Transmit(Rsu(site), Ipv4Address("10.255.255.255"),
@@ -226,6 +231,23 @@ class Ns3Medium : public Medium {
         }
     }
 
+    // Whether the weakest frame that is detected stands so far above the noise that it has no bit errors.
+    static bool DetectedIsDecoded(const Settings& settings) {
+        constexpr double kThermalNoise_dbm = -104, kErrorFree_db = 12;  // In 10 MHz, and for QPSK at rate 1/2.
+        const double noise_dbm = kThermalNoise_dbm + settings["noise_figure_db"];
+        return settings["preamble_threshold_dbm"] >= std::max(noise_dbm + kErrorFree_db, settings["sensitivity_dbm"]);
+    }
+
+    // A beacon with the channel to itself needs no frame: its fading alone says who hears it.
+    void HearInSilence(int site, uint64_t id, const std::vector<int>& listeners) {
+        for (const int node : listeners) {
+            Place(node);
+            if (loss_->CalcRxPower(power_dbm_, At(Rsu(site)).mobility, At(node).mobility) >= detected_dbm_) {
+                on_frame(node, {.type = Frame::kBeacon, .message_id = id});
+            }
+        }
+    }
+
     void Radiate(int from, Ptr<const WifiPpdu> ppdu) {
         const Mac48Address addressee = ppdu->GetPsdu()->GetAddr1();
         const double duration_s = ppdu->GetTxDuration().GetSeconds();
@@ -302,8 +324,10 @@ class Ns3Medium : public Medium {
 
     const Job& job_;
     const bool all_listen_;
+    const bool fading_decides_;  // Never in the contacts stage, whose beacons `replay` takes as measured.
     const size_t beacon_bytes_;
     const double beacon_interval_s_;
+    const double power_dbm_, detected_dbm_;
     const double unnoticed_dbm_;  // A weaker frame is neither detected nor sensed.
     WifiHelper wifi_;
     WifiMacHelper mac_;

@@ -1,5 +1,7 @@
 // One drive with every frame's fate drawn from ns-3's traces. It needs no ns-3.
-#include <queue>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
 #include <random>
 
 #include "roadside.h"
@@ -7,15 +9,38 @@
 
 namespace fleetveil {
 
+// A drive draws few of the traces' megabytes, so they are mapped and not read.
+class TraceFile {
+  public:
+    explicit TraceFile(int descriptor) {
+        struct stat file;
+        if (fstat(descriptor, &file)) Fail("the traces are not open");
+        const void* mapped = mmap(nullptr, file.st_size, PROT_READ, MAP_SHARED, descriptor, 0);
+        if (mapped == MAP_FAILED) Fail("the traces could not be mapped");
+        next_ = static_cast<const uint64_t*>(mapped);
+    }
+
+    template <typename T>
+    std::span<const T> Next() {
+        const uint64_t bytes = *next_++;
+        const std::span items(reinterpret_cast<const T*>(next_), bytes / sizeof(T));
+        next_ += bytes / sizeof *next_;
+        return items;
+    }
+
+  private:
+    const uint64_t* next_;
+};
+
 class TraceMedium : public Medium {
   public:
     // The traces come in the survey's order: by distance, then by size with polls last, equally many of each.
-    explicit TraceMedium(const Job& job)
+    TraceMedium(const Job& job, TraceFile traces)
         : Medium(job),
           job_(job),
-          beacons_(Read<BeaconTrace>()),
-          frames_(Read<FrameTrace>()),
-          symbols_(Read<SymbolTrace>()),
+          beacons_(traces.Next<BeaconTrace>()),
+          frames_(traces.Next<FrameTrace>()),
+          symbols_(traces.Next<SymbolTrace>()),
           random_(uint64_t(job.settings["seed"])),
           free_at_s_(job.sites.size() + job.trajectories.vehicles) {
         for (const BeaconTrace& beacon : beacons_) distances_m_.push_back(beacon.distance_m);
@@ -101,7 +126,7 @@ class TraceMedium : public Medium {
     }
 
     template <typename Trace>
-    std::vector<int> Hearers(int site, const std::vector<int>& listeners, const std::vector<Trace>& traces) {
+    std::vector<int> Hearers(int site, const std::vector<int>& listeners, std::span<const Trace> traces) {
         std::vector<int> heard;
         for (const int vehicle : listeners) {
             const size_t rung = Rung(distances_m_, job_.Distance(vehicle, site, now_s_));
@@ -131,9 +156,9 @@ class TraceMedium : public Medium {
     }
 
     const Job& job_;
-    const std::vector<BeaconTrace> beacons_;
-    const std::vector<FrameTrace> frames_;
-    const std::vector<SymbolTrace> symbols_;
+    const std::span<const BeaconTrace> beacons_;
+    const std::span<const FrameTrace> frames_;
+    const std::span<const SymbolTrace> symbols_;
     std::vector<double> distances_m_, sizes_;
     size_t frames_a_rung_ = 0;
     const FrameTrace* answering_ = nullptr;  // The poll that is being delivered.
@@ -149,6 +174,6 @@ class TraceMedium : public Medium {
 int main(int argc, char** argv) {
     using namespace fleetveil;
     const Job job(argc, argv);
-    TraceMedium medium(job);
+    TraceMedium medium(job, TraceFile(job.settings["traces"]));
     RunDrive(job, medium);
 }
