@@ -152,7 +152,8 @@ def _measure(config: Config, scenario: Scenario, folder: Path, round_: int, plai
 
         return wrapper
 
-    libsumo.load, libsumo.simulation.step = timed(libsumo.load), timed(libsumo.simulation.step)
+    inner = libsumo._libsumo
+    inner.simulation_load, inner.simulation_step = timed(inner.simulation_load), timed(inner.simulation_step)
     saved = folder / f"before-{round_}.npz"
     with Simulator(scenario) as simulator:
         if not plain:  # A first round pays for imports and fresh memory, which the baseline would not notice.

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from itertools import pairwise
 
 import numpy as np
@@ -46,6 +48,26 @@ def test_the_fused_learner_takes_pytorchs_steps(widths):
     assert fused.q_values(fused.online[0], state) == pytest.approx(
         plain.q_values(plain.online[0], state), abs=1e-4
     )
+
+
+@pytest.mark.parametrize("wheel", [True, False])
+def test_compiled_products_are_numpys_on_either_blas(wheel):
+    """A NumPy that is no wheel, such as conda's, has no BLAS under the wheels' names."""
+    script = f"""
+import ctypes, numba, numpy as np, scipy.linalg
+if not {wheel}:
+    ctypes.CDLL = lambda path: object()
+from fleetveil.tasks.routing.blas import AS_IS, TRANSPOSED, multiply
+a, b = np.random.default_rng(0).random((2, 35), dtype=np.float32)
+a, b, out = a.reshape(5, 7), b[:21].reshape(7, 3), np.empty((5, 3), np.float32)
+for left, form_a in [(a, AS_IS), (a.T.copy(), TRANSPOSED)]:
+    for right, form_b in [(b, AS_IS), (b.T.copy(), TRANSPOSED)]:
+        out.fill(np.nan)
+        multiply(left, form_a, right, form_b, out)
+        print(np.allclose(out, a @ b))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout.split() == ["True"] * 4, done.stderr
 
 
 def test_either_learner_trains_the_fleet(simulate):

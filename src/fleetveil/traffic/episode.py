@@ -109,8 +109,9 @@ class Episode:
         for origin in sorted(set(demand.origins)):
             rest = [] if driver else [self._edges[self._scenario.destination]]
             sumo.route.add(f"from{origin}", [self._edges[origin], *rest])
+        add = simulator.getter("vehicle", "add")
         for name, origin, depart_s in zip(self._names, demand.origins, demand.departures_s, strict=True):
-            sumo.vehicle.add(name, f"from{origin}", depart=str(depart_s), departLane="best")
+            add(name, f"from{origin}", depart=str(depart_s), departLane="best")
 
     def run(self) -> list[Trip]:
         self._run(None)
@@ -126,7 +127,7 @@ class Episode:
     @processes.watched()
     def _run(self, xy_m: np.ndarray | None) -> int:
         sumo, settings, getter = self._sumo, self._scenario.settings, self._simulator.getter
-        step, on_road, traffic = sumo.simulation.step, self._on_road, Traffic(self._simulator)
+        step, on_road, traffic = getter("simulation", "step"), self._on_road, Traffic(self._simulator)
         watched = self._watched
         road_of, position_of = getter("vehicle", "getRoadID"), getter("vehicle", "getPosition")
         departed, arrived, teleported = (

@@ -1,12 +1,13 @@
-"""The PyTorch learner's steps, written out: NumPy's matrix products, with compiled loops between them.
+"""The PyTorch learner's steps, written out and compiled: BLAS's matrix products, with loops between them.
 
-A step on so small a network is mostly autograd's and the optimiser's bookkeeping, and even bare torch
-calls cost half as much again as its arithmetic. The loops compile on first use, and Numba keeps them.
+A step on so small a network is mostly autograd's and the optimiser's bookkeeping, and even bare NumPy
+calls add a quarter to it. The steps compile on first use, and Numba keeps them.
 """
 
 import numpy as np
 from numba import njit
 
+from fleetveil.tasks.routing.blas import AS_IS, TRANSPOSED, multiply, product
 from fleetveil.tasks.routing.learner import Learner
 from fleetveil.tasks.routing.network import Network
 from fleetveil.tasks.routing.replay import Replay
@@ -24,18 +25,9 @@ class FusedLearner(Learner):
     def __init__(self, task: Routing, network: Network, initial_model: np.ndarray, vehicles: int) -> None:
         super().__init__(task, network, initial_model, vehicles)
         self._widths = np.array(network.widths)
-        self._layers = [network.layers(model) for model in self.online]
-        self._target_layers = [network.layers(model) for model in self.target]
         # All vehicles share these buffers, which therefore stay in the processor's cache.
         self._gradient = np.zeros_like(initial_model)
-        self._gradients = network.layers(self._gradient)
-        # A last column of ones meets the row of biases, so that a layer is a single product.
-        self._most_inputs = [
-            np.ones((_SPAN * task.batch, width + 1), dtype=_F) for width in network.widths[:-1]
-        ]
-        self._inputs = [inputs[: task.batch] for inputs in self._most_inputs]
         self._goals = np.zeros(task.replay, dtype=_F)  # By position in the replay.
-        self._errors = [np.zeros((task.batch, width), dtype=_F) for width in network.widths[1:]]
 
     def learn(self, vehicle: int, replay: Replay, batches: np.ndarray) -> None:
         while len(batches):
@@ -48,56 +40,111 @@ class FusedLearner(Learner):
 
     def _learn(self, vehicle: int, rows: np.ndarray, batches: np.ndarray) -> None:
         """Steps between which the target network does not change, so that it sees each transition once."""
-        task, model, layers = self.task, self.online[vehicle], self._layers[vehicle]
-        moments, inputs, errors = (
-            (self.adam_mean[vehicle], self.adam_square[vehicle]),
-            self._inputs,
-            self._errors,
+        _set_goals(self.target[vehicle], self._widths, rows, batches, self._goals)
+        _descend(
+            self.online[vehicle],
+            self._widths,
+            rows,
+            batches,
+            self._goals,
+            self._gradient,
+            self.adam_mean[vehicle],
+            self.adam_square[vehicle],
+            int(self.adam_steps[vehicle]),
+            self.task.huber,
+            self.task.learning_rate,
         )
-        width, steps = self.network.widths[0], int(self.adam_steps[vehicle])
-        drawn, most = _distinct(batches, len(rows)), len(self._most_inputs[0])
-        for some in (drawn[at : at + most] for at in range(0, len(drawn), most)):
-            some_inputs = [buffer[: len(some)] for buffer in self._most_inputs]
-            following = _forward(self._target_layers[vehicle], some_inputs, rows, some, width + 3)
-            _bellman(following, rows, some, width, self._goals)
-        for batch in batches:
-            predicted = _forward(layers, inputs, rows, batch, 0)
-            _huber_slopes(predicted, self._goals, rows, batch, width, task.huber, errors[-1])
-            for at in range(len(layers) - 1, 0, -1):
-                np.matmul(inputs[at].T, errors[at], self._gradients[at])
-                _through_relu(np.matmul(errors[at], layers[at][:-1].T, errors[at - 1]), inputs[at])
-            np.matmul(inputs[0].T, errors[0], self._gradients[0])
-            _adam(model, self._gradient, *moments, steps := steps + 1, task.learning_rate)
-        self.adam_steps[vehicle] = steps
+        self.adam_steps[vehicle] += len(batches)
 
     def q_values(self, model: np.ndarray, state: np.ndarray) -> np.ndarray:
         return np.asarray(_decide(model, self._widths, state))
 
 
-def _forward(
-    layers: list[np.ndarray], inputs: list[np.ndarray], rows: np.ndarray, batch: np.ndarray, column: int
-) -> np.ndarray:
-    """The Q-values of the states that begin at `column` of the replay's rows. Fills each layer's inputs."""
-    _gather(rows, batch, column, inputs[0])
-    for at in range(len(layers) - 1):
-        np.matmul(inputs[at], layers[at], inputs[at + 1][:, :-1])
-        _relu(inputs[at + 1])
-    return np.asarray(np.dot(inputs[-1], layers[-1]))
+@_compiled
+def _set_goals(
+    target: np.ndarray, widths: np.ndarray, rows: np.ndarray, batches: np.ndarray, goals: np.ndarray
+) -> None:
+    """CPQ eq. 24, once for each position drawn. A row holds the fields of `Transitions` in order."""
+    layers, width, drawn = _layers(target, widths), widths[0], np.zeros(len(rows), dtype=np.bool_)
+    for position in batches.flat:
+        goals[position] = rows[position, width + 1]
+        drawn[position] = rows[position, width + 2] != 0  # Nothing follows the destination.
+    continuing, most = np.flatnonzero(drawn), _SPAN * batches.shape[1]
+    for start in range(0, len(continuing), most):
+        some = continuing[start : start + most]
+        following = _forward(layers, rows, some, width + 3)[0]
+        for at in range(len(some)):
+            row, best = rows[some[at]], _F(-np.inf)
+            for action in range(following.shape[1]):
+                best = max(best, following[at, action] + row[2 * width + 3 + action])
+            goals[some[at]] += row[width + 2] * best
 
 
 @_compiled
-def _gather(rows: np.ndarray, batch: np.ndarray, column: int, inputs: np.ndarray) -> None:
+def _descend(
+    model: np.ndarray,
+    widths: np.ndarray,
+    rows: np.ndarray,
+    batches: np.ndarray,
+    goals: np.ndarray,
+    gradient: np.ndarray,
+    mean: np.ndarray,
+    square: np.ndarray,
+    steps_before: int,
+    huber: float,
+    rate: float,
+) -> None:
+    layers, gradients = _layers(model, widths), _layers(gradient, widths)
+    for step in range(len(batches)):
+        predicted, inputs = _forward(layers, rows, batches[step], np.int64(0))
+        errors = _huber_slopes(predicted, goals, rows, batches[step], widths[0], huber)
+        for at in range(len(layers) - 1, -1, -1):
+            multiply(inputs[at], TRANSPOSED, errors, AS_IS, gradients[at])
+            if at:
+                errors = product(errors, layers[at][:-1], TRANSPOSED)
+                _through_relu(errors, inputs[at])
+        _adam(model, gradient, mean, square, steps_before + step + 1, rate)
+
+
+@_compiled
+def _layers(model: np.ndarray, widths: np.ndarray) -> list[np.ndarray]:
+    """As `Network.layers`."""
+    layers, start = [], 0
+    for at in range(len(widths) - 1):
+        end = start + (widths[at] + 1) * widths[at + 1]
+        layers.append(model[start:end].reshape((widths[at] + 1, widths[at + 1])))
+        start = end
+    return layers
+
+
+@_compiled
+def _forward(
+    layers: list[np.ndarray], rows: np.ndarray, batch: np.ndarray, column: np.int64
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The Q-values of the states that begin at `column` of the replay's rows, and each layer's inputs.
+
+    A last column of ones meets the row of biases, so that a layer is a single product.
+    """
+    states = np.empty((len(batch), len(layers[0])), dtype=_F)
     for row in range(len(batch)):
         source = rows[batch[row], column:]
-        for at in range(inputs.shape[1] - 1):
-            inputs[row, at] = source[at]
+        for at in range(states.shape[1] - 1):
+            states[row, at] = source[at]
+        states[row, -1] = 1
+    inputs = [states]
+    for at in range(len(layers) - 1):
+        inputs.append(_relu(product(inputs[at], layers[at], AS_IS)))
+    return product(inputs[-1], layers[-1], AS_IS), inputs
 
 
 @_compiled
-def _relu(values: np.ndarray) -> None:
-    flat = values.reshape(values.size)
-    for at in range(len(flat)):
-        flat[at] = np.maximum(flat[at], _F(0))
+def _relu(values: np.ndarray) -> np.ndarray:
+    inputs = np.empty((values.shape[0], values.shape[1] + 1), dtype=_F)
+    for row in range(values.shape[0]):
+        for at in range(values.shape[1]):
+            inputs[row, at] = np.maximum(values[row, at], _F(0))
+        inputs[row, -1] = 1
+    return inputs
 
 
 @_compiled
@@ -108,26 +155,6 @@ def _through_relu(errors: np.ndarray, values: np.ndarray) -> None:
 
 
 @_compiled
-def _distinct(batches: np.ndarray, capacity: int) -> np.ndarray:
-    drawn = np.zeros(capacity, dtype=np.bool_)
-    for position in batches.flat:
-        drawn[position] = True
-    return np.flatnonzero(drawn)
-
-
-@_compiled
-def _bellman(
-    following: np.ndarray, rows: np.ndarray, positions: np.ndarray, width: int, goals: np.ndarray
-) -> None:
-    """A row holds the fields of `Transitions` in order."""
-    for at in range(len(positions)):
-        row, best = rows[positions[at]], _F(-np.inf)
-        for action in range(following.shape[1]):
-            best = max(best, following[at, action] + row[2 * width + 3 + action])
-        goals[positions[at]] = row[width + 1] + row[width + 2] * best
-
-
-@_compiled
 def _huber_slopes(
     predicted: np.ndarray,
     goals: np.ndarray,
@@ -135,15 +162,14 @@ def _huber_slopes(
     batch: np.ndarray,
     width: int,
     threshold: float,
-    slopes: np.ndarray,
-) -> None:
+) -> np.ndarray:
     """The mean loss's derivative is the clamped error."""
-    slopes.fill(0)
+    slopes = np.zeros(predicted.shape, dtype=_F)
     for at in range(len(batch)):
         taken = int(rows[batch[at], width])
-        slopes[at, taken] = min(max(predicted[at, taken] - goals[batch[at]], -threshold), threshold) / len(
-            batch
-        )
+        error = predicted[at, taken] - goals[batch[at]]
+        slopes[at, taken] = min(max(error, -threshold), threshold) / len(batch)
+    return slopes
 
 
 @_compiled

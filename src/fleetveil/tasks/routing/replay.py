@@ -36,11 +36,17 @@ class Replay:
         return min(self.stored, len(self.rows))
 
     def add(self, transitions: Transitions) -> None:
-        rows = np.empty((len(transitions.actions), self.rows.shape[1]), dtype=np.float32)
+        count, capacity = len(transitions.actions), len(self.rows)
+        start = self.stored % capacity
+        wraps = start + count > capacity
+        rows = (
+            np.empty((count, self.rows.shape[1]), np.float32) if wraps else self.rows[start : start + count]
+        )
         for columns, values in zip(self._columns, transitions, strict=True):
             rows[:, columns] = values
-        self.rows[np.arange(self.stored, self.stored + len(rows)) % len(self.rows)] = rows
-        self.stored += len(rows)
+        if wraps:
+            self.rows[np.arange(start, start + count) % capacity] = rows
+        self.stored += count
 
     def at(self, positions: np.ndarray) -> Transitions:
         rows = self.rows[positions]
