@@ -199,3 +199,18 @@ def test_no_pickle_is_loaded():
         call in sources
         for call in ("import pickle", "allow_pickle=True", "torch.load", "read_pickle", "joblib")
     )
+
+
+def test_a_child_process_does_not_double_the_recorded_memory(tmp_path):
+    script = """
+import pathlib, subprocess, sys
+from fleetveil.experiment.plan import Plan
+from fleetveil.experiment.store import Store
+store, step = Store(pathlib.Path(sys.argv[1])), next(iter(Plan.make("cell", ["link=ideal"]).steps.values()))
+with store.building(step, {}, {}):
+    held = b"x" * 400_000_000
+    subprocess.run(["true"])
+print(store.manifest(step.folder)["peak_mb"])
+"""
+    done = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True)
+    assert 400 < int(done.stdout) < 800, done.stderr

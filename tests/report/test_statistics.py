@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fleetveil.report import tables
+from fleetveil.report import figures, tables
 from fleetveil.report.results import CellResult, SweepResult
 from fleetveil.report.statistics import cluster_bootstrap, differences, half_width
 
@@ -50,3 +50,14 @@ def test_one_mechanisms_settings_are_each_set_against_the_first():
     cells = [cell("a", epsilon, seed, 100.0 * seed + epsilon) for epsilon in (1, 2, 4) for seed in (0, 1)]
     found = differences(SweepResult("", "", [], cells).series)
     assert [pair.values("travel_time_s").tolist() for pair in found] == [[1, 1], [3, 3]]
+
+
+def test_the_trade_off_is_drawn_only_if_a_panel_compares_something():
+    def chart(*cells):
+        return figures.trade_off(SweepResult("", "", ["mechanism", "mechanism.epsilon"], list(cells)).series)
+
+    apart = [cell("cpq", 1.0, 0, 100), cell("cpq", 1.0, 0, 120)]
+    for at, one in enumerate(apart):
+        one.axes["mechanism.mixing"] = one.config["mechanism"]["mixing"] = at
+    assert chart(*apart) is None
+    assert chart(cell("cpq", 1.0, 0, 100), cell("cpq", 2.0, 0, 90)) is not None

@@ -23,7 +23,7 @@ _USUAL = {  # Seconds, bytes and MB.
     "calibration": (5.0, 5e3, 400),
     "cell": (0.7, 5e3, 100),
 }
-_SURVEY_S, _START_S, _EPISODE_S, _NS3_S_PER_MB = 30.0, 4.0, 0.15, 0.35
+_SURVEY_S, _START_S, _EPISODE_S, _NS3_S_PER_MB = 30.0, 4.0, 0.3, 0.4
 _NS3_MB = 200
 _LETTER_S = {"real": 1.5e-3, "counted": 4e-5}
 _PAPER_CLIENTS, _PAPER_ROAD_M = 50, 5374

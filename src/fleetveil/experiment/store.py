@@ -114,7 +114,8 @@ class Store:
             p.relative_to(draft).as_posix(): p.stat().st_size for p in sorted(draft.rglob("*")) if p.is_file()
         }
         files.pop(MANIFEST, None)
-        peak_kib = sum(
+        # Not their sum: a child's peak starts from its parent's memory, which would then count twice.
+        peak_kib = max(
             resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
         )
         used = {"wall_s": time.monotonic() - started, "peak_mb": round(peak_kib * 1024 / 1e6)}

@@ -158,6 +158,10 @@ def trade_off(series: Sequence[Series]) -> Figure | None:
     ]
     most = max(len(values) for _, values in points)
     shown = [facet for facet, values in points if len(values) >= min(most, 2)][:MOST_PANELS]
+    if len(shown) > 1 and all(
+        len(members) == 1 for _, members in shown
+    ):  # Panels of one dot compare nothing.
+        return None
     figure, grid = panels(len(shown), len(names), 3.0 if len(shown) == 1 else 2.4, sharey="col")
     for (title, members), row in zip(shown, grid, strict=True):
         for name, axes in zip(names, row, strict=True):
