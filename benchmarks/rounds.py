@@ -82,8 +82,8 @@ def scaling(bench: Workbench) -> None:
     """Our own time is a round less SUMO's, and our own memory the peak less the libraries'."""
     sizes = {
         "the paper's": (),
-        # With ten times the window too, or most would queue off the road and cost nothing.
-        "10 × vehicles": ("federation.clients=500", "scenario.departure_window_s=1000"),
+        # Spread out so that as many are on the road at once. In a jam each would make far fewer turns.
+        "10 × vehicles": ("federation.clients=500", "scenario.departure_window_s=5000"),
         "10 × parameters": ("task.hidden=[600,397]",),
     }
     rows, own = [], []

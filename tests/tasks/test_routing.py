@@ -57,17 +57,18 @@ def test_compiled_products_are_numpys_on_either_blas(wheel):
 import ctypes, numba, numpy as np, scipy.linalg
 if not {wheel}:
     ctypes.CDLL = lambda path: object()
-from fleetveil.tasks.routing.blas import AS_IS, TRANSPOSED, multiply
-a, b = np.random.default_rng(0).random((2, 35), dtype=np.float32)
-a, b, out = a.reshape(5, 7), b[:21].reshape(7, 3), np.empty((5, 3), np.float32)
-for left, form_a in [(a, AS_IS), (a.T.copy(), TRANSPOSED)]:
-    for right, form_b in [(b, AS_IS), (b.T.copy(), TRANSPOSED)]:
-        out.fill(np.nan)
-        multiply(left, form_a, right, form_b, out)
-        print(np.allclose(out, a @ b))
+from fleetveil.tasks.routing.fused_learner import AS_IS, TRANSPOSED, multiply
+rng = np.random.default_rng(0)
+for rows in (1, 5):
+    a, b, out = (rng.random(shape, dtype=np.float32) for shape in [(rows, 70), (70, 3), (rows, 3)])
+    for left, form_a in [(a, AS_IS), (a.T.copy(), TRANSPOSED)]:
+        for right, form_b in [(b, AS_IS), (b.T.copy(), TRANSPOSED)]:
+            out.fill(np.nan)
+            multiply(left, form_a, right, form_b, out)
+            print(np.allclose(out, a @ b))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.stdout.split() == ["True"] * 4, done.stderr
+    assert done.stdout.split() == ["True"] * 8, done.stderr
 
 
 def test_either_learner_trains_the_fleet(simulate):

@@ -28,11 +28,10 @@ class Traces:
     """Arrays in a nameless file, which every drive maps. Piping them would cost more than the drive."""
 
     def __init__(self, arrays: Iterable[bytes]) -> None:
-        file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, file.close)
-        file.write(_framed(arrays))
-        file.flush()
-        self.descriptor = file.fileno()
+        self.file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self.file.close)
+        self.file.write(_framed(arrays))
+        self.file.flush()
 
 
 def _framed(arrays: Iterable[bytes]) -> bytes:
@@ -47,7 +46,7 @@ def call(
     **settings: float,
 ) -> Iterator[bytes]:
     """Gives the program its arrays, and yields those that it wrote."""
-    shared = {"traces": traces.descriptor} if traces else {}
+    shared = {"traces": traces.file.fileno()} if traces else {}
     derived = {"reach_m": radio.reach_m, "symbol_bytes": coding.symbol_bytes(radio.chunk_bytes)}
     values = {**radio.model_dump(), **derived, **_DEFAULTS, **shared, **settings}
     with watched():

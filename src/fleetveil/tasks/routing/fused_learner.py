@@ -1,13 +1,14 @@
 """The PyTorch learner's steps, written out and compiled: BLAS's matrix products, with loops between them.
 
 A step on so small a network is mostly autograd's and the optimiser's bookkeeping, and even bare NumPy
-calls add a quarter to it. The steps compile on first use, and Numba keeps them.
+calls add a quarter to it. The steps compile on first use. Numba keeps them until this file changes,
+so all that they call stays in it.
 """
 
 import numpy as np
 from numba import njit
 
-from fleetveil.tasks.routing.blas import AS_IS, TRANSPOSED, multiply, product
+from fleetveil.tasks.routing.blas import sgemm, sgemv
 from fleetveil.tasks.routing.learner import Learner
 from fleetveil.tasks.routing.network import Network
 from fleetveil.tasks.routing.replay import Replay
@@ -17,6 +18,8 @@ from fleetveil.tasks.routing.settings import Routing
 _compiled = njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
 _F = np.float32
 _SPAN = 6  # Batches of targets that are computed at once. More would not fit the cache.
+AS_IS, TRANSPOSED = np.int64(0), np.int64(1)  # Numba would compile anew for each plain constant.
+_FORMS, _ONE_AND_ZERO = np.frombuffer(b"NT", dtype=np.uint8), np.array([1, 0], dtype=_F)
 _BETA_1, _BETA_2, _ADAM_EPSILON = 0.9, 0.999, 1e-8
 _NEGLIGIBLE = _F(1e-30)  # A dead unit's moments would decay into denormal numbers, which are slow.
 
@@ -67,17 +70,16 @@ def _set_goals(
     """CPQ eq. 24, once for each position drawn. A row holds the fields of `Transitions` in order."""
     layers, width, drawn = _layers(target, widths), widths[0], np.zeros(len(rows), dtype=np.bool_)
     for position in batches.flat:
-        goals[position] = rows[position, width + 1]
-        drawn[position] = rows[position, width + 2] != 0  # Nothing follows the destination.
-    continuing, most = np.flatnonzero(drawn), _SPAN * batches.shape[1]
-    for start in range(0, len(continuing), most):
-        some = continuing[start : start + most]
+        drawn[position] = True
+    distinct, most = np.flatnonzero(drawn), _SPAN * batches.shape[1]
+    for start in range(0, len(distinct), most):
+        some = distinct[start : start + most]
         following = _forward(layers, rows, some, width + 3)[0]
         for at in range(len(some)):
             row, best = rows[some[at]], _F(-np.inf)
             for action in range(following.shape[1]):
                 best = max(best, following[at, action] + row[2 * width + 3 + action])
-            goals[some[at]] += row[width + 2] * best
+            goals[some[at]] = row[width + 1] + row[width + 2] * best
 
 
 @_compiled
@@ -101,7 +103,7 @@ def _descend(
         for at in range(len(layers) - 1, -1, -1):
             multiply(inputs[at], TRANSPOSED, errors, AS_IS, gradients[at])
             if at:
-                errors = product(errors, layers[at][:-1], TRANSPOSED)
+                errors = _product(errors, layers[at][:-1], TRANSPOSED)
                 _through_relu(errors, inputs[at])
         _adam(model, gradient, mean, square, steps_before + step + 1, rate)
 
@@ -133,8 +135,33 @@ def _forward(
         states[row, -1] = 1
     inputs = [states]
     for at in range(len(layers) - 1):
-        inputs.append(_relu(product(inputs[at], layers[at], AS_IS)))
-    return product(inputs[-1], layers[-1], AS_IS), inputs
+        inputs.append(_relu(_product(inputs[at], layers[at], AS_IS)))
+    return _product(inputs[-1], layers[-1], AS_IS), inputs
+
+
+@_compiled
+def multiply(a: np.ndarray, form_a: np.int64, b: np.ndarray, form_b: np.int64, out: np.ndarray) -> None:
+    """`out = a @ b`, each factor in its form. All are contiguous float32."""
+    rows, inner, columns = a.shape[form_a], a.shape[1 - form_a], b.shape[1 - form_b]
+    assert b.shape[form_b] == inner and out.shape == (rows, columns)
+    assert a.flags.c_contiguous and b.flags.c_contiguous and out.flags.c_contiguous
+    # Fortran's order swaps the factors. A BLAS with 32-bit sizes reads the low half of each.
+    sizes = np.array([columns, rows, inner, a.shape[1], b.shape[1], b.shape[0]], dtype=np.int64)
+    m, n, k = sizes.ctypes, sizes[1:].ctypes, sizes[2:].ctypes
+    a_width, b_width, b_height = sizes[3:].ctypes, sizes[4:].ctypes, sizes[5:].ctypes
+    a_form, b_form = _FORMS[form_a:].ctypes, _FORMS[form_b:].ctypes
+    one, zero = _ONE_AND_ZERO.ctypes, _ONE_AND_ZERO[1:].ctypes
+    if rows == 1:  # As NumPy does, which rounds otherwise here.
+        sgemv(b_form, b_width, b_height, one, b.ctypes, b_width, a.ctypes, n, zero, out.ctypes, n)
+    else:
+        sgemm(b_form, a_form, m, n, k, one, b.ctypes, b_width, a.ctypes, a_width, zero, out.ctypes, m)
+
+
+@_compiled
+def _product(a: np.ndarray, b: np.ndarray, form_b: np.int64) -> np.ndarray:
+    out = np.empty((len(a), b.shape[1 - form_b]), dtype=_F)
+    multiply(a, AS_IS, b, form_b, out)
+    return out
 
 
 @_compiled
