@@ -28,7 +28,7 @@ _NS3_MB = 200
 _LETTER_S = {"real": 1.5e-3, "counted": 4e-5}
 _PAPER_CLIENTS, _PAPER_ROAD_M = 50, 5374
 # A task that does not drive holds its data in memory, and its own figure for a round is a best case.
-_DRIVEN_MB, _UNDRIVEN_MB, _UNDRIVEN_SLOWNESS = 550, 800, 2.7
+_DRIVEN_MB, _UNDRIVEN_MB, _UNDRIVEN_SLOWNESS = 600, 800, 2.7
 # A cluster job also starts Snakemake twice, on a node that may be slower, from a shared disk.
 _MEMORY_MARGIN, _LAUNCH_MB, _TIME_MARGIN, _LAUNCH_S = 1.25, 500, 3.0, 120.0
 
@@ -41,7 +41,9 @@ def of(step: Step, config: Config) -> dict[str, float]:
         seconds, memory_mb = 0.2 * centroids, 1000 + 0.75 * centroids * step.reads["pools"] ** 2
     if step.stage == "attack":
         values = config.federation.clients * config.publics()[0].parameters
-        seconds, memory_mb = seconds + 1e-7 * values * config.federation.rounds, memory_mb + 2e-4 * values
+        logs = 1 + len(config.attack.shadows(config.seed))
+        seconds += 1e-7 * values * config.federation.rounds * logs
+        memory_mb += 2e-4 * values
     return {"seconds": round(seconds, 1), "bytes": round(bytes_), "memory_mb": round(memory_mb)}
 
 
