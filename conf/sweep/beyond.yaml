@@ -1,15 +1,14 @@
 description: >-
-  The paper's protocol, ours with one roadside unit, and ours with three, all under CPQ-λ at ε_p = 1, for two λ.
+  The paper's protocol, ours with one roadside unit, and ours with three, all under CPQ-λ at ε_p = 1 and λ = 0.75.
   Ours broadcasts an 8-bit model, resumes transfers, and pairs only the vehicles that got the model.
 overrides:
   - mechanism=cpq_lambda
   - mechanism.epsilon=1
-  - mechanism.mixing=0.75,0.9
   - seed=0,1,2
   - link=replay
   - federation.evaluate_every=10
 grids:
-  - - federation.model_bits=32 # The paper's protocol: at λ = 0.75 these are cells of paper_v2i.
+  - - federation.model_bits=32 # The paper's protocol: these are the cells of paper_v2i.
   - - federation.model_bits=8
     - link.broadcast=true
     - link.resume=true
