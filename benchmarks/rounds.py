@@ -81,14 +81,15 @@ def early_and_late(bench: Workbench) -> None:
 def scaling(bench: Workbench) -> None:
     """Our own time is a round less SUMO's, and our own memory the peak less the libraries'."""
     sizes = {
-        "the paper's": (),
+        "the paper's fleet": (),
         # Spread out so that as many are on the road at once. In a jam each would make far fewer turns.
         "10 × vehicles": ("federation.clients=500", "scenario.departure_window_s=5000"),
         "10 × parameters": ("task.hidden=[600,397]",),
     }
     rows, own = [], []
     for name, overrides in sizes.items():
-        config, scenario, _ = bench.prepare(*CELL, *overrides)
+        # The paper's background traffic would jam the map over the larger fleet's long episode.
+        config, scenario, _ = bench.prepare(*CELL, "scenario.background_period_s=10", *overrides)
         folder = bench.folder / name
         alone(_train, config, scenario, folder, 1, (2,))
         run = alone(_measure, config, scenario, folder, 2)
