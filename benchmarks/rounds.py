@@ -86,13 +86,17 @@ def scaling(bench: Workbench) -> None:
         "10 × vehicles": ("federation.clients=500", "scenario.departure_window_s=5000"),
         "10 × parameters": ("task.hidden=[600,397]",),
     }
-    rows, own = [], []
+    cells = {}
     for name, overrides in sizes.items():
         # The paper's background traffic would jam the map over the larger fleet's long episode.
         config, scenario, _ = bench.prepare(*CELL, "scenario.background_period_s=10", *overrides)
-        folder = bench.folder / name
-        alone(_train, config, scenario, folder, 1, (2,))
-        run = alone(_measure, config, scenario, folder, 2)
+        cells[name] = config, scenario, bench.folder / name
+        alone(_train, *cells[name], 1, (2,))
+    # The sizes take turns, so that a slow minute on the machine slows them all.
+    turns = [{name: alone(_measure, *cell, 2) for name, cell in cells.items()} for _ in range(3)]
+    rows, own = [], []
+    for name, (config, scenario, _) in cells.items():
+        run = sorted((turn[name] for turn in turns), key=lambda run: run.seconds - run.sumo_s)[1]
         own.append(np.array([run.seconds - run.sumo_s, run.peak_mb - run.imports_mb]))
         rows.append(
             {
