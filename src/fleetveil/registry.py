@@ -1,13 +1,16 @@
 """Typed settings, and the registries from which the schema, the keys and the refusals derive."""
 
+import importlib
+import pkgutil
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from fleetveil.errors import InputError, suggest
+from fleetveil.metric import Metric
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class Component(Settings):
     source: ClassVar[str | None] = None  # The digest of a plug-in's code, which its loader sets.
     offers: ClassVar[frozenset[str]] = frozenset()
     needs: ClassVar[Mapping[str, str]] = {}  # What another component must offer, and that in words.
+    declared_metrics: ClassVar[Sequence[Metric]] = ()
 
     def key(self) -> dict[str, Any]:
         source = {"source": self.source} if self.source else {}
@@ -98,6 +102,12 @@ class Registry(Generic[C]):
         if name not in self.members:
             raise InputError(f"{self.group}={name} does not exist. {suggest(name, self.members)}")
         return self.members[name]
+
+
+def import_every_module(package: str) -> None:
+    """Import each module of a package, so that a new file registers its classes without being listed."""
+    for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
+        importlib.import_module(f"{package}.{module.name}")
 
 
 S = TypeVar("S", bound=Settings)

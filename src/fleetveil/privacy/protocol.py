@@ -11,6 +11,7 @@ from fleetveil.crypto.envelope import Rejected
 from fleetveil.crypto.keys import KemKeys
 from fleetveil.errors import InputError
 from fleetveil.privacy.events import Claim
+from fleetveil.privacy.metrics import MECHANISM_METRICS
 from fleetveil.registry import Component, Registry
 
 RSU = -1
@@ -104,6 +105,8 @@ class Estimate:
 
 class Mechanism(Component):
     """Offers `single_updates` if `decode` gives a row for each sender."""
+
+    declared_metrics = MECHANISM_METRICS
 
     def setup_phases(self) -> Sequence[Phase]:
         """Run once, in order. Each is repeated until all of its letters have arrived."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
+from fleetveil.radio.metrics import LINK_METRICS
 from fleetveil.registry import Component, Registry
 from fleetveil.traffic.episode import Trajectories
 from fleetveil.traffic.roads import Point
@@ -61,6 +62,7 @@ Carrier = Callable[[Sequence[Message], Drive], Carried]
 class Link(Component):
     program: ClassVar[str | None] = None  # The C++ program that it runs, if any.
     reads_contacts: ClassVar[bool] = False
+    declared_metrics = LINK_METRICS
 
     @abstractmethod
     def open(self, site: Site) -> Carrier: ...

@@ -21,6 +21,7 @@ from fleetveil.privacy.secure.aggregation import Aggregation
 from fleetveil.privacy.secure.design import Domain
 from fleetveil.privacy.secure.digits import Stage
 from fleetveil.privacy.secure.graph import cached_graph, degree_for
+from fleetveil.privacy.secure.metrics import SECURE_SUM_METRICS
 from fleetveil.streams import stream
 
 
@@ -65,6 +66,7 @@ class Distributed(Quantised):
     """The RSU learns only noisy sums, so each client adds a share of the noise."""
 
     skellam_noise: ClassVar[bool] = False
+    declared_metrics = SECURE_SUM_METRICS
 
     epsilon: float = Field(default=6.0, gt=0)
     """The budget for one `unit`, with every stage released."""

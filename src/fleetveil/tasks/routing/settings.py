@@ -3,6 +3,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from fleetveil.tasks.routing.metrics import ROUTING_METRICS
 from fleetveil.tasks.routing.network import Network
 from fleetveil.tasks.routing.observation import Observer, PerTurn, WholeMap
 from fleetveil.tasks.task import TASKS, Fleet, Task, World
@@ -16,6 +17,7 @@ class Routing(Task):
     name = "routing"
     revision = 1
     drives = True
+    declared_metrics = ROUTING_METRICS
     offers = frozenset({"q_network"})
 
     observation: Literal["map", "turns"] = "map"

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from fleetveil.tasks.data.samples import Samples
 from fleetveil.tasks.supervised import partitions
+from fleetveil.tasks.supervised.metrics import SUPERVISED_METRICS
 from fleetveil.tasks.task import Fleet, Task, World
 from fleetveil.traffic.roads import Roads
 
@@ -17,6 +18,7 @@ from fleetveil.traffic.roads import Roads
 class Supervised(Task):
     classes: ClassVar[int | None] = None  # Unless the data decides.
     usual_rows: ClassVar[int]  # For the estimate of time.
+    declared_metrics = SUPERVISED_METRICS
 
     data: str | None = None
     """The data's path. Default: its copy in the folder `FLEETVEIL_DATA`, or else a download."""

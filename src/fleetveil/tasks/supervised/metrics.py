@@ -1,0 +1,5 @@
+"""The metrics of a supervised task."""
+
+from fleetveil.metric import Metric
+
+SUPERVISED_METRICS: tuple[Metric, ...] = ()
