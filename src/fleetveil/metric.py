@@ -1,7 +1,8 @@
 """The declaration of a metric, from which the summary, the report and MLflow take all that they show."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, Self
 
 
 @dataclass(frozen=True)
@@ -16,3 +17,12 @@ class Metric:
     unit: str = ""
     format: str = "{:.4g}"
     better: Literal["higher", "lower"] | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the declaration as values that `json.dumps` accepts."""
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        """Return the declaration that `to_json` gave these values for."""
+        return cls(**stored)

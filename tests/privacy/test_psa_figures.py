@@ -8,13 +8,13 @@ from dp_accounting import get_epsilon_gaussian, get_sigma_gaussian
 from pytest import approx
 from scipy.optimize import brentq
 
+from fleetveil.papers import psa_figures
 from fleetveil.privacy import accounting, rdp
 from fleetveil.privacy.events import Concentrated, GaussianNoise
 from fleetveil.privacy.mechanisms.flat import Ddg, Skellam
 from fleetveil.privacy.mechanisms.psa import Psa
 from fleetveil.privacy.protocol import Public
 from fleetveil.privacy.secure import design, digits, margins, noise, studies
-from fleetveil.report import psa_figures
 
 # Clients, width, margin, and the carry probability at that margin and at one less.
 MARGINS = [

@@ -14,7 +14,7 @@ def cell(mechanism, epsilon, seed, travel_time_s):
     made = CellResult(
         "", "done", "", config, {"mechanism": mechanism, "mechanism.epsilon": epsilon}, {"cell": None}
     )
-    made.figures = {"travel_time_s": travel_time_s, "updates_per_round": 50.0}
+    made.metrics = {"travel_time_s": travel_time_s, "updates_per_round": 50.0}
     return made
 
 

@@ -18,4 +18,4 @@ rule psa_figures:
     output:
         "psa_figures/report.html",
     shell:
-        "{sys.executable:q} -m fleetveil.report.psa_figures psa_figures"
+        "{sys.executable:q} -m fleetveil.papers.psa_figures psa_figures"

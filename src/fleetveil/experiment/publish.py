@@ -34,10 +34,11 @@ def gather(plan: Plan, store: Store) -> "SweepResult":
 
 
 def write_report(plan: Plan, store: Store) -> None:
-    from fleetveil.report import page, summary
+    from fleetveil.report import export, page, summary
 
     sweep = gather(plan, store)
     summary.write(sweep, store.sweep(plan.name) / "summary.csv")
+    export.clear(store.sweep(plan.name))
     page.write(sweep, store.sweep(plan.name))
 
 

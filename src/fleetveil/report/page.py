@@ -34,7 +34,6 @@ def write(sweep: SweepResult, folder: Path) -> None:
     pages = Environment(
         loader=PackageLoader("fleetveil.report", "."), autoescape=True, undefined=StrictUndefined
     )
-    export.clear(folder)
     content: dict[str, Any] = {}
     if series := sweep.series:
         content = {
@@ -83,6 +82,7 @@ def _tables(sweep: SweepResult) -> dict[str, Table]:
     costs = ["aggregation_mse", "uplink_bytes", "eps_parameter", "eps_run"]
     attacked = [*{f"{one.attack}_accuracy": None for one in series}, _IDENTITY[1]]
     secure = ["payload_bits", "rounds_released", "carries", "clipped_coordinates", "protocol_bytes"]
+    stored = [*{name: None for one in series for name in one.cells[0].stored_metrics}]
     return {
         "overview": table([*headline, *costs, *attacked], baselines=True),
         "tuning": tables.tuning(sweep),
@@ -95,6 +95,7 @@ def _tables(sweep: SweepResult) -> dict[str, Table]:
         "privacy": tables.privacy(series),
         "audits": tables.audits(series),
         "attacks": tables.attacks(series),
+        "further": table(stored) if stored else Table([], []),
     }
 
 

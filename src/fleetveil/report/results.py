@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from fleetveil.files import read_json
+from fleetveil.metric import Metric
 from fleetveil.report.selection import contest, identity
 
 _PATHS = ("scenario.map", "scenario.demand", "task.data")
@@ -36,6 +37,7 @@ class CellResult:
     axes: dict[str, Any]
     folders: dict[str, Path]  # The finished ones, by role.
     eps_released: float | None = None  # The run's ε with its ledger's later releases.
+    declared: Sequence[Metric] = ()  # The declarations of its plug-ins and stages.
 
     @property
     def finished(self) -> bool:
@@ -75,7 +77,16 @@ class CellResult:
         return found
 
     @cached_property
-    def figures(self) -> dict[str, float]:
+    def stored_metrics(self) -> dict[str, float]:
+        """Return what the cell's stages wrote to a `metrics.json`."""
+        found: dict[str, float] = {}
+        for folder in self.folders.values():
+            if (folder / "metrics.json").exists():
+                found |= read_json(folder / "metrics.json")
+        return found
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
         """Every figure that applies to the cell, under its name in `summary.csv`."""
         if not self.finished:
             return {}
@@ -98,7 +109,7 @@ class CellResult:
                 "eps_run_peer": None,
             }
             found |= {"eps_upload": None, "eps_upload_peer": None}
-        found |= self.attack_figures
+        found |= self.attack_figures | self.stored_metrics
         numbers = {name: float(value) for name, value in found.items() if value is not None}
         return {name: value for name, value in numbers.items() if not math.isnan(value)}
 
@@ -151,7 +162,7 @@ class Series:
         return f"{self.mechanism} {in_words(shown | self.setting | chosen)}".strip()
 
     def values(self, figure: str) -> np.ndarray:
-        return np.array([cell.figures[figure] for cell in self.cells if figure in cell.figures])
+        return np.array([cell.metrics[figure] for cell in self.cells if figure in cell.metrics])
 
     def mean(self, figure: str) -> float:
         values = self.values(figure)

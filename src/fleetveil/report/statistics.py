@@ -53,7 +53,7 @@ class Difference:
 
     def values(self, figure: str) -> np.ndarray:
         ones, others = (
-            {cell.config["seed"]: cell.figures[figure] for cell in series.cells if figure in cell.figures}
+            {cell.config["seed"]: cell.metrics[figure] for cell in series.cells if figure in cell.metrics}
             for series in (self.one, self.other)
         )
         return np.array([ones[seed] - others[seed] for seed in ones if seed in others])

@@ -38,6 +38,7 @@ def table(sweep: SweepResult) -> tuple[list[str], list[dict[str, Any]]]:
     finished = [cell for cell in sweep.cells if cell.finished]
     own = [name for cell in finished for name in cell.utility]
     own += [name for c in finished if c.config["attack"]["name"] not in _OURS for name in c.attack_figures]
+    own += [name for cell in finished for name in cell.stored_metrics]
     chosen = {cell.name for one in sweep.series for cell in one.cells}
     rows = [_row(cell) | {"selected": cell.name in chosen if sweep.select else None} for cell in sweep.cells]
     return list(dict.fromkeys([*COLUMNS, *sweep.axes, *own])), rows
@@ -69,7 +70,7 @@ def place(cell: CellResult) -> dict[str, Any]:
 
 def _row(cell: CellResult) -> dict[str, Any]:
     error = cell.detail if cell.status == "failed" else None
-    return {**place(cell), "status": cell.status, **cell.figures, **({"error": error} if error else {})}
+    return {**place(cell), "status": cell.status, **cell.metrics, **({"error": error} if error else {})}
 
 
 def _text(value: Any) -> str:

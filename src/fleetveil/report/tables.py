@@ -109,7 +109,8 @@ def table(series: Sequence[Series], names: Sequence[str], baselines: bool = Fals
         for baseline, figures in one.baselines().items():
             texts = [_NOTHING if figures.get(n) is None else _column(n)[1](figures[n]) for n in names]
             rows.append([BASELINES[baseline] + which, _NOTHING, _NOTHING, *texts])
-    return Table(["", "link", "seeds", *(_column(name)[0] for name in names)], rows)
+    declared = {m.name: m.label for one in series for m in one.cells[0].declared}
+    return Table(["", "link", "seeds", *(declared.get(name, _column(name)[0]) for name in names)], rows)
 
 
 def privacy(series: Sequence[Series]) -> Table:

@@ -170,7 +170,7 @@ def _import(
     config = yaml.safe_load((folder / "config.yaml").read_bytes())
     cell = CellResult(folder.name, "done", "", config, {}, {"cell": folder})
     now_ms = int(time.time() * 1000)
-    metrics = [Metric(_legal(name), value, now_ms, 0) for name, value in cell.figures.items()]
+    metrics = [Metric(_legal(name), value, now_ms, 0) for name, value in cell.metrics.items()]
     for row in cell.rounds.to_dict("records"):
         step = row.pop("round")
         metrics += [
