@@ -2,30 +2,43 @@
 
 from fleetveil.attacks.attack import ATTACKS, Attack, Recording
 from fleetveil.errors import InputError
+from fleetveil.federation.strategies import STRATEGIES, Strategy
+from fleetveil.metric import Metric
 from fleetveil.privacy.budget import Budgeted
 from fleetveil.privacy.events import Claim, Concentrated, Event, GaussianNoise, LaplaceNoise, RevealedBits
 from fleetveil.privacy.protocol import MECHANISMS, LocalMechanism, Party, Public
+from fleetveil.radio.link import LINKS, Attempt, Carried, Drive, Link, Message, Site
 from fleetveil.streams import stream
 from fleetveil.tasks.task import TASKS, Fleet, Task, World
 
 __all__ = [
     "ATTACKS",
+    "LINKS",
     "MECHANISMS",
+    "STRATEGIES",
     "TASKS",
     "Attack",
+    "Attempt",
     "Budgeted",
+    "Carried",
     "Claim",
     "Concentrated",
+    "Drive",
     "Event",
     "Fleet",
     "GaussianNoise",
     "InputError",
     "LaplaceNoise",
+    "Link",
     "LocalMechanism",
+    "Message",
+    "Metric",
     "Party",
     "Public",
     "Recording",
     "RevealedBits",
+    "Site",
+    "Strategy",
     "Task",
     "World",
     "stream",

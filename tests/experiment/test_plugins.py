@@ -12,7 +12,7 @@ from fleetveil.experiment.schema import BUNDLED
 from tests.experiment.commands import fleetveil, summary
 from tests.tasks import made_up
 
-TASK, ATTACK = re.findall(r"```python\n(.*?)```", (BUNDLED / "docs" / "plugins.md").read_text(), re.DOTALL)
+TASK, ATTACK, *_ = re.findall(r"```python\n(.*?)```", (BUNDLED / "docs/plugins.md").read_text(), re.DOTALL)
 
 
 def test_the_manuals_task_and_attack_run_and_settings_are_chosen_on_validation_data(tmp_path):

@@ -2,25 +2,31 @@ import numpy as np
 import pytest
 from scipy.stats import trim_mean
 
-from fleetveil.federation.strategies import STRATEGIES
+from fleetveil.federation import checkpoint, transfers
+from fleetveil.federation.strategies import Server
+from fleetveil.plugin import STRATEGIES, InputError, Strategy
 from fleetveil.privacy.mechanisms.none import NoPrivacy
+from tests import manual
 from tests.federation.summing import summing
 
 UPDATES = np.random.default_rng(0).normal(size=(7, 5))
 MEAN = UPDATES.mean(axis=0)
 
 
-def adaptive(step, yogi):
-    """Two rounds with the same mean update (Reddi et al., Algorithm 2, and Flower's bias correction for
-    Adam)."""
-    first, second, model = 0, 0, 0
+def two_adaptive_steps(yogi):
+    """Return the model after two rounds with the same mean update (Reddi et al., Algorithm 2)."""
+    first_moment = 0
+    second_moment = 0
+    model = 0
     for round_ in (1, 2):
-        first = 0.9 * first + 0.1 * MEAN
-        second = (
-            second - 0.01 * MEAN**2 * np.sign(second - MEAN**2) if yogi else 0.99 * second + 0.01 * MEAN**2
-        )
-        correction = 1 if yogi else np.sqrt(1 - 0.99 ** (round_ + 1)) / (1 - 0.9 ** (round_ + 1))
-        model += step * correction * first / (np.sqrt(second) + 1e-3)
+        first_moment = 0.9 * first_moment + 0.1 * MEAN
+        if yogi:
+            second_moment = second_moment - 0.01 * MEAN**2 * np.sign(second_moment - MEAN**2)
+            correction = 1
+        else:
+            second_moment = 0.99 * second_moment + 0.01 * MEAN**2
+            correction = np.sqrt(1 - 0.99 ** (round_ + 1)) / (1 - 0.9 ** (round_ + 1))  # Flower adds this.
+        model += 0.01 * correction * first_moment / (np.sqrt(second_moment) + 1e-3)
     return model
 
 
@@ -29,8 +35,8 @@ def adaptive(step, yogi):
     [
         ("fedavg", 2 * MEAN),
         ("fedavgm", 2.9 * MEAN),
-        ("fedadam", adaptive(0.01, yogi=False)),
-        ("fedyogi", adaptive(0.01, yogi=True)),
+        ("fedadam", two_adaptive_steps(yogi=False)),
+        ("fedyogi", two_adaptive_steps(yogi=True)),
         ("fedmedian", 2 * np.median(UPDATES, axis=0)),
         ("fedtrimmedavg", 2 * trim_mean(UPDATES, 0.2)),
     ],
@@ -47,3 +53,87 @@ def test_the_mean_is_weighted_by_the_sample_counts_of_those_who_arrive():
     federation.fleet.weights = np.arange(1, 8)
     assert federation.run_round(1)["aggregation_mse"] == 0
     np.testing.assert_allclose(federation.groups[0].model, np.average(UPDATES[1:], 0, range(2, 8)), atol=1e-6)
+
+
+@pytest.fixture
+def adagrad():
+    with manual.registered(STRATEGIES, "adagrad") as strategy:
+        yield strategy()
+
+
+def test_the_manuals_strategy_takes_adagrads_steps(adagrad):
+    federation = summing(NoPrivacy(), [[1, -3], [3, -5]], strategy=adagrad)
+    federation.run_round(1)
+    federation.run_round(2)
+    # Adagrad's t-th step on a constant gradient is the learning rate over √t.
+    distance = 0.1 * (1 + 1 / np.sqrt(2))
+    np.testing.assert_allclose(federation.groups[0].model, [distance, -distance], rtol=1e-3)
+
+
+class Decaying(Strategy):
+    """Keeps a Python float. NumPy rounds products with it and with its checkpointed array differently."""
+
+    name = "decaying"
+
+    def update(self, round_, model, updates, weights, state):
+        rate = state.get("rate", 0.7)
+        state["rate"] = 0.9 * float(rate)
+        return model + rate * updates[0]
+
+
+@pytest.mark.parametrize("name", ["fedavgm", "fedadam", "fedyogi", "adagrad", "decaying"])
+def test_a_strategy_resumes_from_a_checkpoint_bit_for_bit(name, adagrad, tmp_path):
+    strategy = Decaying() if name == "decaying" else STRATEGIES[name]()
+    updates = np.random.default_rng(1).normal(size=(3, 200))
+    unbroken = summing(NoPrivacy(), updates, strategy=strategy)
+    unbroken.run_round(1)
+    checkpoint.save(tmp_path / "saved.npz", unbroken, checkpoint.History({}, [transfers.table([])]))
+    resumed = summing(NoPrivacy(), updates, strategy=strategy)
+    checkpoint.restore(tmp_path / "saved.npz", resumed)
+    unbroken.run_round(2)
+    resumed.run_round(2)
+    assert resumed.groups[0].model.tobytes() == unbroken.groups[0].model.tobytes()
+
+
+def test_momentum_resumes_bit_for_bit_when_a_mechanism_decodes_to_float64():
+    unbroken = Server(STRATEGIES["fedavgm"]())
+    model = unbroken.update(1, np.zeros(5, np.float32), UPDATES, np.ones(7))
+    resumed = Server(STRATEGIES["fedavgm"]())
+    resumed.restore(unbroken.state())
+    for server in (unbroken, resumed):
+        server.update(2, model, UPDATES, np.ones(7))
+    assert resumed.state()["momentum_vector"].tobytes() == unbroken.state()["momentum_vector"].tobytes()
+
+
+def update_once(model, returned=None, kept=None):
+    """Run a strategy that changes the model in place, keeps `kept`, and returns `returned` or the model."""
+
+    class Careless(Strategy):
+        name = "careless"
+
+        def update(self, round_, model, updates, weights, state):
+            model += updates[0]
+            state.update(kept or {})
+            return model if returned is None else returned
+
+    return Server(Careless()).update(1, model, np.float32([[1, 2]]), np.ones(1))
+
+
+def test_a_strategy_that_works_in_place_leaves_the_model_of_other_groups_alone():
+    shared = np.zeros(2, np.float32)
+    assert update_once(shared).tolist() == [1, 2]
+    assert shared.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ({"returned": np.zeros((1, 2))}, r"a vector of 2 values. What it returned has the shape \(1, 2\)"),
+        ({"kept": {"history": [1.0]}}, r"state\['history'\] cannot be checkpointed"),
+        ({"kept": {"objects": np.array([None])}}, r"state\['objects'\] cannot be checkpointed"),
+        ({"kept": {3: 1.0}}, r"state\[3\] cannot be checkpointed"),
+    ],
+)
+def test_a_wrong_strategy_is_named_in_its_first_round(mistake, message):
+    with pytest.raises(InputError, match=f"strategy=careless: .*{message}"):
+        update_once(np.zeros(2, np.float32), **mistake)

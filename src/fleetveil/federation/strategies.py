@@ -1,5 +1,6 @@
-"""The server update, through Flower's strategies."""
+"""The server update: what a strategy is, and the built-in ones, which are Flower's."""
 
+import logging
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -7,129 +8,222 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from fleetveil.errors import InputError
 from fleetveil.registry import Component, Registry
 
-# The link decides who takes part, so Flower samples nobody.
-_NO_SAMPLING: dict[str, Any] = {"fraction_train": 0.0, "fraction_evaluate": 0.0}
-_ROWS = {"single_updates": "a mechanism whose updates the RSU can read one by one, and not only their sum"}
+State = dict[str, np.ndarray]
+
+_SINGLE_UPDATES = {
+    "single_updates": "a mechanism whose updates the RSU can read one by one, and not only their sum"
+}
 
 
 class Strategy(Component):
-    flower_class: ClassVar[str]
+    """A rule by which the RSU makes the next global model."""
 
     @abstractmethod
-    def arguments(self) -> dict[str, float]:
-        """For Flower's class."""
+    def update(
+        self, round_: int, model: np.ndarray, updates: np.ndarray, weights: np.ndarray, state: State
+    ) -> np.ndarray:
+        """Return the next global model, given a row and a weight for each decoded update.
+
+        Whatever must last until the next round goes into `state`, which is checkpointed.
+        """
 
 
 STRATEGIES = Registry[Strategy]("strategy")
 
 
-@STRATEGIES.register
-class FedAvg(Strategy):
-    """The mean of the models that were decoded (CPQ eq. 26), weighted as the task says."""
+class Server:
+    """One group's strategy, and the state that the strategy keeps between rounds."""
 
-    name, flower_class = "fedavg", "FedAvg"
+    def __init__(self, strategy: Strategy) -> None:
+        self._strategy = strategy
+        self._state: State = {}
 
-    def arguments(self) -> dict[str, float]:
+    def update(self, round_: int, model: np.ndarray, updates: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Return the group's next global model."""
+        # Groups share their first model, and the updates are measured afterwards, so neither may change.
+        read_only_updates = updates.view()
+        read_only_updates.flags.writeable = False
+        returned = self._strategy.update(round_, model.copy(), read_only_updates, weights, self._state)
+        if np.shape(returned) != model.shape:
+            raise InputError(
+                f"strategy={self._strategy.name}: update must return the next model, a vector of "
+                f"{len(model)} values. What it returned has the shape {np.shape(returned)}."
+            )
+        self._state = {name: self._as_stored(name, value) for name, value in self._state.items()}
+        return np.array(returned, dtype=np.float32)
+
+    def state(self) -> State:
+        """Return all that a checkpoint must hold."""
+        return self._state
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        self._state = dict(state)
+
+    def _as_stored(self, name: object, value: object) -> np.ndarray:
+        """Return the value as a checkpoint would give it back, so that a resumed run rounds alike."""
+        is_numeric = isinstance(value, int | float | np.generic | np.ndarray)
+        if not isinstance(name, str) or not is_numeric or np.asarray(value).dtype.hasobject:
+            raise InputError(
+                f"strategy={self._strategy.name}: state[{name!r}] cannot be checkpointed. Keep only "
+                "NumPy arrays and numbers in it, under names that are strings."
+            )
+        return np.array(value, order="C")
+
+
+class _ThroughFlower:
+    """Implements `Strategy.update` with one of Flower's strategies.
+
+    This module is the only user of Flower's internal `Metadata`, and of its optimisers' attributes.
+    """
+
+    flower_class: ClassVar[str]
+
+    def flower_arguments(self) -> dict[str, float]:
+        """Return the settings under the names that Flower's class gives them."""
         return {}
 
+    def optimiser_state(self, flower: Any) -> State:
+        """Return what Flower's object carries from one round to the next."""
+        return {}
+
+    def restore_optimiser(self, flower: Any, state: State) -> None:
+        """Give a new Flower object the `optimiser_state` of the last round, which is empty in the first."""
+
+    def update(
+        self, round_: int, model: np.ndarray, updates: np.ndarray, weights: np.ndarray, state: State
+    ) -> np.ndarray:
+        from flwr.app import Array, ArrayRecord, ConfigRecord, Message, Metadata, MetricRecord, RecordDict
+        from flwr.serverapp import strategy as flower_strategies
+
+        logging.getLogger("flwr").setLevel(logging.ERROR)
+        # The link decides who takes part, so Flower samples nobody.
+        flower = getattr(flower_strategies, self.flower_class)(
+            fraction_train=0.0, fraction_evaluate=0.0, **self.flower_arguments()
+        )
+        self.restore_optimiser(flower, state)
+        flower.configure_train(round_, ArrayRecord({"model": Array(model)}), ConfigRecord(), None)
+
+        replies = []
+        for node, (update, weight) in enumerate(zip(updates, weights.tolist(), strict=True), start=1):
+            arrays = ArrayRecord({"model": Array(model + update)})
+            content = RecordDict({"arrays": arrays, "metrics": MetricRecord({"num-examples": weight})})
+            metadata = Metadata(
+                run_id=0,
+                message_id="",
+                src_node_id=node,
+                dst_node_id=0,
+                reply_to_message_id="",
+                group_id=str(round_),
+                created_at=0.0,
+                ttl=1.0,
+                message_type="train",
+            )
+            replies.append(Message(content=content, metadata=metadata))  # type: ignore[call-overload]
+
+        aggregated, _ = flower.aggregate_train(round_, replies)
+        if aggregated is None:
+            return model
+        state.update(self.optimiser_state(flower))
+        return aggregated["model"].numpy()
+
 
 @STRATEGIES.register
-class FedAvgM(Strategy):
-    """That mean as a step of SGD with momentum."""
+class FedAvg(_ThroughFlower, Strategy):
+    """The mean of the models that were decoded (CPQ eq. 26), weighted as the task says."""
 
-    name, flower_class = "fedavgm", "FedAvgM"
+    name = "fedavg"
+    flower_class: ClassVar = "FedAvg"
+
+
+@STRATEGIES.register
+class FedAvgM(_ThroughFlower, Strategy):
+    """The mean update, taken as a step of SGD with momentum."""
+
+    name = "fedavgm"
+    flower_class: ClassVar = "FedAvgM"
 
     learning_rate: float = Field(default=1.0, gt=0)
-    """The server's."""
+    """Learning rate of the server's optimiser."""
     momentum: float = Field(default=0.9, ge=0, lt=1)
-    """The server's."""
+    """Momentum of the server's optimiser."""
 
-    def arguments(self) -> dict[str, float]:
+    def flower_arguments(self) -> dict[str, float]:
         return {"server_learning_rate": self.learning_rate, "server_momentum": self.momentum}
+
+    def optimiser_state(self, flower: Any) -> State:
+        # Flower steps from its own copy of the model, which is float64 if the decoded updates are.
+        state = {"current_arrays": flower.current_arrays["model"].numpy()}
+        if flower.momentum_vector is not None:
+            state["momentum_vector"] = flower.momentum_vector[0]
+        return state
+
+    def restore_optimiser(self, flower: Any, state: State) -> None:
+        from flwr.app import Array, ArrayRecord
+
+        if "current_arrays" in state:
+            flower.current_arrays = ArrayRecord({"model": Array(state["current_arrays"])})
+        if "momentum_vector" in state:
+            flower.momentum_vector = [state["momentum_vector"]]
 
 
 @STRATEGIES.register
-class FedAdam(Strategy):
-    """That mean as a step of Adam (Reddi et al., 2021)."""
+class FedAdam(_ThroughFlower, Strategy):
+    """The mean update, taken as a step of Adam (Reddi et al., 2021)."""
 
-    name, flower_class = "fedadam", "FedAdam"
+    name = "fedadam"
+    flower_class: ClassVar = "FedAdam"
 
     learning_rate: float = Field(default=0.01, gt=0)
-    """The server's."""
+    """Learning rate of the server's optimiser."""
     beta_1: float = Field(default=0.9, ge=0, lt=1)
-    """Decay of the first moment."""
+    """Decay β₁ of the optimiser's first moment."""
     beta_2: float = Field(default=0.99, ge=0, lt=1)
-    """Decay of the second moment."""
+    """Decay β₂ of the optimiser's second moment."""
     tau: float = Field(default=1e-3, gt=0)
-    """Added to the second moment's root."""
+    """Constant τ that is added to the root of the second moment, which divides the step."""
 
-    def arguments(self) -> dict[str, float]:
+    def flower_arguments(self) -> dict[str, float]:
         return {"eta": self.learning_rate, "beta_1": self.beta_1, "beta_2": self.beta_2, "tau": self.tau}
+
+    def optimiser_state(self, flower: Any) -> State:
+        return {"m_t": flower.m_t["model"], "v_t": flower.v_t["model"]}
+
+    def restore_optimiser(self, flower: Any, state: State) -> None:
+        if state:
+            flower.m_t = {"model": state["m_t"]}
+            flower.v_t = {"model": state["v_t"]}
 
 
 @STRATEGIES.register
 class FedYogi(FedAdam):
-    """That mean as a step of Yogi (Reddi et al., 2021)."""
+    """The mean update, taken as a step of Yogi (Reddi et al., 2021)."""
 
-    name, flower_class = "fedyogi", "FedYogi"
+    name = "fedyogi"
+    flower_class: ClassVar = "FedYogi"
 
 
 @STRATEGIES.register
 class FedMedian(FedAvg):
-    """Each parameter's median."""
+    """Each parameter's median over the models that were decoded."""
 
-    name, flower_class = "fedmedian", "FedMedian"
-    needs: ClassVar = _ROWS
+    name = "fedmedian"
+    flower_class: ClassVar = "FedMedian"
+    needs: ClassVar = _SINGLE_UPDATES
 
 
 @STRATEGIES.register
-class FedTrimmedAvg(Strategy):
-    """Each parameter's mean without its extremes."""
+class FedTrimmedAvg(_ThroughFlower, Strategy):
+    """Each parameter's mean over the models that were decoded, without its extremes."""
 
-    name, flower_class = "fedtrimmedavg", "FedTrimmedAvg"
-    needs: ClassVar = _ROWS
+    name = "fedtrimmedavg"
+    flower_class: ClassVar = "FedTrimmedAvg"
+    needs: ClassVar = _SINGLE_UPDATES
 
     trim: float = Field(default=0.2, ge=0, lt=0.5)
-    """The share cut from each end."""
+    """Share of a parameter's values that is cut from each end before the mean is taken."""
 
-    def arguments(self) -> dict[str, float]:
+    def flower_arguments(self) -> dict[str, float]:
         return {"beta": self.trim}
-
-
-class Server:
-    """One group's Flower strategy. This is the only use of Flower's internal `Metadata` and attributes."""
-
-    def __init__(self, strategy: Strategy) -> None:
-        import logging
-
-        from flwr.serverapp import strategy as flower
-
-        logging.getLogger("flwr").setLevel(logging.ERROR)
-        self._flower = getattr(flower, strategy.flower_class)(**_NO_SAMPLING, **strategy.arguments())
-
-    def update(self, round_: int, model: np.ndarray, updates: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Hands Flower one reply for each row of updates."""
-        from flwr.app import Array, ArrayRecord, ConfigRecord, Message, Metadata, MetricRecord, RecordDict
-
-        def reply(at: int, update: np.ndarray, weight: float) -> Message:
-            arrays = ArrayRecord({"model": Array(model + update)})
-            content = RecordDict({"arrays": arrays, "metrics": MetricRecord({"num-examples": weight})})
-            metadata = Metadata(0, "", at + 1, 0, "", str(round_), 0.0, 1.0, "train")
-            return Message(content=content, metadata=metadata)  # type: ignore[call-overload]
-
-        self._flower.configure_train(round_, ArrayRecord({"model": Array(model)}), ConfigRecord(), None)
-        replies = list(map(reply, range(len(updates)), updates, weights.tolist()))
-        arrays, _ = self._flower.aggregate_train(round_, replies)
-        return model if arrays is None else arrays["model"].numpy().astype(np.float32)
-
-    def state(self) -> dict[str, np.ndarray]:
-        """The optimiser's moments."""
-        held = {name: (getattr(self._flower, name, None) or {}).get("model") for name in ("m_t", "v_t")}
-        [held["momentum_vector"]] = getattr(self._flower, "momentum_vector", None) or [None]
-        return {name: value for name, value in held.items() if value is not None}
-
-    def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        for name, value in state.items():
-            setattr(self._flower, name, [value] if name == "momentum_vector" else {"model": value})

@@ -14,7 +14,7 @@ import numpy as np
 from fleetveil.errors import Crashed, RunError
 from fleetveil.processes import watched
 from fleetveil.radio import coding
-from fleetveil.radio.link import Attempt, Carried, Drive, Message, Site
+from fleetveil.radio.link import Attempt, Carried, Contact, Drive, Message, Site
 from fleetveil.radio.settings import Radio
 
 _LENGTH = struct.Struct("=Q")
@@ -131,7 +131,8 @@ def carry(
             )
         )
     contacts = [
-        (int(who), origin_s + a, origin_s + b, int(rsu)) for who, a, b, rsu in rows(next(output), 4).tolist()
+        Contact(int(who), origin_s + a, origin_s + b, int(rsu))
+        for who, a, b, rsu in rows(next(output), 4).tolist()
     ]
     delivered, unconfirmed = {}, set()
     for at, sent in enumerate(messages):

@@ -16,6 +16,7 @@ class Radio(Link):
     """The channel's defaults are those of CPQ Appendix G. The transport's are ours."""
 
     revision = 1  # Both links share the protocol's code, so a change to it raises `ns3`'s own too.
+    needs_positions = True
 
     tx_power_dbm: float = Field(default=20.0, ge=-10, le=50)
     """Transmit power of every radio."""
