@@ -8,16 +8,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _PR_SET_PDEATHSIG = 1
-_limit_s = 0
+_DEFAULT_HANG_LIMIT_S = 1800
+_limit_s = 0  # Zero until `watch_for_hangs` is called.
 
 
 def hang_limit_s() -> int:
+    """Return the time after which a simulator counts as hung. FLEETVEIL_HANG_S sets it."""
     given = os.environ.get("FLEETVEIL_HANG_S", "")
-    return int(given) if given.isdecimal() else 1800
+    return int(given) if given.isdecimal() else _DEFAULT_HANG_LIMIT_S
 
 
 def watch_for_hangs() -> None:
-    """From now on a hung simulator kills this process with SIGALRM, so call it only under a supervisor."""
+    """Make a hung simulator kill this process with SIGALRM. Call it only under a supervisor."""
     global _limit_s
     _limit_s = hang_limit_s()
     signal.signal(signal.SIGALRM, signal.SIG_DFL)  # A handler would never run while C code hangs.
@@ -25,7 +27,7 @@ def watch_for_hangs() -> None:
 
 @contextmanager
 def watched() -> Iterator[None]:
-    """One episode, drive or program."""
+    """Put the hang limit on one episode, drive or program."""
     if not _limit_s:
         yield
         return
@@ -37,5 +39,6 @@ def watched() -> Iterator[None]:
 
 
 def die_with_parent() -> None:
+    """Have the kernel kill this process when its parent ends."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

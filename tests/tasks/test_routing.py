@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from fleetveil.tasks.routing import Routing
-from fleetveil.tasks.routing.fleet import Memory
 from fleetveil.tasks.routing.fused_learner import FusedLearner
 from fleetveil.tasks.routing.network import Network
+from fleetveil.tasks.routing.policies import Memory
 from fleetveil.tasks.routing.replay import Replay, Transitions
 from fleetveil.tasks.routing.torch_learner import TorchLearner
 from fleetveil.tasks.task import World

@@ -27,101 +27,107 @@ class World:
     rounds: int
     seed: int
     data: Path | None = None  # The folder that `Task.prepare` filled.
-    simulator: Simulator | None = None  # There when the task drives, or the link is a radio.
-    origins: list[int] = field(default_factory=list)
+    simulator: Simulator | None = None  # It is there if the task drives or the link needs positions.
+    origins: list[int] = field(default_factory=list)  # Each vehicle's starting edge, if there is a simulator.
 
 
 class Fleet(ABC):
     """The clients' private side. A model is a flat float32 vector."""
 
     initial_model: np.ndarray  # Every client holds it from the start.
-    models: np.ndarray  # (clients, parameters), as they are now.
-    weights: np.ndarray | None = None  # Each client's in the mean, known to the RSU. None weighs all alike.
+    models: np.ndarray  # A row for each client: the model that it holds.
+    # Each client's weight in the mean, which the RSU knows. With None, all weigh alike.
+    weights: np.ndarray | None = None
 
     def adopt(self, client: int, model: np.ndarray) -> None:
-        """The client has verified a new global model."""
+        """Give a client the new global model, which it has verified."""
         self.models[client] = model
 
     @abstractmethod
     def train(self, round_: int) -> dict[str, float]:
-        """Trains every client from the model that it holds. Returns figures for the round's row."""
+        """Train every client from the model that it holds, and return metrics for the round's row."""
 
     @abstractmethod
     def evaluate(self, models: Sequence[np.ndarray]) -> dict[str, float]:
-        """Utility on the test data, when each client uses the global model given for it."""
+        """Return the metrics on the test data, when each client uses the global model given for it."""
 
     @abstractmethod
     def validate(self, models: Sequence[np.ndarray]) -> dict[str, float]:
-        """The same on validation data, with a `score` that is higher for a better model."""
+        """Return the metrics on the validation data, with a `score` that is higher for a better model."""
 
     def state(self) -> dict[str, np.ndarray]:
-        """All that a checkpoint must hold."""
+        """Return all that a checkpoint must hold."""
         return {"models": self.models}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        """Take up the `state` that a checkpoint held."""
         self.models[...] = state["models"]
 
     def driver(self, scenario: Scenario) -> Driver:
-        """How the vehicles drive while they talk to the RSU."""
+        """Return the driver that steers the vehicles while they talk to the RSU."""
         return FastestPath(scenario)
 
 
 class Task(Component):
-    drives: ClassVar[bool] = False  # It needs the scenario even on the ideal link.
-    usual_strategy: ClassVar[str] = "fedavg"
+    """The settings of what a fleet learns, from which its data and its `Fleet` are made."""
+
+    drives: ClassVar[bool] = False  # Whether it needs the scenario even on the ideal link.
+    usual_strategy: ClassVar[str] = "fedavg"  # The strategy of a cell that names none.
 
     @abstractmethod
     def parameters(self, roads: Roads | None) -> int:
-        """The model's size, known without training. `roads` are there if the task drives."""
+        """Return the model's size without training. The `roads` are given if the task drives."""
 
     @abstractmethod
     def open(self, world: World) -> Fleet:
-        """Heavy libraries are imported here, and not where the task is defined."""
+        """Return the fleet. Import heavy libraries from here on, so that planning does not load them."""
 
     def key(self) -> dict[str, Any]:
-        """A field called `data` is a path. It is keyed by its content, upstream, in `data_key`."""
+        """Return the settings without `data`, a path whose content is in `data_key` instead."""
         return {name: value for name, value in super().key().items() if name != "data"}
 
     def usual(self, own_map: bool) -> dict[str, Any]:
-        """Its own defaults for other keys, such as `federation.clients`."""
+        """Return the task's own defaults for config keys, such as `federation.clients`."""
         return {}
 
     def check(self, clients: int) -> list[str]:
-        """Raises `InputError` at planning if its data cannot be used. Returns what the user should know."""
+        """Raise `InputError` at planning if the data cannot be used, or else return notes for the user."""
         return []
 
     def download_key(self) -> dict[str, Any] | None:
-        """What `download` would fetch, if anything must be."""
+        """Return a description of what `download` would fetch, or None if nothing must be fetched."""
         return None
 
     def download(self, folder: Path) -> None:
-        """Runs on the submitting host."""
+        """Fetch the data into the folder. On a cluster, this runs on the submitting host."""
 
     def data_key(self) -> dict[str, Any] | None:
-        """All that `prepare` depends on, files' content included. None if there is nothing to prepare.
+        """Return all that `prepare` depends on, or None if there is nothing to prepare.
 
-        By default that is every setting, if there is a `data` path, and the content at that path.
+        By default, a task with a `data` path depends on every setting and on the content at that path.
         """
-        if not (data := getattr(self, "data", None)):
+        data = getattr(self, "data", None)
+        if not data:
             return None
-        if not (path := Path(data)).exists():
+        path = Path(data)
+        if not path.exists():
             raise InputError(f"task.data: {path} does not exist. Name a file or a folder.")
-        return {"content": _content(path), "settings": self.key()}
+        return {"content": _digest_of_files(path), "settings": self.key()}
 
     def prepare(self, folder: Path, downloaded: Path | None) -> None:
-        """Fills a folder that every cell with the same `data_key` shares."""
+        """Fill a folder that every cell with the same `data_key` shares."""
 
     def blocks(self, roads: Roads | None) -> list[int]:
-        """The sizes of the model's layers or other parts, in order, which an attacker knows."""
+        """Return the sizes of the model's layers or other parts, in order, which an attacker knows."""
         return [self.parameters(roads)]
 
     def round_s(self, clients: int, parameters: int) -> float:
-        """A rough time for a round's training and evaluation on one core, for the estimates."""
+        """Return a rough time for a round's training and evaluation on one core, for the estimates."""
         return 1.0
 
 
 @cache
-def _content(path: Path) -> str:
+def _digest_of_files(path: Path) -> str:
     return content_digest(file for file in [path, *path.rglob("*")] if file.is_file())
 
 

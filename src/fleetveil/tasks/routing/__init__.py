@@ -1,5 +1,5 @@
 """Federated deep Q-learning of routes (FLDQN; CPQ section 5)."""
 
-from fleetveil.tasks.routing.settings import Routing
+from fleetveil.tasks.routing.task import Routing
 
 __all__ = ["Routing"]

@@ -7,34 +7,41 @@ so all that they call stays in it.
 
 import numpy as np
 from numba import njit
+from numpy import float32
 
 from fleetveil.tasks.routing.blas import sgemm, sgemv
 from fleetveil.tasks.routing.learner import Learner
 from fleetveil.tasks.routing.network import Network
 from fleetveil.tasks.routing.replay import Replay
-from fleetveil.tasks.routing.settings import Routing
+from fleetveil.tasks.routing.settings import RoutingSettings
 
 # Sums may be reordered, but infinities and NaN must keep their meaning.
 _compiled = njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
-_F = np.float32
-_SPAN = 6  # Batches of targets that are computed at once. More would not fit the cache.
-AS_IS, TRANSPOSED = np.int64(0), np.int64(1)  # Numba would compile anew for each plain constant.
-_FORMS, _ONE_AND_ZERO = np.frombuffer(b"NT", dtype=np.uint8), np.array([1, 0], dtype=_F)
-_BETA_1, _BETA_2, _ADAM_EPSILON = 0.9, 0.999, 1e-8
-_NEGLIGIBLE = _F(1e-30)  # A dead unit's moments would decay into denormal numbers, which are slow.
+_BATCHES_AT_ONCE = 6  # Their targets are computed together. More would not fit the processor's cache.
+_BETA_1, _BETA_2 = 0.9, 0.999
+_ADAM_EPSILON = 1e-8
+_NEGLIGIBLE = float32(1e-30)  # A dead unit's moments would decay into denormal numbers, which are slow.
+
+# The forms of a factor in a product. Numba would compile anew for each plain constant.
+AS_IS, TRANSPOSED = np.int64(0), np.int64(1)
+# BLAS takes even its constants by address.
+_FORM_LETTERS = np.frombuffer(b"NT", dtype=np.uint8)
+_ONE_AND_ZERO = np.array([1, 0], dtype=float32)
 
 
 class FusedLearner(Learner):
-    def __init__(self, task: Routing, network: Network, initial_model: np.ndarray, vehicles: int) -> None:
-        super().__init__(task, network, initial_model, vehicles)
+    def __init__(
+        self, settings: RoutingSettings, network: Network, initial_model: np.ndarray, vehicles: int
+    ) -> None:
+        super().__init__(settings, network, initial_model, vehicles)
         self._widths = np.array(network.widths)
         # All vehicles share these buffers, which therefore stay in the processor's cache.
         self._gradient = np.zeros_like(initial_model)
-        self._goals = np.zeros(task.replay, dtype=_F)  # By position in the replay.
+        self._goals = np.zeros(settings.replay, dtype=float32)  # By position in the replay.
 
     def learn(self, vehicle: int, replay: Replay, batches: np.ndarray) -> None:
         while len(batches):
-            until_sync = self.task.target_sync_steps - int(self.since_sync[vehicle])
+            until_sync = self.settings.target_sync_steps - int(self.since_sync[vehicle])
             self._learn(vehicle, replay.rows, batches[:until_sync])
             self.since_sync[vehicle] += min(len(batches), until_sync)
             if len(batches) >= until_sync:
@@ -42,7 +49,7 @@ class FusedLearner(Learner):
             batches = batches[until_sync:]
 
     def _learn(self, vehicle: int, rows: np.ndarray, batches: np.ndarray) -> None:
-        """Steps between which the target network does not change, so that it sees each transition once."""
+        """Take steps between which the target network stays fixed, so that it sees each transition once."""
         _set_goals(self.target[vehicle], self._widths, rows, batches, self._goals)
         _descend(
             self.online[vehicle],
@@ -54,32 +61,42 @@ class FusedLearner(Learner):
             self.adam_mean[vehicle],
             self.adam_square[vehicle],
             int(self.adam_steps[vehicle]),
-            self.task.huber,
-            self.task.learning_rate,
+            self.settings.huber,
+            self.settings.learning_rate,
         )
         self.adam_steps[vehicle] += len(batches)
 
     def q_values(self, model: np.ndarray, state: np.ndarray) -> np.ndarray:
-        return np.asarray(_decide(model, self._widths, state))
+        return np.asarray(_q_values(model, self._widths, state))
 
 
 @_compiled
 def _set_goals(
     target: np.ndarray, widths: np.ndarray, rows: np.ndarray, batches: np.ndarray, goals: np.ndarray
 ) -> None:
-    """CPQ eq. 24, once for each position drawn. A row holds the fields of `Transitions` in order."""
-    layers, width, drawn = _layers(target, widths), widths[0], np.zeros(len(rows), dtype=np.bool_)
+    """Compute the Bellman target (CPQ eq. 24) once for each position that the batches draw."""
+    layers = _layers(target, widths)
+    # A row of the replay holds the fields of `Transitions` in order.
+    reward_column = widths[0] + 1
+    discount_column = widths[0] + 2
+    next_state_column = widths[0] + 3
+    mask_column = next_state_column + widths[0]
+
+    is_drawn = np.zeros(len(rows), dtype=np.bool_)
     for position in batches.flat:
-        drawn[position] = True
-    distinct, most = np.flatnonzero(drawn), _SPAN * batches.shape[1]
-    for start in range(0, len(distinct), most):
-        some = distinct[start : start + most]
-        following = _forward(layers, rows, some, width + 3)[0]
-        for at in range(len(some)):
-            row, best = rows[some[at]], _F(-np.inf)
-            for action in range(following.shape[1]):
-                best = max(best, following[at, action] + row[2 * width + 3 + action])
-            goals[some[at]] = row[width + 1] + row[width + 2] * best
+        is_drawn[position] = True
+    drawn = np.flatnonzero(is_drawn)
+
+    at_once = _BATCHES_AT_ONCE * batches.shape[1]
+    for start in range(0, len(drawn), at_once):
+        positions = drawn[start : start + at_once]
+        next_values = _forward(layers, rows, positions, next_state_column)[0]
+        for at in range(len(positions)):
+            row = rows[positions[at]]
+            best = float32(-np.inf)
+            for action in range(next_values.shape[1]):
+                best = max(best, next_values[at, action] + row[mask_column + action])
+            goals[positions[at]] = row[reward_column] + row[discount_column] * best
 
 
 @_compiled
@@ -96,13 +113,15 @@ def _descend(
     huber: float,
     rate: float,
 ) -> None:
-    layers, gradients = _layers(model, widths), _layers(gradient, widths)
+    """Take a step of Adam on the Huber loss (CPQ eq. 25) for each batch."""
+    layers = _layers(model, widths)
+    gradients = _layers(gradient, widths)
     for step in range(len(batches)):
         predicted, inputs = _forward(layers, rows, batches[step], np.int64(0))
         errors = _huber_slopes(predicted, goals, rows, batches[step], widths[0], huber)
         for at in range(len(layers) - 1, -1, -1):
             multiply(inputs[at], TRANSPOSED, errors, AS_IS, gradients[at])
-            if at:
+            if at > 0:
                 errors = _product(errors, layers[at][:-1], TRANSPOSED)
                 _through_relu(errors, inputs[at])
         _adam(model, gradient, mean, square, steps_before + step + 1, rate)
@@ -110,8 +129,9 @@ def _descend(
 
 @_compiled
 def _layers(model: np.ndarray, widths: np.ndarray) -> list[np.ndarray]:
-    """As `Network.layers`."""
-    layers, start = [], 0
+    """Return each layer's matrix, as `Network.layers` does."""
+    layers = []
+    start = 0
     for at in range(len(widths) - 1):
         end = start + (widths[at] + 1) * widths[at + 1]
         layers.append(model[start:end].reshape((widths[at] + 1, widths[at + 1])))
@@ -123,11 +143,11 @@ def _layers(model: np.ndarray, widths: np.ndarray) -> list[np.ndarray]:
 def _forward(
     layers: list[np.ndarray], rows: np.ndarray, batch: np.ndarray, column: np.int64
 ) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The Q-values of the states that begin at `column` of the replay's rows, and each layer's inputs.
+    """Return the Q-values of the states that begin at `column` of the rows, and each layer's inputs.
 
     A last column of ones meets the row of biases, so that a layer is a single product.
     """
-    states = np.empty((len(batch), len(layers[0])), dtype=_F)
+    states = np.empty((len(batch), len(layers[0])), dtype=float32)
     for row in range(len(batch)):
         source = rows[batch[row], column:]
         for at in range(states.shape[1] - 1):
@@ -141,17 +161,22 @@ def _forward(
 
 @_compiled
 def multiply(a: np.ndarray, form_a: np.int64, b: np.ndarray, form_b: np.int64, out: np.ndarray) -> None:
-    """`out = a @ b`, each factor in its form. All are contiguous float32."""
-    rows, inner, columns = a.shape[form_a], a.shape[1 - form_a], b.shape[1 - form_b]
+    """Set `out` to `a @ b`, with each factor in its form. All three must be contiguous float32."""
+    rows, inner = a.shape[form_a], a.shape[1 - form_a]
+    columns = b.shape[1 - form_b]
     assert b.shape[form_b] == inner and out.shape == (rows, columns)
     assert a.flags.c_contiguous and b.flags.c_contiguous and out.flags.c_contiguous
     # Fortran's order swaps the factors. A BLAS with 32-bit sizes reads the low half of each.
     sizes = np.array([columns, rows, inner, a.shape[1], b.shape[1], b.shape[0]], dtype=np.int64)
-    m, n, k = sizes.ctypes, sizes[1:].ctypes, sizes[2:].ctypes
-    a_width, b_width, b_height = sizes[3:].ctypes, sizes[4:].ctypes, sizes[5:].ctypes
-    a_form, b_form = _FORMS[form_a:].ctypes, _FORMS[form_b:].ctypes
+    m = sizes.ctypes
+    n = sizes[1:].ctypes
+    k = sizes[2:].ctypes
+    a_width = sizes[3:].ctypes
+    b_width = sizes[4:].ctypes
+    b_height = sizes[5:].ctypes
+    a_form, b_form = _FORM_LETTERS[form_a:].ctypes, _FORM_LETTERS[form_b:].ctypes
     one, zero = _ONE_AND_ZERO.ctypes, _ONE_AND_ZERO[1:].ctypes
-    if rows == 1:  # As NumPy does, which rounds otherwise here.
+    if rows == 1:  # NumPy makes the same choice, and the two routines round differently.
         sgemv(b_form, b_width, b_height, one, b.ctypes, b_width, a.ctypes, n, zero, out.ctypes, n)
     else:
         sgemm(b_form, a_form, m, n, k, one, b.ctypes, b_width, a.ctypes, a_width, zero, out.ctypes, m)
@@ -159,26 +184,28 @@ def multiply(a: np.ndarray, form_a: np.int64, b: np.ndarray, form_b: np.int64, o
 
 @_compiled
 def _product(a: np.ndarray, b: np.ndarray, form_b: np.int64) -> np.ndarray:
-    out = np.empty((len(a), b.shape[1 - form_b]), dtype=_F)
+    out = np.empty((len(a), b.shape[1 - form_b]), dtype=float32)
     multiply(a, AS_IS, b, form_b, out)
     return out
 
 
 @_compiled
 def _relu(values: np.ndarray) -> np.ndarray:
-    inputs = np.empty((values.shape[0], values.shape[1] + 1), dtype=_F)
+    """Return the next layer's inputs: the positive parts, and a last column of ones."""
+    inputs = np.empty((values.shape[0], values.shape[1] + 1), dtype=float32)
     for row in range(values.shape[0]):
         for at in range(values.shape[1]):
-            inputs[row, at] = np.maximum(values[row, at], _F(0))
+            inputs[row, at] = np.maximum(values[row, at], float32(0))
         inputs[row, -1] = 1
     return inputs
 
 
 @_compiled
 def _through_relu(errors: np.ndarray, values: np.ndarray) -> None:
+    """Multiply the errors by ReLU's slope, 0 or 1, so that a NaN stays one and the loop has no branch."""
     for row in range(errors.shape[0]):
         for at in range(errors.shape[1]):
-            errors[row, at] *= _F(values[row, at] > 0)
+            errors[row, at] *= float32(values[row, at] > 0)
 
 
 @_compiled
@@ -187,13 +214,13 @@ def _huber_slopes(
     goals: np.ndarray,
     rows: np.ndarray,
     batch: np.ndarray,
-    width: int,
+    action_column: int,
     threshold: float,
 ) -> np.ndarray:
-    """The mean loss's derivative is the clamped error."""
-    slopes = np.zeros(predicted.shape, dtype=_F)
+    """Return the mean loss's derivative by each Q-value: the clamped error at the action that was taken."""
+    slopes = np.zeros(predicted.shape, dtype=float32)
     for at in range(len(batch)):
-        taken = int(rows[batch[at], width])
+        taken = int(rows[batch[at], action_column])
         error = predicted[at, taken] - goals[batch[at]]
         slopes[at, taken] = min(max(error, -threshold), threshold) / len(batch)
     return slopes
@@ -203,18 +230,21 @@ def _huber_slopes(
 def _adam(
     model: np.ndarray, gradient: np.ndarray, mean: np.ndarray, square: np.ndarray, step: int, rate: float
 ) -> None:
-    size, scale = _F(rate / (1 - _BETA_1**step)), _F(1 / np.sqrt(1 - _BETA_2**step))
+    step_size = float32(rate / (1 - _BETA_1**step))
+    root_correction = float32(1 / np.sqrt(1 - _BETA_2**step))
     for at in range(len(model)):
-        first = _F(_BETA_1) * mean[at] + _F(1 - _BETA_1) * gradient[at]
-        second = _F(_BETA_2) * square[at] + _F(1 - _BETA_2) * gradient[at] * gradient[at]
-        mean[at] = _F(0) if abs(first) < _NEGLIGIBLE else first
-        square[at] = _F(0) if second < _NEGLIGIBLE else second
-        model[at] -= size * first / (np.sqrt(second) * scale + _F(_ADAM_EPSILON))
+        first = float32(_BETA_1) * mean[at] + float32(1 - _BETA_1) * gradient[at]
+        second = float32(_BETA_2) * square[at] + float32(1 - _BETA_2) * gradient[at] * gradient[at]
+        mean[at] = float32(0) if abs(first) < _NEGLIGIBLE else first
+        square[at] = float32(0) if second < _NEGLIGIBLE else second
+        model[at] -= step_size * first / (np.sqrt(second) * root_correction + float32(_ADAM_EPSILON))
 
 
 @_compiled
-def _decide(model: np.ndarray, widths: np.ndarray, state: np.ndarray) -> np.ndarray:
-    values, start = state, 0
+def _q_values(model: np.ndarray, widths: np.ndarray, state: np.ndarray) -> np.ndarray:
+    """Return the Q-values of one state."""
+    values = state
+    start = 0
     for layer in range(len(widths) - 1):
         end = start + (widths[layer] + 1) * widths[layer + 1]
         weights = model[start:end].reshape((widths[layer] + 1, widths[layer + 1]))
@@ -223,5 +253,6 @@ def _decide(model: np.ndarray, widths: np.ndarray, state: np.ndarray) -> np.ndar
             if layer == 0 or values[unit] > 0:  # ReLU, which also spares reading half of the weights.
                 for at in range(len(outputs)):
                     outputs[at] += values[unit] * weights[unit, at]
-        values, start = outputs, end
+        values = outputs
+        start = end
     return values

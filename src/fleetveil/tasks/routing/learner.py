@@ -7,28 +7,34 @@ import numpy as np
 
 from fleetveil.tasks.routing.network import Network
 from fleetveil.tasks.routing.replay import Replay
-from fleetveil.tasks.routing.settings import Routing
+from fleetveil.tasks.routing.settings import RoutingSettings
 
 
 class Learner(ABC):
-    def __init__(self, task: Routing, network: Network, initial_model: np.ndarray, vehicles: int) -> None:
-        self.task, self.network = task, network
-        self.online, self.target = (
-            np.tile(initial_model, (vehicles, 1)),
-            np.tile(initial_model, (vehicles, 1)),
-        )
-        self.adam_mean, self.adam_square = np.zeros_like(self.online), np.zeros_like(self.online)
-        self.adam_steps, self.since_sync = np.zeros((2, vehicles), dtype=np.int64)
+    def __init__(
+        self, settings: RoutingSettings, network: Network, initial_model: np.ndarray, vehicles: int
+    ) -> None:
+        self.settings = settings
+        self.network = network
+        self.online = np.tile(initial_model, (vehicles, 1))
+        self.target = np.tile(initial_model, (vehicles, 1))
+        self.adam_mean = np.zeros_like(self.online)
+        self.adam_square = np.zeros_like(self.online)
+        self.adam_steps = np.zeros(vehicles, dtype=np.int64)
+        self.since_sync = np.zeros(vehicles, dtype=np.int64)  # Steps since the target was last updated.
 
     @abstractmethod
     def learn(self, vehicle: int, replay: Replay, batches: np.ndarray) -> None:
-        """One DQN step (CPQ eq. 24 and 25) for each row of positions in the replay, in order."""
+        """Take one DQN step (CPQ eq. 24 and 25) for each row of positions in the replay, in order."""
 
     @abstractmethod
-    def q_values(self, model: np.ndarray, state: np.ndarray) -> np.ndarray: ...
+    def q_values(self, model: np.ndarray, state: np.ndarray) -> np.ndarray:
+        """Return the Q-value of each action in one state."""
 
     def adopt(self, vehicle: int, model: np.ndarray) -> None:
-        self.online[vehicle] = self.target[vehicle] = model
+        """Make this model the vehicle's own, and its target too."""
+        self.online[vehicle] = model
+        self.target[vehicle] = model
         self.since_sync[vehicle] = 0
 
     def state(self) -> dict[str, np.ndarray]:

@@ -10,15 +10,16 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Network:
-    widths: tuple[int, ...]
+    widths: tuple[int, ...]  # Of the input, each hidden layer, and the output.
 
     @property
     def parameters(self) -> int:
         return sum((inputs + 1) * outputs for inputs, outputs in pairwise(self.widths))
 
     def layers(self, model: Any) -> list[Any]:
-        """Views into a NumPy or torch vector."""
-        layers, start = [], 0
+        """Return each layer's matrix, as a view into a NumPy or torch vector."""
+        layers = []
+        start = 0
         for inputs, outputs in pairwise(self.widths):
             end = start + (inputs + 1) * outputs
             layers.append(model[start:end].reshape(inputs + 1, outputs))
@@ -26,7 +27,7 @@ class Network:
         return layers
 
     def initial_model(self, rng: np.random.Generator) -> np.ndarray:
-        """Glorot-uniform weights and zero biases, as in Keras, which the paper used."""
+        """Return Glorot-uniform weights and zero biases, as in Keras, which CPQ used."""
         model = rng.uniform(-1, 1, self.parameters).astype(np.float32)
         for layer in self.layers(model):
             layer *= np.sqrt(6 / sum(layer[:-1].shape))
@@ -35,6 +36,8 @@ class Network:
 
 
 def q_values(layers: Sequence[np.ndarray], states: np.ndarray) -> np.ndarray:
+    """Return each action's Q-value, for one state or for each row of states."""
+    values = states
     for layer in layers[:-1]:
-        states = np.maximum(states @ layer[:-1] + layer[-1], 0)
-    return states @ layers[-1][:-1] + layers[-1][-1]
+        values = np.maximum(values @ layer[:-1] + layer[-1], 0)
+    return values @ layers[-1][:-1] + layers[-1][-1]

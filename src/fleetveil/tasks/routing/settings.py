@@ -1,59 +1,52 @@
-from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+"""The config keys of the routing task, and the network, observer and schedule that they stand for."""
+
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from fleetveil.tasks.routing.metrics import ROUTING_METRICS
+from fleetveil.registry import Settings
 from fleetveil.tasks.routing.network import Network
 from fleetveil.tasks.routing.observation import Observer, PerTurn, WholeMap
-from fleetveil.tasks.task import TASKS, Fleet, Task, World
 from fleetveil.traffic.roads import Roads
 
 
-@TASKS.register
-class Routing(Task):
-    """Each vehicle learns to choose its turns, with its own Q-network, target network and replay."""
-
-    name = "routing"
-    revision = 1
-    drives = True
-    declared_metrics = ROUTING_METRICS
-    offers = frozenset({"q_network"})
-
+class RoutingSettings(Settings):
     observation: Literal["map", "turns"] = "map"
-    """The paper's state, which grows with the map; or features of each turn, the default on your own map."""
+    """What the Q-network sees: CPQ's state of the whole `map`, which grows with it, or features of the
+    `turns` on offer, which is the default on your own map."""
     episodes: int = Field(default=10, ge=1)
-    """Training episodes a round."""
+    """Number of training episodes in a round."""
     hidden: list[Annotated[int, Field(ge=1)]] = Field(default=[150, 100], min_length=1)
-    """Widths of the hidden ReLU layers."""
+    """Widths of the Q-network's hidden ReLU layers."""
     learning_rate: float = Field(default=1e-3, gt=0)
-    """Of Adam."""
+    """Learning rate of each vehicle's Adam optimiser."""
     batch: int = Field(default=32, ge=1)
-    """Transitions a gradient step. Steps begin once this many are stored."""
+    """Number of transitions in a gradient step. Steps begin once this many are stored."""
     discount: float = Field(default=0.99, ge=0, le=1)
-    """γ."""
+    """Discount factor γ of future rewards."""
     huber: float = Field(default=1.0, gt=0)
-    """Threshold of the Huber loss."""
+    """Threshold of the Huber loss, above which it is linear in the error."""
     replay: int = Field(default=5000, ge=1)
-    """Transitions that a vehicle keeps."""
+    """Number of transitions that a vehicle keeps in its replay buffer."""
     target_sync_steps: int = Field(default=50, ge=1)
-    """Gradient steps between target updates. A new global model updates the target too."""
+    """Gradient steps between updates of the target network. A new global model updates it too."""
     exploration_floor: float = Field(default=0.05, ge=0, le=1)
-    """The share of random turns falls linearly from 1 to this."""
+    """Final share of random turns. The share falls linearly from 1 to this."""
     exploration_share: float = Field(default=0.8, gt=0, le=1)
-    """The share of the rounds over which it falls."""
+    """Share of the rounds over which the share of random turns falls to its floor."""
     second_visit_penalty_s: float = Field(default=20.0, ge=0)
-    """κ₂."""
+    """Penalty κ₂ for choosing an edge for the second time in a trip."""
     later_visit_penalty_s: float = Field(default=50.0, ge=0)
-    """κ₃."""
+    """Penalty κ₃ for choosing an edge for the third time in a trip, and for each time after that."""
     reward_scale_s: float = Field(default=100.0, gt=0)
-    """Rewards are seconds divided by this."""
+    """Travel time that is worth a reward of −1."""
     position_scale: float = Field(default=1.0, gt=0)
-    """The vehicle's position spans ± this in the state. More makes a short run learn sooner."""
+    """Largest magnitude of the vehicle's coordinates in the state. More makes a short run learn sooner."""
     learner: Literal["fused", "torch"] = "fused"
-    """PyTorch with autograd, or the same steps in one compiled kernel, which is several times faster."""
+    """What takes the gradient steps: `torch` with autograd, or one `fused` compiled kernel, which takes the
+    same steps several times faster."""
     mask_target: bool = True
-    """Leave impossible turns out of the Bellman target. The paper does not."""
+    """Whether impossible turns are left out of the Bellman target. CPQ leaves them in."""
 
     @model_validator(mode="after")
     def _replay_holds_a_batch(self) -> Self:
@@ -61,22 +54,12 @@ class Routing(Task):
             raise ValueError("replay must be at least batch")
         return self
 
-    def usual(self, own_map: bool) -> dict[str, Any]:
-        if self.observation == "map" and ("observation" in self.model_fields_set or not own_map):
-            return {}
-        compact = {
-            "observation": "turns",
-            "hidden": [32, 32],
-            "episodes": 3,
-            "learning_rate": 5e-3,
-            "discount": 0.7,
-        }
-        return {"federation.rounds": 20, **{f"task.{key}": value for key, value in compact.items()}}
-
     def network(self, roads: Roads | None) -> Network:
-        inputs, outputs = (
-            WholeMap.sizes(roads) if roads and self.observation == "map" else PerTurn.sizes(roads)
-        )
+        """Return the layout of the Q-network on this map."""
+        if roads and self.observation == "map":
+            inputs, outputs = WholeMap.inputs_and_outputs(roads)
+        else:
+            inputs, outputs = PerTurn.INPUTS, PerTurn.TURNS
         return Network((inputs, *self.hidden, outputs))
 
     def observer(self, roads: Roads, destination: int) -> Observer:
@@ -85,19 +68,6 @@ class Routing(Task):
         return PerTurn(roads, destination)
 
     def exploration(self, round_: int, rounds: int) -> float:
+        """Return the share of random turns in this round."""
         progress = min((round_ - 1) / (self.exploration_share * rounds), 1.0)
         return 1 - (1 - self.exploration_floor) * progress
-
-    def parameters(self, roads: Roads | None) -> int:
-        return self.network(roads).parameters
-
-    def blocks(self, roads: Roads | None) -> list[int]:
-        return [(inputs + 1) * outputs for inputs, outputs in pairwise(self.network(roads).widths)]
-
-    def round_s(self, clients: int, parameters: int) -> float:
-        return self.episodes * 0.05 * clients / 50 * parameters / 29_653
-
-    def open(self, world: World) -> Fleet:
-        from fleetveil.tasks.routing.fleet import RoutingFleet
-
-        return RoutingFleet(self, world)

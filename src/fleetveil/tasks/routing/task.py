@@ -1,0 +1,52 @@
+"""The routing task, as a sweep selects it."""
+
+from itertools import pairwise
+from typing import Any
+
+from fleetveil.tasks.routing.fleet import RoutingFleet
+from fleetveil.tasks.routing.metrics import ROUTING_METRICS
+from fleetveil.tasks.routing.settings import RoutingSettings
+from fleetveil.tasks.task import TASKS, Fleet, Task, World
+from fleetveil.traffic.roads import Roads
+
+_PER_TURN_DEFAULTS = {
+    "federation.rounds": 20,
+    "task.observation": "turns",
+    "task.hidden": [32, 32],
+    "task.episodes": 3,
+    "task.learning_rate": 5e-3,
+    "task.discount": 0.7,
+}
+# The gradient steps after one episode take this long with CPQ's fleet and network.
+_CPQ_LEARNING_S = 0.05
+_CPQ_CLIENTS = 50
+_CPQ_PARAMETERS = 29_653
+
+
+@TASKS.register
+class Routing(RoutingSettings, Task):
+    """Each vehicle learns to choose its turns, with its own Q-network, target network and replay."""
+
+    name = "routing"
+    revision = 1
+    drives = True
+    declared_metrics = ROUTING_METRICS
+    offers = frozenset({"q_network"})
+
+    def usual(self, own_map: bool) -> dict[str, Any]:
+        observation_is_left_open = "observation" not in self.model_fields_set
+        if self.observation == "turns" or (own_map and observation_is_left_open):
+            return dict(_PER_TURN_DEFAULTS)
+        return {}
+
+    def parameters(self, roads: Roads | None) -> int:
+        return self.network(roads).parameters
+
+    def blocks(self, roads: Roads | None) -> list[int]:
+        return [(inputs + 1) * outputs for inputs, outputs in pairwise(self.network(roads).widths)]
+
+    def round_s(self, clients: int, parameters: int) -> float:
+        return self.episodes * _CPQ_LEARNING_S * clients / _CPQ_CLIENTS * parameters / _CPQ_PARAMETERS
+
+    def open(self, world: World) -> Fleet:
+        return RoutingFleet(self, world)
