@@ -4,23 +4,30 @@ import math
 from dataclasses import dataclass
 
 MOST_CHUNKS = 2**15  # So that the code has one source block, and room for repair symbols.
-_ID_BYTES, _ALIGNMENT = 4, 8
+_ID_BYTES = 4  # A symbol begins with its number.
+_ALIGNMENT_BYTES = 8  # The rest of it is a multiple of this.
 _MOST_SYMBOLS = 2**16 - 1  # The header counts them in 16 bits.
 
 
 def symbol_bytes(chunk_bytes: int) -> int:
-    """The largest symbol that fits a chunk, with its id."""
-    return _ID_BYTES + (chunk_bytes - _ID_BYTES) // _ALIGNMENT * _ALIGNMENT
+    """Return the size of the largest symbol that fits a chunk, with its id."""
+    return _ID_BYTES + (chunk_bytes - _ID_BYTES) // _ALIGNMENT_BYTES * _ALIGNMENT_BYTES
 
 
 @dataclass(frozen=True)
 class Code:
+    """The code for an object of one size."""
+
     object_bytes: int
     chunk_bytes: int
 
     @property
+    def _data_bytes_per_symbol(self) -> int:
+        return symbol_bytes(self.chunk_bytes) - _ID_BYTES
+
+    @property
     def _source_symbols(self) -> int:
-        return math.ceil(self.object_bytes / (symbol_bytes(self.chunk_bytes) - _ID_BYTES))
+        return math.ceil(self.object_bytes / self._data_bytes_per_symbol)
 
     @property
     def symbols_needed(self) -> int:
@@ -28,19 +35,21 @@ class Code:
         return self._source_symbols + 1
 
     def encode(self, data: bytes) -> bytes:
-        """The cycle of symbols that the RSUs repeat. It is long, so that few are heard twice."""
+        """Return the cycle of symbols that the RSUs repeat. It is long, so that few are heard twice."""
         from raptorq import Encoder
 
         repairs = min(7 * self._source_symbols + 64, _MOST_SYMBOLS - self._source_symbols)
-        encoder = Encoder.with_defaults(data, symbol_bytes(self.chunk_bytes) - _ID_BYTES)
+        encoder = Encoder.with_defaults(data, self._data_bytes_per_symbol)
         return b"".join(encoder.get_encoded_packets(repairs))
 
     def decode(self, symbols: bytes) -> bytes | None:
+        """Return the object, or None if these symbols are too few."""
         from raptorq import Decoder
 
         size = symbol_bytes(self.chunk_bytes)
-        decoder = Decoder.with_defaults(self.object_bytes, size - _ID_BYTES)
+        decoder = Decoder.with_defaults(self.object_bytes, self._data_bytes_per_symbol)
         for start in range(0, len(symbols), size):
-            if (data := decoder.decode(symbols[start : start + size])) is not None:
+            data = decoder.decode(symbols[start : start + size])
+            if data is not None:
                 return bytes(data)
         return None

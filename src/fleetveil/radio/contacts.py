@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fleetveil.radio import drive
+from fleetveil.radio import drive, process
 from fleetveil.radio.link import Drive, Message, Site
 from fleetveil.radio.settings import Radio
 from fleetveil.streams import simulator_seed, stream
@@ -17,8 +17,9 @@ from fleetveil.traffic.simulator import Simulator
 
 MESSAGE_LADDER_BYTES = (8_192, 32_768, 131_072)
 _DISTANCE_RUNGS = 28
-_BEACONS = 4000
-_FRAMES_A_RUNG = 800
+_BEACONS_PER_RUNG = 4000
+_FRAMES_PER_RUNG = 800
+_LONGEST_FRAME_S = 0.06  # Every try is lost, after the longest backoffs.
 _BEACON_COLUMNS = ("distance_m", "heard_rate")
 _SYMBOL_COLUMNS = (*_BEACON_COLUMNS, "done_s", "airtime_s")
 _FRAME_COLUMNS = (
@@ -34,62 +35,69 @@ _TRACES = {"beacons": _BEACON_COLUMNS, "frames": _FRAME_COLUMNS, "symbols": _SYM
 
 
 def record_drives(radio: Radio, site: Site, simulator: Simulator, folder: Path) -> None:
-    """Writes contact windows and transfer attempts over reference drives, one for each message size."""
+    """Write the contacts and transfer attempts of reference drives, one for each message size."""
     scenario = simulator.scenario
     origins = assign_origins(scenario, seed=0)
-    contacts, attempts = [], []
-    for at, size in enumerate(MESSAGE_LADDER_BYTES):
-        rng = stream(0, "reference drive", at)
+    contacts = []
+    attempts = []
+    for number, message_bytes in enumerate(MESSAGE_LADDER_BYTES):
+        rng = stream(0, "reference drive", number)
         # The first drive explores, as an untrained fleet does; the others drive as a trained one does.
-        driver = FastestPath(scenario) if at else RandomTurns(scenario, rng)
+        driver = RandomTurns(scenario, rng) if number == 0 else FastestPath(scenario)
         episode = Episode(simulator, random_demand(scenario, origins, rng), driver)
-        data = rng.bytes(size)
-        messages = [Message(vehicle, vehicle % 2 == 0, data) for vehicle in range(scenario.vehicles)]
-        reference = Drive(episode.track, 0, simulator_seed(rng))
+        data = rng.bytes(message_bytes)
+        messages = [
+            Message(vehicle, uplink=vehicle % 2 == 0, data=data) for vehicle in range(scenario.vehicles)
+        ]
+        reference = Drive(episode.track, round=0, seed=simulator_seed(rng))
         carried = drive.carry(radio, site, messages, reference, record_contacts=True)
-        names = ("drive", "vehicle", "start_s", "end_s", "rsu")
-        contacts += [dict(zip(names, (at, *contact), strict=True)) for contact in carried.contacts]
+        contacts += [{"drive": number, **contact._asdict()} for contact in carried.contacts]
         for attempt in carried.attempts:
-            row = attempt._asdict()
-            sent = messages[row.pop("message")]
-            attempts.append(
-                {"drive": at, "vehicle": sent.vehicle, "uplink": sent.uplink, "bytes": size, **row}
-            )
+            outcome = attempt._asdict()
+            sent = messages[outcome.pop("message")]
+            what = {"drive": number, "vehicle": sent.vehicle, "uplink": sent.uplink, "bytes": message_bytes}
+            attempts.append(what | outcome)
     pq.write_table(pa.Table.from_pylist(contacts), folder / "contacts.parquet")
     pq.write_table(pa.Table.from_pylist(attempts), folder / "attempts.parquet")
 
 
 def survey(radio: Radio, site: Site, folder: Path, frames: bool) -> None:
-    """Writes the fate of beacons, and of single `frames`, at a ladder of distances out to the reach."""
-    frames_a_rung = _FRAMES_A_RUNG if frames else 0
+    """Write the fate of beacons, and if asked of single frames, at a ladder of distances out to the reach."""
+    frames_per_rung = _FRAMES_PER_RUNG if frames else 0
+    symbols_per_rung = _BEACONS_PER_RUNG if frames and radio.broadcast else 0
     distances_m = np.linspace(1, max(radio.reach_m, 2), _DISTANCE_RUNGS)
-    sizes = [0, radio.chunk_bytes // 2, radio.chunk_bytes, radio.chunk_bytes]  # The last is a poll.
-    longest_frame_s = 0.06  # Every try lost, after the longest backoffs.
-    seconds = int(len(distances_m) * len(sizes) * frames_a_rung * longest_frame_s) + 60
-    parked = np.zeros((seconds, len(distances_m), 2))
-    parked[:, :, 0] = distances_m
-    arrays = drive.call(
+    payload_sizes = [0, radio.chunk_bytes // 2, radio.chunk_bytes, radio.chunk_bytes]  # The last is a poll.
+
+    # One vehicle is parked at each distance, for as long as the survey can take.
+    duration_s = int(len(distances_m) * len(payload_sizes) * frames_per_rung * _LONGEST_FRAME_S) + 60
+    parked_xy_m = np.zeros((duration_s, len(distances_m), 2))
+    parked_xy_m[:, :, 0] = distances_m
+    rsu_xy_m = np.zeros(2)
+    payloads = [bytes(size) for size in payload_sizes]
+
+    arrays = process.call(
         site.program,
         radio,
-        [np.zeros(2).tobytes(), parked.tobytes(), *map(bytes, sizes)],
+        [rsu_xy_m.tobytes(), parked_xy_m.tobytes(), *payloads],
         vehicles=len(distances_m),
-        payloads=len(sizes),
+        payloads=len(payloads),
         seed=1,
         record_contacts=True,
-        survey_beacons=_BEACONS,
-        survey_frames=frames_a_rung,
-        survey_symbols=_BEACONS * (frames and radio.broadcast),
+        survey_beacons=_BEACONS_PER_RUNG,
+        survey_frames=frames_per_rung,
+        survey_symbols=symbols_per_rung,
     )
-    for (name, columns), array in zip(_TRACES.items(), arrays, strict=True):
-        table = pa.table(dict(zip(columns, drive.rows(array, len(columns)).T, strict=True)))
-        pq.write_table(table, folder / f"{name}.parquet")
+    for (trace, names), array in zip(_TRACES.items(), arrays, strict=True):
+        columns = process.rows(array, len(names)).T
+        pq.write_table(pa.table(dict(zip(names, columns, strict=True))), folder / f"{trace}.parquet")
 
 
-def read_survey(folder: Path, broadcast: bool) -> drive.Traces:
-    """The traces, as the replay program reads them."""
+def read_survey(folder: Path, broadcast: bool) -> process.Traces:
+    """Return the traces that `survey` wrote, in the form that the replay program reads."""
 
-    def read(name: str) -> bytes:
-        columns = pq.read_table(folder / f"{name}.parquet").columns
+    def read(trace: str) -> bytes:
+        columns = pq.read_table(folder / f"{trace}.parquet").columns
         return np.column_stack([column.to_numpy() for column in columns]).tobytes()
 
-    return drive.Traces([read("beacons"), read("frames"), read("symbols") if broadcast else b""])
+    symbols = read("symbols") if broadcast else b""
+    return process.Traces([read("beacons"), read("frames"), symbols])

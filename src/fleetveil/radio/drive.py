@@ -1,73 +1,29 @@
-"""Runs a radio program. `program/job.h` is the other end."""
+"""Carries one drive's messages over a radio program. `program/roadside.h` writes what is read here."""
 
 import math
 import struct
-import subprocess
-import tempfile
-import weakref
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from fleetveil.errors import Crashed, RunError
-from fleetveil.processes import watched
-from fleetveil.radio import coding
+from fleetveil.errors import RunError
+from fleetveil.radio import coding, process
 from fleetveil.radio.link import Attempt, Carried, Contact, Drive, Message, Site
 from fleetveil.radio.settings import Radio
 
-_LENGTH = struct.Struct("=Q")
 _MOST_CHUNKS = 2**16 - 1  # The header counts them in 16 bits.
 # So few cost less airtime sent to each vehicle than broadcast, with its polls and spare symbol.
 _FEW_CHUNKS = 3
-_DEFAULTS = {"round": 0, "messages": 0, "all_listen": 0, "record_contacts": 0, "survey_beacons": 0}
 
 
-class Traces:
-    """Arrays in a nameless file, which every drive maps. Piping them would cost more than the drive."""
+class _Payload(NamedTuple):
+    """What goes on the air for one object, however many messages hold that object."""
 
-    def __init__(self, arrays: Iterable[bytes]) -> None:
-        self.file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self.file.close)
-        self.file.write(_framed(arrays))
-        self.file.flush()
-
-
-def _framed(arrays: Iterable[bytes]) -> bytes:
-    return b"".join(part for array in arrays for part in (_LENGTH.pack(len(array)), array))
-
-
-def call(
-    program: Path | None,
-    radio: Radio,
-    arrays: Iterable[bytes],
-    traces: Traces | None = None,
-    **settings: float,
-) -> Iterator[bytes]:
-    """Gives the program its arrays, and yields those that it wrote."""
-    shared = {"traces": traces.file.fileno()} if traces else {}
-    derived = {"reach_m": radio.reach_m, "symbol_bytes": coding.symbol_bytes(radio.chunk_bytes)}
-    values = {**radio.model_dump(), **derived, **_DEFAULTS, **shared, **settings}
-    with watched():
-        done = subprocess.run(
-            [str(program), *(f"{name}={float(value)!r}" for name, value in values.items())],
-            input=_framed(arrays),
-            pass_fds=[*shared.values()],
-            capture_output=True,
-        )
-    if done.returncode:
-        said = done.stderr.decode(errors="replace").strip()[-1000:]
-        raise Crashed(f"The radio program {program} ended with status {done.returncode}. {said}")
-    at = 0
-    while at < len(done.stdout):
-        start = at + _LENGTH.size
-        at = start + _LENGTH.unpack_from(done.stdout, at)[0]
-        yield done.stdout[start:at]
-
-
-def rows(array: bytes, columns: int) -> np.ndarray:
-    return np.frombuffer(array, dtype=np.float64).reshape(-1, columns)
+    number: int
+    on_air: bytes
+    code: coding.Code | None = None  # The erasure code, if the object is broadcast.
 
 
 def carry(
@@ -75,83 +31,129 @@ def carry(
     site: Site,
     messages: Sequence[Message],
     drive: Drive,
-    traces: Traces | None = None,
-    **switches: bool,
+    traces: process.Traces | None = None,
+    *,
+    record_contacts: bool = False,
+    all_listen: bool = False,
 ) -> Carried:
-    """One drive. `record_contacts` keeps every vehicle's contacts; `all_listen` is the plain ns-3."""
-    # The model is one object sent many times, and crosses the pipe once.
-    objects = {id(message.data): message.data for message in messages}
-    position = {identity: at for at, identity in enumerate(objects)}
-    most_chunks = coding.MOST_CHUNKS if radio.broadcast else _MOST_CHUNKS
-    if (largest := max(map(len, objects.values()), default=0)) > most_chunks * radio.chunk_bytes:
-        raise RunError(
-            f"A message of {largest:,} bytes is more than {most_chunks:,} chunks. Raise link.chunk_bytes."
-        )
-    codes = {
-        identity: coding.Code(len(objects[identity]), radio.chunk_bytes)
-        for identity in (_for_many(messages, radio.chunk_bytes) if radio.broadcast else ())
-    }
-    needed = {identity: code.symbols_needed for identity, code in codes.items()}
-    payloads = [codes[key].encode(data) if key in codes else data for key, data in objects.items()]
-    fields = (
-        [m.vehicle, m.uplink, position[id(m.data)], needed.get(id(m.data), 0), *m.waits_for] for m in messages
-    )
-    trajectories, first = drive.trajectories(), site.rsus[0]
-    output = call(
+    """Return what becomes of the messages on this drive.
+
+    `record_contacts` keeps every vehicle's contacts. `all_listen` runs the plain ns-3, in which every radio
+    gets every frame.
+    """
+    _check_sizes(radio, messages)
+    payloads = _payloads(radio, messages)
+    trajectories = drive.trajectories()
+    first_rsu = site.rsus[0]  # The program's coordinates start here.
+    arrays = [
+        (np.array(site.rsus, dtype=np.float64) - first_rsu).tobytes(),
+        (trajectories.xy_m - first_rsu).tobytes(),
+    ]
+    arrays += [payload.on_air for payload in payloads.values()]
+    arrays += [_packed(message, payloads[id(message.data)]) for message in messages]
+    output = process.call(
         site.program,
         radio,
-        [
-            (np.array(site.rsus, dtype=np.float64) - first).tobytes(),
-            (trajectories.xy_m - first).tobytes(),
-            *payloads,
-            *(struct.pack(f"={len(row)}i", *row) for row in fields),
-        ],
+        arrays,
         traces,
         vehicles=trajectories.xy_m.shape[1],
         payloads=len(payloads),
         messages=len(messages),
         round=drive.round,
         seed=drive.seed,
-        **switches,
+        record_contacts=record_contacts,
+        all_listen=all_listen,
     )
-    origin_s = trajectories.start_s
+    attempts = _read_attempts(next(output), trajectories.start_s)
+    contacts = _read_contacts(next(output), trajectories.start_s)
+    delivered, unconfirmed = _read_deliveries(output, [payloads[id(message.data)] for message in messages])
+    return Carried(delivered, attempts, contacts, unconfirmed)
+
+
+def _check_sizes(radio: Radio, messages: Sequence[Message]) -> None:
+    most_chunks = coding.MOST_CHUNKS if radio.broadcast else _MOST_CHUNKS
+    largest_bytes = max((len(message.data) for message in messages), default=0)
+    if largest_bytes > most_chunks * radio.chunk_bytes:
+        raise RunError(
+            f"A message of {largest_bytes:,} bytes is more than {most_chunks:,} chunks. "
+            "Raise link.chunk_bytes."
+        )
+
+
+def _payloads(radio: Radio, messages: Sequence[Message]) -> dict[int, _Payload]:
+    """Return the payloads by their object's `id`, so that a model sent many times crosses the pipe once."""
+    messages_by_object = defaultdict(list)
+    for message in messages:
+        messages_by_object[id(message.data)].append(message)
+    payloads = {}
+    for number, (identity, copies) in enumerate(messages_by_object.items()):
+        data = copies[0].data
+        if radio.broadcast and _suits_broadcast(copies, radio.chunk_bytes):
+            code = coding.Code(len(data), radio.chunk_bytes)
+            payloads[identity] = _Payload(number, code.encode(data), code)
+        else:
+            payloads[identity] = _Payload(number, data)
+    return payloads
+
+
+def _suits_broadcast(copies: Sequence[Message], chunk_bytes: int) -> bool:
+    """Return whether the object is large, at the RSU from the start, and for several vehicles once each."""
+    if len(copies) == 1 or len(copies[0].data) <= _FEW_CHUNKS * chunk_bytes:
+        return False
+    if any(message.uplink or message.waits_for for message in copies):
+        return False
+    vehicles = {message.vehicle for message in copies}
+    return len(vehicles) == len(copies)
+
+
+def _packed(message: Message, payload: _Payload) -> bytes:
+    """Return the fields of `Message` in `program/job.h`."""
+    symbols_needed = payload.code.symbols_needed if payload.code else 0
+    fields = [message.vehicle, message.uplink, payload.number, symbols_needed, *message.waits_for]
+    return struct.pack(f"={len(fields)}i", *fields)
+
+
+def _read_attempts(array: bytes, drive_start_s: int) -> list[Attempt]:
     attempts = []
-    for message, start_s, end_s, distance_m, latency_s, airtime_s, rsu in rows(next(output), 7).tolist():
-        arrived = not math.isnan(latency_s)
+    for message, start_s, end_s, distance_m, latency_s, airtime_s, rsu in process.rows(array, 7).tolist():
+        delivered = not math.isnan(latency_s)
         attempts.append(
             Attempt(
                 int(message),
-                arrived,
-                origin_s + start_s,
-                origin_s + end_s,
+                delivered,
+                drive_start_s + start_s,
+                drive_start_s + end_s,
                 distance_m if math.isfinite(distance_m) else None,
-                latency_s if arrived else None,
+                latency_s if delivered else None,
                 airtime_s,
                 int(rsu),
             )
         )
-    contacts = [
-        Contact(int(who), origin_s + a, origin_s + b, int(rsu))
-        for who, a, b, rsu in rows(next(output), 4).tolist()
+    return attempts
+
+
+def _read_contacts(array: bytes, drive_start_s: int) -> list[Contact]:
+    return [
+        Contact(int(vehicle), drive_start_s + start_s, drive_start_s + end_s, int(rsu))
+        for vehicle, start_s, end_s, rsu in process.rows(array, 4).tolist()
     ]
-    delivered, unconfirmed = {}, set()
-    for at, sent in enumerate(messages):
-        came, confirmed, intact = next(output)
-        if not came:
+
+
+def _read_deliveries(
+    output: Iterator[bytes], sent: Sequence[_Payload]
+) -> tuple[dict[int, bytes], frozenset[int]]:
+    """Return the bytes that arrived by their message's index, and the indices that no sender learned of."""
+    delivered = {}
+    unconfirmed = set()
+    for index, payload in enumerate(sent):
+        arrived, confirmed, is_as_sent = next(output)
+        if not arrived:
             continue
-        arrival = payloads[position[id(sent.data)]] if intact else next(output)
-        if (data := codes[id(sent.data)].decode(arrival) if id(sent.data) in codes else arrival) is not None:
-            delivered[at] = data
-            if not confirmed:
-                unconfirmed.add(at)
-    return Carried(delivered, attempts, contacts, frozenset(unconfirmed))
-
-
-def _for_many(messages: Sequence[Message], chunk_bytes: int) -> set[int]:
-    """The objects that the RSU holds from the start and only sends down, to several vehicles, once each."""
-    copies = Counter((id(message.data), message.vehicle) for message in messages)
-    unfit = {
-        id(m.data) for m in messages if m.uplink or m.waits_for or len(m.data) <= _FEW_CHUNKS * chunk_bytes
-    }
-    unfit |= {identity for (identity, _), count in copies.items() if count > 1}
-    return {identity for identity, count in Counter(key for key, _ in copies).items() if count > 1} - unfit
+        received = payload.on_air if is_as_sent else next(output)
+        data = payload.code.decode(received) if payload.code else received
+        if data is None:
+            continue
+        delivered[index] = data
+        if not confirmed:
+            unconfirmed.add(index)
+    return delivered, frozenset(unconfirmed)

@@ -13,7 +13,7 @@ _FADING_MARGIN_DB = 10
 
 
 class Radio(Link):
-    """The channel's defaults are those of CPQ Appendix G. The transport's are ours."""
+    """An 802.11p link. The channel's defaults are those of CPQ Appendix G, and the transport's are ours."""
 
     revision = 1  # Both links share the protocol's code, so a change to it raises `ns3`'s own too.
     needs_positions = True
@@ -21,37 +21,38 @@ class Radio(Link):
     tx_power_dbm: float = Field(default=20.0, ge=-10, le=50)
     """Transmit power of every radio."""
     path_loss_exponent: float = Field(default=2.7, ge=1.5, le=6)
-    """Of log-distance path loss, which Nakagami fading follows."""
+    """Exponent of the log-distance path loss. Nakagami fading comes on top of that loss."""
     reference_loss_db: float = Field(default=46.68, ge=0)
-    """Path loss at 1 m."""
+    """Path loss at a distance of 1 m."""
     noise_figure_db: float = Field(default=7.0, ge=0)
-    """Receiver noise figure."""
+    """Noise figure of every receiver."""
     cca_threshold_dbm: float = -85.0
-    """Energy at which the channel counts as busy."""
+    """Received power at which the channel counts as busy."""
     preamble_threshold_dbm: float = -82.0
     """Least power at which a frame is detected."""
     sensitivity_dbm: float = -101.0
-    """Weaker signals are ignored, even as interference."""
+    """Power below which a signal is ignored, even as interference."""
     beacon_bytes: int = Field(default=100, ge=44, le=1000)
-    """UDP payload of a beacon."""
+    """Size of a beacon's UDP payload."""
     beacon_interval_s: float = Field(default=0.1, ge=0.02, le=1)
-    """Time between beacons, and between looks at the queue."""
+    """Time between an RSU's beacons, and between its looks at the queue."""
     contact_beacons: int = Field(default=3, ge=1)
-    """Beacons that a vehicle must have heard within the window to be in contact."""
+    """Number of the last `contact_window_beacons` beacons that a vehicle must hear to be in contact."""
     contact_window_beacons: int = Field(default=5, ge=1, le=60)
-    """Length of that window."""
+    """Number of recent beacons by which a vehicle's contact is judged."""
     chunk_bytes: int = Field(default=1400, ge=128, le=2200)
-    """Payload of a chunk. With its headers, 1,400 fits a 1,500-byte packet."""
+    """Size of the chunks into which a message is cut. With its headers, 1,400 fits a 1,500-byte packet."""
     window_chunks: int = Field(default=16, ge=1, le=1024)
-    """Chunks sent before the sender asks for an acknowledgement."""
+    """Number of chunks that are sent before the sender asks for an acknowledgement."""
     timeout_s: float = Field(default=0.04, ge=0.005, le=10)
-    """Wait for that acknowledgement. The default outlasts all of its MAC retries."""
+    """Time that a sender waits for an acknowledgement. The default outlasts all of its MAC retries."""
     chunk_retries: int = Field(default=7, ge=0, le=100)
-    """Repeats of one chunk before the attempt fails."""
+    """Number of times that one chunk is repeated before the attempt fails."""
     resume: Annotated[bool, Neutral(False)] = False
-    """A failed attempt keeps its chunks for the next contact of the same drive, at any RSU."""
+    """Whether a failed attempt keeps its chunks for the next contact of the same drive, at any RSU."""
     broadcast: Annotated[bool, Neutral(False)] = False
-    """An object of over three chunks for many vehicles is erasure-coded, and all in range overhear it."""
+    """Whether an object of over three chunks for several vehicles is erasure-coded, so that all in range
+    overhear it."""
 
     @model_validator(mode="after")
     def _contact_is_possible(self) -> Self:
@@ -61,10 +62,11 @@ class Radio(Link):
 
     @property
     def reach_m(self) -> float:
+        """The distance beyond which no vehicle makes contact."""
         return self.range_m(_FADING_MARGIN_DB)
 
     def range_m(self, fading_db: float = 0) -> float:
-        """At which a frame is just detected, if fading lifts it by so much."""
+        """Return the distance at which a frame is just detected, if fading lifts it by so much."""
         threshold_dbm = max(self.preamble_threshold_dbm, self.sensitivity_dbm)
         budget_db = self.tx_power_dbm - self.reference_loss_db - threshold_dbm + fading_db
         return float(10 ** (budget_db / (10 * self.path_loss_exponent)))

@@ -8,68 +8,85 @@ import numpy as np
 from fleetveil.streams import stream
 from fleetveil.traffic.demand import assign_origins, random_demand
 from fleetveil.traffic.drivers import FastestPath, RandomTurns
-from fleetveil.traffic.episode import Episode
+from fleetveil.traffic.episode import Driver, Episode
 from fleetveil.traffic.roads import Point
 from fleetveil.traffic.scenario import ScenarioSettings, preview
 from fleetveil.traffic.simulator import Simulator
 
-ENOUGH_S = 10  # In range: time to queue and to take a full-precision model.
-_DRIVES_A_POLICY = 2
+ENOUGH_S = 10  # This long in range is time to queue and to take a full-precision model.
+_DRIVES_PER_DRIVER = 2
 
 
 class Suggestion(NamedTuple):
+    """A site, and the coverage that it gives together with the sites suggested before it."""
+
     site: str
-    # With this site and those before it.
     covered: float  # The share of trips that are in range for `ENOUGH_S`.
-    median_s: float  # A trip's time in range.
+    median_s: float  # The median of the trips' times in range.
 
 
 def sample_trips(simulator: Simulator, seed: int, exploring: bool) -> list[np.ndarray]:
-    """Positions by the second: on fastest paths, with SUMO's rerouting and, if asked, with random turns."""
-    scenario, rng = simulator.scenario, stream(seed, "siting")
-    drivers = [FastestPath(scenario), None, *[RandomTurns(scenario, rng)] * exploring]
+    """Return each trip's positions by the second.
+
+    The trips take fastest paths, follow SUMO's rerouting and, if `exploring`, take random turns.
+    """
+    scenario = simulator.scenario
+    rng = stream(seed, "siting")
+    drivers: list[Driver | None] = [FastestPath(scenario), None]
+    if exploring:
+        drivers.append(RandomTurns(scenario, rng))
     trips = []
-    for driver in drivers * _DRIVES_A_POLICY:
+    for driver in drivers * _DRIVES_PER_DRIVER:
         demand = random_demand(scenario, assign_origins(scenario, seed), rng)
-        paths = Episode(simulator, demand, driver).track().xy_m.swapaxes(0, 1)
-        trips += [path[~np.isnan(path[:, 0])] for path in paths]
+        xy_m = Episode(simulator, demand, driver).track().xy_m
+        for path in xy_m.swapaxes(0, 1):
+            on_road = ~np.isnan(path[:, 0])
+            trips.append(path[on_road])
     return trips
 
 
 def choose(
     trips: Sequence[np.ndarray], sites: Mapping[str, Point], kept: Sequence[str], count: int, range_m: float
 ) -> list[Suggestion]:
-    """After the `kept` sites, each is the one that adds most time in range, up to `ENOUGH_S` a trip.
+    """Return the `kept` sites, and then each time the one that adds most time in range.
 
-    That sum is submodular, so greedy is within 1 − 1/e of the best (Nemhauser et al., 1978). Once it cannot
-    grow, all time in range counts.
+    A trip's time counts up to `ENOUGH_S`. That sum is submodular, so the greedy choice is within 1 − 1/e of
+    the best (Nemhauser et al., 1978). Once the sum cannot grow, all time in range counts.
     """
     from scipy.spatial import KDTree
 
-    owners = np.repeat(np.arange(len(trips)), [len(trip) for trip in trips])
+    # A point is one second of one trip.
+    trip_of_point = np.repeat(np.arange(len(trips)), [len(trip) for trip in trips])
     found = KDTree(np.concatenate(trips)).query_ball_point(list(sites.values()), range_m)
-    near = {name: np.array(points, dtype=int) for name, points in zip(sites, found, strict=True)}
-    in_range, seconds = np.zeros(len(owners), dtype=bool), np.zeros(len(trips))
+    points_near = {site: np.array(points, dtype=int) for site, points in zip(sites, found, strict=True)}
+    is_in_range = np.zeros(len(trip_of_point), dtype=bool)
+    in_range_s = np.zeros(len(trips))
 
-    def seconds_with(site: str) -> np.ndarray:
-        return seconds + np.bincount(owners[near[site][~in_range[near[site]]]], minlength=len(trips))
+    def in_range_s_with(site: str) -> np.ndarray:
+        points = points_near[site]
+        new_points = points[~is_in_range[points]]
+        return in_range_s + np.bincount(trip_of_point[new_points], minlength=len(trips))
 
     def worth(site: str) -> tuple[float, float]:
-        total_s = seconds_with(site)
-        return np.minimum(total_s, ENOUGH_S).sum(), total_s.sum()
+        times_s = in_range_s_with(site)
+        return np.minimum(times_s, ENOUGH_S).sum(), times_s.sum()
 
     chosen = []
-    for at in range(min(count, len(sites))):
-        site = kept[at] if at < len(kept) else max(near, key=worth)
-        seconds = seconds_with(site)
-        in_range[near.pop(site)] = True
-        chosen.append(Suggestion(site, float(np.mean(seconds >= ENOUGH_S)), float(np.median(seconds))))
+    for rank in range(min(count, len(sites))):
+        site = kept[rank] if rank < len(kept) else max(points_near, key=worth)
+        in_range_s = in_range_s_with(site)
+        is_in_range[points_near.pop(site)] = True
+        covered = float(np.mean(in_range_s >= ENOUGH_S))
+        chosen.append(Suggestion(site, covered, median_s=float(np.median(in_range_s))))
     return chosen
 
 
 def out_of_reach(scenario: ScenarioSettings, reach_m: float) -> Iterator[str]:
+    """Yield a note for each site whose coordinates lie beyond reach of the box around the map."""
     for site in scenario.rsus:
-        if not isinstance(site, str):
-            points = np.concatenate(preview(scenario.map).shapes)
-            if np.linalg.norm(site - np.clip(site, points.min(axis=0), points.max(axis=0))) > reach_m:
-                yield f"scenario.rsus: {site} is over {reach_m:.0f} m off the map, and will reach no vehicle."
+        if isinstance(site, str):
+            continue
+        points = np.concatenate(preview(scenario.map).shapes)
+        nearest_in_box = np.clip(site, points.min(axis=0), points.max(axis=0))
+        if np.linalg.norm(site - nearest_in_box) > reach_m:
+            yield f"scenario.rsus: {site} is over {reach_m:.0f} m off the map, and will reach no vehicle."

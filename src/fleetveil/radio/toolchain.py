@@ -18,35 +18,51 @@ _MODULES = ("wifi", "internet", "propagation", "mobility", "network", "core")
 
 @dataclass(frozen=True)
 class Ns3:
+    """An installation of ns-3."""
+
     version: str
     prefix: Path
-    core: Path
+    core: Path  # The library of its core module.
 
     @classmethod
     def find(cls) -> "Ns3":
-        """The installation named by FLEETVEIL_NS3, or else the `ns3` wheel's."""
-        if own := os.environ.get("FLEETVEIL_NS3"):
-            prefixes = [Path(own).resolve()]
-            problem = f"FLEETVEIL_NS3={own} holds no include/ns3 and lib/libns3.*-core*.so. Name the prefix "
-            problem += "that `./ns3 install` filled, or unset it."
+        """Return the installation that FLEETVEIL_NS3 names, or else the one in the `ns3` wheel."""
+        own_prefix = os.environ.get("FLEETVEIL_NS3")
+        if own_prefix:
+            prefixes = [Path(own_prefix).resolve()]
+            problem = (
+                f"FLEETVEIL_NS3={own_prefix} holds no include/ns3 and lib/libns3.*-core*.so. Name the prefix "
+                "that `./ns3 install` filled, or unset it."
+            )
         else:
-            wheel = importlib.util.find_spec("ns3")
-            prefixes = [Path(folder) for folder in (wheel and wheel.submodule_search_locations) or ()]
-            problem = "ns-3 is not installed. Run `pip install --no-deps 'ns3==3.44.*'`, set FLEETVEIL_NS3 "
-            problem += "to your own installation, or use link=ideal."
+            prefixes = _wheel_folders()
+            problem = (
+                "ns-3 is not installed. Run `pip install --no-deps 'ns3==3.44.*'`, set FLEETVEIL_NS3 "
+                "to your own installation, or use link=ideal."
+            )
         for prefix in prefixes:
             for core in sorted(prefix.glob("lib*/libns3*-core*.so")):
                 if (prefix / "include" / "ns3").is_dir():
-                    return cls(re.sub(r"^libns|-core.*", "", core.name), prefix, core)
+                    version = re.sub(r"^libns|-core.*", "", core.name)
+                    return cls(version, prefix, core)
         raise InputError(problem)
 
     def flags(self) -> list[str]:
+        """Return the compiler's arguments that build a program against this installation."""
         libraries = [self.core.with_name(self.core.name.replace("-core", f"-{name}")) for name in _MODULES]
         rpath = ["-Xlinker", "-rpath", "-Xlinker", str(self.core.parent)]
         return ["-isystem", str(self.prefix / "include"), *map(str, libraries), *rpath]
 
 
+def _wheel_folders() -> list[Path]:
+    wheel = importlib.util.find_spec("ns3")
+    if wheel is None or wheel.submodule_search_locations is None:
+        return []
+    return [Path(folder) for folder in wheel.submodule_search_locations]
+
+
 def find_compiler() -> list[str]:
+    """Return the command in CXX, or else g++."""
     command = shlex.split(os.environ.get("CXX") or "g++")
     if not shutil.which(command[0]):
         raise InputError(
@@ -57,7 +73,7 @@ def find_compiler() -> list[str]:
 
 
 def compile_program(name: str, folder: Path) -> Path:
-    """Builds `ns3` or `replay` in `folder`."""
+    """Build the program `ns3` or `replay` in the folder, and return its path."""
     program = folder / name
     libraries = Ns3.find().flags() if name == "ns3" else []
     command = [*find_compiler(), "-std=c++20", "-O2", str(SOURCES / f"{name}.cc"), "-o", str(program)]

@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import Sequence
 from functools import cache
+from itertools import cycle
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,40 +15,48 @@ from fleetveil.traffic.demand import EVALUATION_SEEDS, TRAINING_BACKGROUNDS, VAL
 from fleetveil.traffic.roads import NETWORK, build_network
 from fleetveil.traffic.scenario import Scenario
 
-_TRIPS, _ROUTES = "all.trips.xml", "all.rou.xml"
+_TRIPS = "all.trips.xml"
+_ROUTES = "all.rou.xml"
+_NEARLY_WHOLE = 0.05  # A stretch of the user's demand counts as whole if it lacks only this share.
 
 
 def build_background(scenario: Scenario) -> None:
-    folder, settings = scenario.folder, scenario.settings
-    tests = {seed: [f"evaluation-{seed}.rou.xml"] for seed, _ in EVALUATION_SEEDS}
-    others = [f"training-{at}.rou.xml" for at in range(TRAINING_BACKGROUNDS)]
-    others += [f"validation-{at}.rou.xml" for at in range(VALIDATION_BACKGROUNDS)]
-    if settings.demand:
-        _route(Path(settings.demand), folder)
-        _cut(folder, settings.horizon_s, [*(name for [name] in tests.values()), *others], repeat=True)
+    """Write a route file for each evaluation, training and validation episode into the scenario's folder."""
+    evaluation = {seed: f"evaluation-{seed}.rou.xml" for seed, _ in EVALUATION_SEEDS}
+    training = [f"training-{number}.rou.xml" for number in range(TRAINING_BACKGROUNDS)]
+    validation = [f"validation-{number}.rou.xml" for number in range(VALIDATION_BACKGROUNDS)]
+    if scenario.settings.demand:
+        _route(Path(scenario.settings.demand), scenario.folder)
+        _cut(scenario, [*evaluation.values(), *training, *validation], repeat=True)
         return
-    for seed, names in [*tests.items(), (0, others)]:
-        # One long run for many episodes, since starting randomTrips costs more than an episode.
-        programs.run(
-            "randomTrips.py",
-            *("-n", NETWORK, "-o", _TRIPS, "-r", _ROUTES, "--seed", seed, "--validate"),
-            *("--end", settings.horizon_s * len(names), "--period", settings.background_period_s),
-            folder=folder,
-        )
-        _cut(folder, settings.horizon_s, names, repeat=False)
+    for seed, name in evaluation.items():
+        _write_random_trips(scenario, [name], seed)
+    _write_random_trips(scenario, training + validation, seed=0)
+
+
+def _write_random_trips(scenario: Scenario, names: Sequence[str], seed: int) -> None:
+    """Fill all these files from one long run, since starting randomTrips costs more than an episode."""
+    settings = scenario.settings
+    programs.run(
+        "randomTrips.py",
+        *("-n", NETWORK, "-o", _TRIPS, "-r", _ROUTES, "--seed", seed, "--validate"),
+        *("--end", settings.horizon_s * len(names), "--period", settings.background_period_s),
+        folder=scenario.folder,
+    )
+    _cut(scenario, names, repeat=False)
 
 
 @cache
 def check_demand(map_: str, demand: str) -> None:
-    """Raises `InputError` at planning unless SUMO can route all of it."""
+    """Raise `InputError` at planning unless SUMO can route all of the demand on the map."""
     with tempfile.TemporaryDirectory() as folder:
         build_network(map_, Path(folder))
         _route(Path(demand), Path(folder))
 
 
 def _route(demand: Path, folder: Path) -> None:
-    """Turns trips and flows into vehicles with routes, in order of departure."""
-    content = xml_file.read(demand, "scenario.demand")[1]
+    """Turn trips and flows into vehicles with routes, in order of departure."""
+    _, content = xml_file.read(demand, "scenario.demand")
     if not re.search(rb"<(vehicle|trip|flow)\s", content):
         raise InputError(f"scenario.demand: {demand} holds no vehicle, trip or flow. Name a .rou.xml file.")
     (folder / _TRIPS).write_bytes(content)
@@ -62,27 +71,46 @@ def _route(demand: Path, folder: Path) -> None:
         raise InputError(f"scenario.demand: {demand} does not fit the map. Mend it. {error}") from None
 
 
-def _cut(folder: Path, horizon_s: int, names: Sequence[str], repeat: bool) -> None:
-    """With `repeat`, time starts at the first departure, and the whole stretches that there are recur."""
+def _cut(scenario: Scenario, names: Sequence[str], repeat: bool) -> None:
+    """Cut the routed vehicles into stretches of one episode, and write a stretch to each named file.
+
+    With `repeat`, time starts at the first departure, and the whole stretches that there are recur.
+    """
+    folder = scenario.folder
+    horizon_s = scenario.settings.horizon_s
     routes = ElementTree.parse(folder / _ROUTES).getroot()
-    types = [element for element in routes if element.tag.startswith("vType")]
-    timed = [v for v in routes.iterfind("vehicle") if v.attrib["depart"].replace(".", "").isdecimal()]
-    vehicles = sorted(timed, key=lambda vehicle: float(vehicle.attrib["depart"]))
-    departures_s = [float(vehicle.attrib["depart"]) for vehicle in vehicles]
-    start_s = min(departures_s, default=0.0) * repeat
-    count = max(int((max(departures_s, default=0) - start_s) / horizon_s + 0.05), 1) if repeat else len(names)
-    episodes = [ElementTree.Element("routes") for _ in range(min(count, len(names)))]
+    vehicle_types = [element for element in routes if element.tag.startswith("vType")]
+    vehicles = sorted(filter(_departs_by_the_clock, routes.iterfind("vehicle")), key=_departure_s)
+
+    start_s = 0.0
+    stretches = len(names)
+    if repeat and vehicles:
+        start_s = _departure_s(vehicles[0])
+        whole_stretches = int((_departure_s(vehicles[-1]) - start_s) / horizon_s + _NEARLY_WHOLE)
+        stretches = min(max(whole_stretches, 1), len(names))
+
+    episodes = [ElementTree.Element("routes") for _ in range(stretches)]
     for episode in episodes:
-        episode.extend(copy.deepcopy(types))
-    for number, (vehicle, depart_s) in enumerate(zip(vehicles, departures_s, strict=True)):
-        at, offset_s = divmod(depart_s - start_s, horizon_s)
-        if at < len(episodes):
+        episode.extend(copy.deepcopy(vehicle_types))
+    for number, vehicle in enumerate(vehicles):
+        stretch, offset_s = divmod(_departure_s(vehicle) - start_s, horizon_s)
+        if stretch < stretches:
             vehicle.set("depart", f"{offset_s:.2f}")
             vehicle.set("id", str(number))  # So that none shares a name with a learning vehicle.
-            # These refer to stops, lines and zones, which lie in files that are not loaded.
+            # A stop that names no lane refers to a bus stop or the like, in a file that is not loaded.
             vehicle[:] = [part for part in vehicle if part.tag != "stop" or "lane" in part.attrib]
-            episodes[int(at)].append(vehicle)
-    for at, name in enumerate(names):
-        ElementTree.ElementTree(episodes[at % len(episodes)]).write(folder / name)
+            episodes[int(stretch)].append(vehicle)
+
+    for name, episode in zip(names, cycle(episodes)):
+        ElementTree.ElementTree(episode).write(folder / name)
     (folder / _TRIPS).unlink()
     (folder / _ROUTES).unlink()
+
+
+def _departs_by_the_clock(vehicle: ElementTree.Element) -> bool:
+    """Return whether the departure is a time, and not a word such as `triggered`."""
+    return vehicle.attrib["depart"].replace(".", "").isdecimal()
+
+
+def _departure_s(vehicle: ElementTree.Element) -> float:
+    return float(vehicle.attrib["depart"])

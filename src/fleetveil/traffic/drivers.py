@@ -9,19 +9,23 @@ from fleetveil.traffic.simulator import Simulator
 
 
 class FastestPath(Driver):
-    """The fastest path on empty roads."""
+    """Takes the path that is fastest on empty roads."""
 
     def __init__(self, scenario: Scenario) -> None:
         self._scenario = scenario
 
     def turn(self, vehicle: int, edge: int, traffic: Traffic) -> int:
-        scenario, turns = self._scenario, self._scenario.roads.turns[edge]
-        return min(scenario.open_turns[edge], key=lambda turn: scenario.free_flow_s[turns[turn]])
+        scenario = self._scenario
+        following = scenario.roads.turns[edge]
+        return min(scenario.open_turns[edge], key=lambda turn: scenario.free_flow_s[following[turn]])
 
 
 class RandomTurns(Driver):
+    """Takes each open turn with the same probability."""
+
     def __init__(self, scenario: Scenario, rng: np.random.Generator) -> None:
-        self._open_turns, self._rng = scenario.open_turns, rng
+        self._open_turns = scenario.open_turns
+        self._rng = rng
 
     def turn(self, vehicle: int, edge: int, traffic: Traffic) -> int:
         turns = self._open_turns[edge]
@@ -29,7 +33,7 @@ class RandomTurns(Driver):
 
 
 def evaluate(simulator: Simulator, driver: Driver | None, validation: bool = False) -> dict[str, float]:
-    """The traffic figures over three fixed scenarios: those for testing, or three others."""
+    """Return the traffic metrics over three fixed episodes: those for testing, or those for validation."""
     scenario = simulator.scenario
     demands = validation_demands(scenario) if validation else evaluation_demands(scenario)
     trips = [trip for demand in demands for trip in Episode(simulator, demand, driver).run()]
@@ -37,6 +41,7 @@ def evaluate(simulator: Simulator, driver: Driver | None, validation: bool = Fal
 
 
 def baselines(simulator: Simulator) -> dict[str, dict[str, float]]:
+    """Return the traffic metrics of the test episodes under each way of driving that does not learn."""
     return {
         "fastest_path": evaluate(simulator, FastestPath(simulator.scenario)),
         "sumo_rerouting": evaluate(simulator, None),

@@ -24,9 +24,11 @@ class Outcome(Enum):
 
 @dataclass
 class Trip:
-    scheduled_s: int
-    route: list[int] = field(default_factory=list)  # As far as it is settled.
-    entered_s: list[int] = field(default_factory=list)  # For each of its edges that the vehicle reached.
+    """One vehicle's way through one episode."""
+
+    scheduled_s: int  # The time at which it is due to depart.
+    route: list[int] = field(default_factory=list)  # Its edges, as far as they are settled.
+    entered_s: list[int] = field(default_factory=list)  # A time for each edge of the route that it reached.
     outcome: Outcome | None = None
     ended_s: int = 0
     time_loss_s: float = 0.0
@@ -34,6 +36,7 @@ class Trip:
 
     @property
     def edges(self) -> list[int]:
+        """The edges that the vehicle reached."""
         return self.route[: len(self.entered_s)]
 
 
@@ -50,18 +53,19 @@ class Traffic:
 
     def __init__(self, simulator: Simulator) -> None:
         self._edges = simulator.scenario.roads.edges
-        self._count = simulator.getter("edge", "getLastStepVehicleNumber")
-        self._speed = simulator.getter("edge", "getLastStepMeanSpeed")
+        self._count = simulator.function("edge", "getLastStepVehicleNumber")
+        self._speed = simulator.function("edge", "getLastStepMeanSpeed")
         self._loads: np.ndarray | None = None
 
     def forget(self) -> None:
+        """Drop what was read, because the simulation has moved on."""
         self._loads = None
 
     def count_and_speed(self, edge: int) -> tuple[int, float]:
         return self._count(self._edges[edge]), self._speed(self._edges[edge])
 
     def counts_and_speeds(self) -> np.ndarray:
-        """Each edge's number of vehicles, then each edge's mean speed in m/s."""
+        """Return each edge's number of vehicles, then each edge's mean speed in m/s."""
         if self._loads is None:
             self._loads = np.array(
                 [*map(self._count, self._edges), *map(self._speed, self._edges)], np.float32
@@ -74,70 +78,91 @@ class Driver(ABC):
 
     @abstractmethod
     def turn(self, vehicle: int, edge: int, traffic: Traffic) -> int:
-        """Returns one of the scenario's `open_turns[edge]`. It is called for each edge of the route in order:
-        on entering it, or before that if the map needs a lookahead."""
+        """Return one of the scenario's `open_turns[edge]`.
+
+        This is called for each edge of the route in order: on entering the edge, or before that if the map
+        needs a lookahead.
+        """
 
     def cut_off(self, vehicle: int, edge: int, traffic: Traffic) -> None:  # noqa: B027
-        """Called when a trip fails on the road."""
+        """Take note that the vehicle's trip has failed on this edge."""
 
 
 class Episode:
-    """Without a driver, SUMO's rerouting device steers."""
+    """Loads one demand into SUMO and drives it. Without a driver, SUMO's rerouting device steers.
+
+    SUMO knows vehicles and edges by name, and everything else knows them by index.
+    """
 
     @processes.watched()
     def __init__(self, simulator: Simulator, demand: Demand, driver: Driver | None) -> None:
-        self._simulator, self._scenario, self._driver = simulator, simulator.scenario, driver
+        self._simulator = simulator
+        self._scenario = simulator.scenario
+        self._driver = driver
         self._edges = self._scenario.roads.edges
-        self._edge_index = {edge: at for at, edge in enumerate(self._edges)}
+        self._edge_index = {edge: index for index, edge in enumerate(self._edges)}
         self._names = [f"fleet{vehicle}" for vehicle in range(len(demand.origins))]
-        self._vehicle_index = {name: at for at, name in enumerate(self._names)}
-        self._on_road: dict[str, str] = {}  # The edge that each vehicle was last seen on.
-        # A vehicle is asked where it is only once it may have crossed its edge.
-        self._watched: dict[str, str] = {}
-        self._watch_from: defaultdict[int, list[str]] = defaultdict(list)
+        self._vehicle_index = {name: index for index, name in enumerate(self._names)}
+        self._on_road: dict[str, str] = {}  # The edge that each vehicle was last seen on, or "" at first.
+        # Asking SUMO is slow, so a vehicle is asked where it is only once it may have crossed its edge.
+        self._watched: dict[str, str] = {}  # The part of `_on_road` that is asked each second.
+        self._watch_from: defaultdict[int, list[str]] = defaultdict(list)  # Who joins it, by the second.
         self._unfinished = len(self._names)
         self.trips = [
-            Trip(at_s, [origin]) for at_s, origin in zip(demand.departures_s, demand.origins, strict=True)
+            Trip(departure_s, route=[origin])
+            for departure_s, origin in zip(demand.departures_s, demand.origins, strict=True)
         ]
 
         rerouting = [
             *("--device.rerouting.explicit", ",".join(self._names)),
             *("--device.rerouting.period", str(_REROUTING_PERIOD_S)),
         ]
-        self._sumo = sumo = simulator.load(demand, () if driver else rerouting)
-        self._set_route = simulator.getter("vehicle", "setRoute")
-        for origin in sorted(set(demand.origins)):
-            rest = [] if driver else [self._edges[self._scenario.destination]]
-            sumo.route.add(f"from{origin}", [self._edges[origin], *rest])
-        add = simulator.getter("vehicle", "add")
-        for name, origin, depart_s in zip(self._names, demand.origins, demand.departures_s, strict=True):
-            add(name, f"from{origin}", depart=str(depart_s), departLane="best")
+        self._sumo = simulator.load(demand, () if driver else rerouting)
+        self._set_route = simulator.function("vehicle", "setRoute")
+        self._add_vehicles(demand)
 
     def run(self) -> list[Trip]:
+        """Run the episode, and return each vehicle's trip."""
         self._run(None)
         return self.trips
 
     def track(self) -> Trajectories:
-        """Runs the episode, and keeps where each vehicle was."""
+        """Run the episode, and return where each vehicle was in each second."""
         settings = self._scenario.settings
         xy_m = np.full((settings.horizon_s - settings.warmup_s + 1, len(self.trips), 2), np.nan)
         end_s = self._run(xy_m)
         return Trajectories(settings.warmup_s, xy_m[: end_s - settings.warmup_s + 1])
 
+    def _add_vehicles(self, demand: Demand) -> None:
+        for origin in sorted(set(demand.origins)):
+            route = [self._edges[origin]]
+            if not self._driver:
+                route.append(self._edges[self._scenario.destination])  # SUMO fills in the way between.
+            self._sumo.route.add(f"from{origin}", route)
+        add_vehicle = self._simulator.function("vehicle", "add")
+        for name, origin, departure_s in zip(self._names, demand.origins, demand.departures_s, strict=True):
+            add_vehicle(name, f"from{origin}", depart=str(departure_s), departLane="best")
+
     @processes.watched()
     def _run(self, xy_m: np.ndarray | None) -> int:
-        sumo, settings, getter = self._sumo, self._scenario.settings, self._simulator.getter
-        step, on_road, traffic = getter("simulation", "step"), self._on_road, Traffic(self._simulator)
+        """Step until every trip has ended, and return the time. Positions go into `xy_m`, if it is given."""
+        # Most of a run's time passes in this loop, so all that it calls is looked up beforehand.
+        step = self._simulator.function("simulation", "step")
+        departed = self._simulator.function("simulation", "getDepartedIDList")
+        arrived = self._simulator.function("simulation", "getArrivedIDList")
+        teleported = self._simulator.function("simulation", "getStartingTeleportIDList")
+        road_of = self._simulator.function("vehicle", "getRoadID")
+        position_of = self._simulator.function("vehicle", "getPosition")
+        settings = self._scenario.settings
+        on_road = self._on_road
         watched = self._watched
-        road_of, position_of = getter("vehicle", "getRoadID"), getter("vehicle", "getPosition")
-        departed, arrived, teleported = (
-            getter("simulation", f"get{name}IDList") for name in ("Departed", "Arrived", "StartingTeleport")
-        )
+        traffic = Traffic(self._simulator)
         deadlines = defaultdict(list)
         for name, trip in zip(self._names, self.trips, strict=True):
             deadlines[trip.scheduled_s + settings.trip_limit_s].append(name)
+
         now_s = settings.warmup_s
-        if now_s:
+        if now_s > 0:
             step(now_s)
         while self._unfinished:
             step()
@@ -145,20 +170,17 @@ class Episode:
             traffic.forget()
             for name in departed():
                 if name in self._vehicle_index:
-                    on_road[name] = watched[name] = ""
+                    on_road[name] = ""
+                    watched[name] = ""
             self._note_leavers(arrived(), teleported(), now_s, traffic)
             for name in self._watch_from.pop(now_s, ()):
                 if name in on_road:
                     watched[name] = on_road[name]
-            if (roads := [*map(road_of, watched)]) != [*watched.values()]:
-                for (name, seen_on), road in [*zip(watched.items(), roads, strict=True)]:
-                    if road != seen_on and road in self._edge_index:  # Lanes inside junctions are not edges.
-                        self._enter(name, road, now_s, traffic)
+            roads = [*map(road_of, watched)]
+            if roads != [*watched.values()]:
+                self._note_moves(roads, now_s, traffic)
             for name in deadlines.get(now_s, ()):
-                if self.trips[self._vehicle_index[name]].outcome is None:
-                    outcome = Outcome.TIMED_OUT if name in on_road else Outcome.NEVER_INSERTED
-                    self._end(name, outcome, now_s, traffic)
-                    sumo.vehicle.remove(name)
+                self._enforce_deadline(name, now_s, traffic)
             if xy_m is not None and on_road:
                 vehicles = [self._vehicle_index[name] for name in on_road]
                 xy_m[now_s - settings.warmup_s, vehicles] = [*map(position_of, on_road)]
@@ -167,47 +189,73 @@ class Episode:
     def _note_leavers(
         self, arrived: Sequence[str], teleported: Sequence[str], now_s: int, traffic: Traffic
     ) -> None:
-        on_road = self._on_road
         for name in teleported:
-            if name in on_road:
+            if name in self._on_road:
                 self._end(name, Outcome.TELEPORTED, now_s, traffic)
                 if name not in arrived:
                     self._sumo.vehicle.remove(name)
         for name in arrived:
-            if name in on_road:
-                trip = self.trips[self._vehicle_index[name]]
+            if name not in self._on_road:
+                continue
+            trip = self.trips[self._vehicle_index[name]]
+            if self._driver and trip.route[-1] != self._scenario.destination:
                 # SUMO also says "arrived" of a vehicle that ran off the end of a route still being chosen.
-                if there := not self._driver or trip.route[-1] == self._scenario.destination:
-                    trip.entered_s += [now_s] * (len(trip.route) - len(trip.entered_s))
-                self._end(name, Outcome.ARRIVED if there else Outcome.TELEPORTED, now_s, traffic)
+                self._end(name, Outcome.TELEPORTED, now_s, traffic)
+            else:
+                trip.entered_s += [now_s] * (len(trip.route) - len(trip.entered_s))
+                self._end(name, Outcome.ARRIVED, now_s, traffic)
+
+    def _note_moves(self, roads: Sequence[str], now_s: int, traffic: Traffic) -> None:
+        """Note who has entered another edge, given the road that each watched vehicle is on."""
+        for (name, last_seen_on), road in zip(list(self._watched.items()), roads, strict=True):
+            if road != last_seen_on and road in self._edge_index:  # Lanes inside junctions are not edges.
+                self._enter(name, road, now_s, traffic)
+
+    def _enforce_deadline(self, name: str, now_s: int, traffic: Traffic) -> None:
+        if self.trips[self._vehicle_index[name]].outcome is None:
+            outcome = Outcome.TIMED_OUT if name in self._on_road else Outcome.NEVER_INSERTED
+            self._end(name, outcome, now_s, traffic)
+            self._sumo.vehicle.remove(name)
 
     def _enter(self, name: str, road: str, now_s: int, traffic: Traffic) -> None:
-        vehicle, edge, scenario = self._vehicle_index[name], self._edge_index[road], self._scenario
-        route, entered_s = self.trips[vehicle].route, self.trips[vehicle].entered_s
-        if entered_s and not self._driver:
+        """Record that a vehicle is on a new edge, and have the driver settle its route far enough ahead."""
+        scenario = self._scenario
+        vehicle = self._vehicle_index[name]
+        edge = self._edge_index[road]
+        trip = self.trips[vehicle]
+        route = trip.route
+        if trip.entered_s and not self._driver:
             route.append(edge)
-        at = route.index(edge, len(entered_s))
-        entered_s += [now_s] * (at + 1 - len(entered_s))  # A short edge may be crossed within a step.
+        place = route.index(edge, len(trip.entered_s))
+        trip.entered_s += [now_s] * (place + 1 - len(trip.entered_s))  # A step may cross a short edge.
         self._on_road[name] = road
         del self._watched[name]
         if edge == scenario.destination:
             return
         self._watch_from[now_s + scenario.least_crossing_s[edge]].append(name)
-        settled, roads = len(route), scenario.roads
-        ahead_m = sum(roads.length_m[later] for later in route[at + 1 :]) if settled > at + 1 else 0.0
-        while self._driver and ahead_m <= scenario.lookahead_m and route[-1] != scenario.destination:
-            route.append(roads.turns[route[-1]][self._driver.turn(vehicle, route[-1], traffic)])
-            ahead_m += roads.length_m[route[-1]]
+        if not self._driver:
+            return
+
+        ahead_m = 0.0
+        for later in route[place + 1 :]:
+            ahead_m += scenario.roads.length_m[later]
+        settled = len(route)
+        while ahead_m <= scenario.lookahead_m and route[-1] != scenario.destination:
+            turn = self._driver.turn(vehicle, route[-1], traffic)
+            route.append(scenario.roads.turns[route[-1]][turn])
+            ahead_m += scenario.roads.length_m[route[-1]]
         if len(route) > settled:
-            self._set_route(name, [self._edges[later] for later in route[at:]])
+            self._set_route(name, [self._edges[later] for later in route[place:]])
 
     def _end(self, name: str, outcome: Outcome, now_s: int, traffic: Traffic) -> None:
         vehicle = self._vehicle_index[name]
         trip = self.trips[vehicle]
-        trip.outcome, trip.ended_s = outcome, now_s
+        trip.outcome = outcome
+        trip.ended_s = now_s
         self._unfinished -= 1
         self._watched.pop(name, None)
-        if self._on_road.pop(name, None):
+        last_seen_on = self._on_road.pop(name, None)
+        if last_seen_on:
             trip.time_loss_s = self._sumo.vehicle.getTimeLoss(name)
             trip.waiting_s = self._sumo.vehicle.getAccumulatedWaitingTime(name)
             if self._driver and trip.edges[-1] != self._scenario.destination:
@@ -215,15 +263,21 @@ class Episode:
 
 
 def summarise(trips: Sequence[Trip], trip_limit_s: int) -> dict[str, float]:
-    """Means over trips. A failed trip is charged the whole limit, so that it never looks fast."""
+    """Return the traffic metrics. A failed trip is charged the whole limit, so that it never looks fast."""
     outcomes = [trip.outcome for trip in trips]
     inserted = [trip for trip in trips if trip.entered_s]
-    times_s = [t.ended_s - t.scheduled_s if t.outcome is Outcome.ARRIVED else trip_limit_s for t in trips]
+    travel_times_s = [
+        trip.ended_s - trip.scheduled_s if trip.outcome is Outcome.ARRIVED else trip_limit_s for trip in trips
+    ]
     return {
-        "travel_time_s": float(np.mean(times_s)),
+        "travel_time_s": _mean(travel_times_s),
         "arrival_rate": outcomes.count(Outcome.ARRIVED) / len(trips),
-        "time_loss_s": float(np.mean([trip.time_loss_s for trip in inserted] or np.nan)),
-        "waiting_time_s": float(np.mean([trip.waiting_s for trip in inserted] or np.nan)),
+        "time_loss_s": _mean([trip.time_loss_s for trip in inserted]),
+        "waiting_time_s": _mean([trip.waiting_s for trip in inserted]),
         "teleported": outcomes.count(Outcome.TELEPORTED),
         "never_inserted": outcomes.count(Outcome.NEVER_INSERTED),
     }
+
+
+def _mean(values: Sequence[float]) -> float:
+    return float(np.mean(values)) if values else np.nan

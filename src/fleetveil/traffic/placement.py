@@ -4,104 +4,147 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
 from fleetveil.errors import InputError
 from fleetveil.traffic.roads import Roads
 
-_ORIGINS, _CANDIDATES = 5, 40
-_ROOMY_M = 60  # An edge on which a queue can form without blocking the junction before it.
+_ORIGINS = 5
+_CANDIDATES = 40  # Of each kind, among which the destination is sought.
+_ROOMY_M = 60  # On an edge this long, a queue can form without blocking the junction before it.
 _LONGEST_TRIP_S = 180  # On empty roads.
-_CONTACT_M = 80
-_SATURATED_HEADWAY_S = 2  # In one lane, on green.
-# Random trips suit no city's signal plans, so there are half as many as on the paper's map, or fewer.
-_LEAST_PERIOD_S, _ROAD_A_DEPARTURE_M_S = 3.5, 18_800
+_CONTACT_M = 80  # A vehicle this near an RSU is taken to be in contact.
+_SATURATED_HEADWAY_S = 2  # Between the cars of one lane, on green.
+# Random trips suit no city's signal plans, so there are half as many as on CPQ's map, or fewer.
+_LEAST_PERIOD_S = 3.5
+_PERIOD_TIMES_ROAD_S_M = 18_800  # Divided by a small map's length of road, this is its period.
+
+Route = list[int]
 
 
-def choose(roads: Roads, vehicles: int, origins: Sequence[str], destination: str | None) -> dict[str, Any]:
-    """Defaults for the scenario's keys, which fit around the origins or destination that are given and
-    valid."""
-    named = [roads.edges.index(edge) for edge in origins if edge in roads.edges]
-    ends = [roads.edges.index(destination)] if destination in roads.edges else _destinations(roads, named)
-    options = []
-    for end in ends:
-        seconds = roads.free_flow_s(end)
-        starts = [edge for edge in named if math.isfinite(seconds[edge])] or _origins(roads, seconds, end)
-        options.append([roads.fastest_route(start, seconds) for start in starts])
+class Placement(TypedDict):
+    """Defaults for the scenario's config keys of these names."""
+
+    destination: str
+    origins: list[str]
+    rsus: list[str]
+    departure_window_s: int
+    trip_limit_s: int
+    background_period_s: float
+
+
+def choose(roads: Roads, vehicles: int, origins: Sequence[str], destination: str | None) -> Placement:
+    """Return a placement that fits around those of the given origins and destination that are valid."""
+    named_origins = [roads.edges.index(edge) for edge in origins if edge in roads.edges]
+    if destination in roads.edges:
+        destinations = [roads.edges.index(destination)]
+    else:
+        destinations = _destinations(roads, named_origins)
+    options = [_fastest_routes(roads, named_origins, candidate) for candidate in destinations]
     routes = min(options, key=lambda option: _headway_s(roads, option))
-    longest_s = max(sum(map(roads.crossing_s, route)) for route in routes)
-    return {
-        "destination": roads.edges[routes[0][-1]],
-        "origins": [roads.edges[route[0]] for route in routes],
-        "rsus": [_rsu(roads, routes)],
-        "departure_window_s": min(100 * math.ceil(vehicles * _headway_s(roads, routes) / 100), 3600),
-        "trip_limit_s": max(600, 100 * math.ceil(0.04 * longest_s)),
-        "background_period_s": max(_LEAST_PERIOD_S, round(_ROAD_A_DEPARTURE_M_S / sum(roads.length_m), 2)),
-    }
+
+    window_s = 100 * math.ceil(vehicles * _headway_s(roads, routes) / 100)
+    longest_trip_s = max(sum(map(roads.crossing_s, route)) for route in routes)
+    limit_s = 100 * math.ceil(0.04 * longest_trip_s)  # Four times the trip, rounded up to 100 s.
+    period_s = round(_PERIOD_TIMES_ROAD_S_M / sum(roads.length_m), 2)
+    return Placement(
+        destination=roads.edges[routes[0][-1]],
+        origins=[roads.edges[route[0]] for route in routes],
+        rsus=[_rsu(roads, routes)],
+        departure_window_s=min(window_s, 3600),
+        trip_limit_s=max(600, limit_s),
+        background_period_s=max(_LEAST_PERIOD_S, period_s),
+    )
 
 
-def _headway_s(roads: Roads, routes: Sequence[list[int]]) -> float:
-    """The time between the fleet's departures at which it fills half of its tightest turn's capacity."""
-    loads = Counter(pair for route in routes for pair in pairwise(route))
-    lanes = {pair: roads.green_lanes[pair[0]][roads.turns[pair[0]].index(pair[1])] for pair in loads}
-    tightest = max((load / len(routes) / max(lanes[pair], 0.01) for pair, load in loads.items()), default=1)
-    return 2 * _SATURATED_HEADWAY_S * tightest
+def _fastest_routes(roads: Roads, named_origins: Sequence[int], destination: int) -> list[Route]:
+    """Return a route from each named origin that leads to the destination, or else from chosen origins."""
+    free_flow_s = roads.free_flow_s(destination)
+    origins = [edge for edge in named_origins if math.isfinite(free_flow_s[edge])]
+    if not origins:
+        origins = _origins(roads, free_flow_s, destination)
+    return [roads.fastest_route(origin, free_flow_s) for origin in origins]
+
+
+def _headway_s(roads: Roads, routes: Sequence[Route]) -> float:
+    """Return the time between departures at which the fleet fills half of its tightest turn's capacity."""
+    routes_by_turn = Counter(turn for route in routes for turn in pairwise(route))
+    shares_per_lane = []
+    for (edge, following), count in routes_by_turn.items():
+        green_lanes = roads.green_lanes[edge][roads.turns[edge].index(following)]
+        shares_per_lane.append(count / len(routes) / max(green_lanes, 0.01))
+    return 2 * _SATURATED_HEADWAY_S * max(shares_per_lane, default=1)
 
 
 def _roomy(roads: Roads, edges: Sequence[int], least: int = 1) -> list[int]:
-    long = [edge for edge in edges if roads.length_m[edge] >= _ROOMY_M]
-    return long if len(long) >= least else list(edges)
+    """Return the edges that are long enough for a queue, or all of them if fewer than `least` are."""
+    long_edges = [edge for edge in edges if roads.length_m[edge] >= _ROOMY_M]
+    return long_edges if len(long_edges) >= least else list(edges)
 
 
 def _destinations(roads: Roads, origins: Sequence[int]) -> list[int]:
-    """Wide roads that nearly as many edges lead to as to any, so that they are in the map's main part."""
+    """Return wide roads that nearly as many edges lead to as to any, and so lie in the map's main part."""
     edges = _roomy(roads, range(len(roads.edges)))
     edges.sort(key=lambda edge: (-roads.lanes[edge], -roads.speed_m_s[edge], -roads.length_m[edge]))
-    # The widest, and a spread of the rest in case those all lie in a part that is cut off.
-    candidates = dict.fromkeys([*edges[:_CANDIDATES], *edges[:: len(edges) // _CANDIDATES + 1]])
-    reach = {}
-    for edge in candidates:
-        reached = np.isfinite(roads.free_flow_s(edge))
-        reach[edge] = reached.sum() * (edge not in origins and bool(reached[list(origins)].all()))
-    return [edge for edge in candidates if reach[edge] >= 0.9 * max(reach.values())][: _CANDIDATES // 2]
+    widest = edges[:_CANDIDATES]
+    spread = edges[:: len(edges) // _CANDIDATES + 1]  # In case the widest all lie in a part that is cut off.
+
+    edges_leading_to = {}
+    for candidate in dict.fromkeys(widest + spread):
+        leads_there = np.isfinite(roads.free_flow_s(candidate))
+        suits_the_origins = candidate not in origins and leads_there[list(origins)].all()
+        edges_leading_to[candidate] = leads_there.sum() if suits_the_origins else 0
+    enough = 0.9 * max(edges_leading_to.values())
+    return [edge for edge, count in edges_leading_to.items() if count >= enough][: _CANDIDATES // 2]
 
 
-def _origins(roads: Roads, seconds: list[float], destination: int) -> list[int]:
-    """Far from the destination and from each other."""
-    leading = [edge for edge, left_s in enumerate(seconds) if math.isfinite(left_s) and edge != destination]
+def _origins(roads: Roads, free_flow_s: list[float], destination: int) -> list[int]:
+    """Return edges that are far from the destination and from each other."""
+    leading = [
+        edge for edge, left_s in enumerate(free_flow_s) if math.isfinite(left_s) and edge != destination
+    ]
     if not leading:
         raise InputError(
             f"scenario.map: no road for cars leads to {roads.edges[destination]}. Name another "
             "scenario.destination, or a map whose edges are connected."
         )
-    near = [edge for edge in leading if seconds[edge] <= _LONGEST_TRIP_S] or leading
-    middle_s = np.median([seconds[edge] for edge in near])
-    edges = _roomy(roads, [edge for edge in near if seconds[edge] >= middle_s], _ORIGINS)
-    starts = np.array([roads.shapes[edge][0] for edge in edges])
-    chosen = [int(np.argmax([seconds[edge] for edge in edges]))]
-    apart_m = np.full(len(edges), np.inf)
-    while len(chosen) < min(_ORIGINS, len(edges)):
+    near_enough = [edge for edge in leading if free_flow_s[edge] <= _LONGEST_TRIP_S] or leading
+    median_s = np.median([free_flow_s[edge] for edge in near_enough])
+    farther_half = [edge for edge in near_enough if free_flow_s[edge] >= median_s]
+    candidates = _roomy(roads, farther_half, least=_ORIGINS)
+
+    # The first is the farthest from the destination, and each later one the farthest from those before it.
+    starts = np.array([roads.shapes[edge][0] for edge in candidates])
+    chosen = [int(np.argmax([free_flow_s[edge] for edge in candidates]))]
+    apart_m = np.full(len(candidates), np.inf)
+    while len(chosen) < min(_ORIGINS, len(candidates)):
         apart_m = np.minimum(apart_m, np.linalg.norm(starts - starts[chosen[-1]], axis=1))
         apart_m[chosen] = -1
         chosen.append(int(apart_m.argmax()))
-    return [edges[at] for at in chosen]
+    return [candidates[index] for index in chosen]
 
 
-def _rsu(roads: Roads, routes: Sequence[list[int]]) -> str:
-    """The junction that most fastest paths pass, and of those the one that they stay near for longest."""
+def _rsu(roads: Roads, routes: Sequence[Route]) -> str:
+    """Return the junction that most routes pass, and of those the one that they stay near for longest."""
     from scipy.spatial import KDTree
 
-    names = list(roads.junctions)
-    junctions, passed, dwelt = KDTree(list(roads.junctions.values())), Counter[int](), Counter[int]()
+    junctions = KDTree(list(roads.junctions.values()))
+    routes_near: Counter[int] = Counter()
+    points_near: Counter[int] = Counter()
     for route in routes:
-        line = np.array([point for edge in route for point in roads.shapes[edge]])
-        along_m = np.r_[0, np.linalg.norm(np.diff(line, axis=0), axis=1).cumsum()]
-        every_10_m = np.column_stack(
-            [np.interp(np.arange(0, along_m[-1] + 1, 10), along_m, c) for c in line.T]
-        )
-        near = Counter(at for found in junctions.query_ball_point(every_10_m, _CONTACT_M) for at in found)
-        passed.update(near.keys())
-        dwelt.update(near)
-    return names[max(sorted(passed), key=lambda at: (passed[at], dwelt[at]), default=0)]
+        near_each_point = junctions.query_ball_point(_points_every_10_m(roads, route), _CONTACT_M)
+        passed = [junction for near in near_each_point for junction in near]
+        routes_near.update(set(passed))
+        points_near.update(passed)
+    best = max(sorted(routes_near), key=lambda index: (routes_near[index], points_near[index]), default=0)
+    return list(roads.junctions)[best]
+
+
+def _points_every_10_m(roads: Roads, route: Route) -> np.ndarray:
+    corners = np.array([point for edge in route for point in roads.shapes[edge]])
+    segments_m = np.linalg.norm(np.diff(corners, axis=0), axis=1)
+    along_m = np.concatenate([[0], segments_m.cumsum()])
+    wanted_m = np.arange(0, along_m[-1] + 1, 10)
+    return np.column_stack([np.interp(wanted_m, along_m, coordinate) for coordinate in corners.T])

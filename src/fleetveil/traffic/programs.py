@@ -15,7 +15,10 @@ HOME = Path(sumo.SUMO_HOME)
 
 @watched()
 def run(program: str, *arguments: object, folder: Path) -> None:
-    """File arguments must be relative to `folder`, because SUMO splits a path at its commas."""
+    """Run one of SUMO's programs or Python tools in the folder, and raise `RunError` if it fails.
+
+    File arguments must be relative to the folder, because SUMO splits a path at its commas.
+    """
     command = [sys.executable, HOME / "tools" / program] if program.endswith(".py") else [binary(program)]
     done = subprocess.run(
         [*map(str, command), *map(str, arguments)],
@@ -31,4 +34,5 @@ def run(program: str, *arguments: object, folder: Path) -> None:
 
 
 def binary(program: str) -> str:
+    """Return the path of one of SUMO's compiled programs."""
     return str(HOME / "bin" / program)

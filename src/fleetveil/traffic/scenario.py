@@ -15,41 +15,41 @@ from fleetveil.traffic.roads import BUNDLED_MAPS, Point, Roads, build_network, r
 _DECELERATION_M_S2 = 4.5  # SUMO's default car.
 _LANE_CHANGE_M = 100
 
-
 Coordinates = Annotated[list[float], Field(min_length=2, max_length=2)]
 
 
 class ScenarioSettings(Settings):
     map: str = "fldqn"
-    """A bundled map's name, or the path of a SUMO network or an OpenStreetMap extract, gzipped or not."""
+    """Name of a bundled map, or path of a SUMO network or an OpenStreetMap extract, gzipped or not."""
     demand: str | None = None
-    """The path of SUMO trips, flows or routes to drive in the background, in place of random ones."""
+    """Path of SUMO trips, flows or routes to drive in the background, in place of random ones."""
     origins: Names = Field(default=["E0", "E1", "E3", "E11", "E8"], min_length=1)
-    """Starting edges, which share the vehicles equally. On your own map these three keys default to a
-    choice."""
+    """Starting edges, which share the vehicles equally. On your own map they are chosen by default."""
     destination: Name = "E15"
-    """The edge at whose end every trip finishes."""
+    """Edge at whose end every trip finishes. On your own map it is chosen by default."""
     rsus: Annotated[list[Name | Coordinates], BeforeValidator(as_list)] = Field(
         default=["J3"], min_length=1, max_length=100
     )
-    """The roadside units' sites, as `[J3,J6]` or `[[300,100]]`. `fleetveil sites` suggests some."""
+    """Sites of the roadside units, as junctions (`[J3,J6]`) or coordinates (`[[300,100]]`). On your own map
+    one is chosen by default, and `fleetveil sites` suggests more."""
     background_period_s: float = Field(default=1.75, ge=0.1)
-    """Time between background departures."""
+    """Time between the departures of random background trips."""
     warmup_s: int = Field(default=200, ge=0)
-    """Background traffic before the first learning vehicle."""
+    """Time for which background traffic runs before the first learning vehicle departs."""
     departure_window_s: int = Field(default=100, ge=1)
-    """Learning vehicles depart uniformly within this time."""
+    """Length of the window in which the learning vehicles depart, uniformly at random."""
     trip_limit_s: int = Field(default=600, ge=1)
-    """A trip fails this long after its scheduled departure."""
+    """Time after its scheduled departure at which an unfinished trip fails."""
     backend: Literal["libsumo", "traci"] = "libsumo"
-    """SUMO in-process, or over a socket. The results are the same."""
+    """How SUMO runs: in-process as `libsumo`, or over a socket as `traci`. The results are the same."""
 
     @property
     def horizon_s(self) -> int:
+        """The time by which every trip of an episode has ended."""
         return self.warmup_s + self.departure_window_s + self.trip_limit_s
 
     def check(self) -> None:
-        """Raises `InputError` unless the fleet can drive this scenario."""
+        """Raise `InputError` unless the fleet can drive this scenario."""
         roads = preview(self.map)
         for key, edges in [("origins", self.origins), ("destination", [self.destination])]:
             for edge in edges:
@@ -57,35 +57,43 @@ class ScenarioSettings(Settings):
                     raise InputError(
                         f"scenario.{key}: the map has no edge {edge}. {suggest(edge, roads.edges)}"
                     )
-        seconds = roads.free_flow_s(roads.edges.index(self.destination))
+        free_flow_s = roads.free_flow_s(roads.edges.index(self.destination))
         for origin in self.origins:
             if origin == self.destination or self.origins.count(origin) > 1:
                 raise InputError(f"scenario.origins: {origin} is repeated, or is the destination. Remove it.")
-            if math.isinf(seconds[roads.edges.index(origin)]):
+            trip_s = free_flow_s[roads.edges.index(origin)]
+            if math.isinf(trip_s):
                 raise InputError(
                     f"scenario.origins: no route leads from {origin} to {self.destination}. "
                     "Change it, or scenario.destination."
                 )
-            if seconds[roads.edges.index(origin)] >= self.trip_limit_s:
+            if trip_s >= self.trip_limit_s:
                 raise InputError(
                     f"scenario.trip_limit_s: even on empty roads the trip from {origin} takes "
-                    f"{seconds[roads.edges.index(origin)]:.0f} s. Raise the limit, or change the origin."
+                    f"{trip_s:.0f} s. Raise the limit, or change the origin."
                 )
-        if len(sites := self.rsu_sites(roads)) > len(set(sites)):
+        sites = self.rsu_sites(roads)
+        if len(sites) > len(set(sites)):
             raise InputError("scenario.rsus names one place twice. Remove the repeat.")
 
     def rsu_sites(self, roads: Roads) -> list[Point]:
+        """Return the position of each RSU."""
+        points = []
         for site in self.rsus:
-            if isinstance(site, str) and site not in roads.junctions:
+            if not isinstance(site, str):
+                points.append((site[0], site[1]))
+            elif site in roads.junctions:
+                points.append(roads.junctions[site])
+            else:
                 raise InputError(
                     f"scenario.rsus: the map has no junction {site}. {suggest(site, roads.junctions)}"
                 )
-        return [roads.junctions[site] if isinstance(site, str) else (site[0], site[1]) for site in self.rsus]
+        return points
 
 
 @cache
 def preview(map_: str) -> Roads:
-    """A map's roads, for checks that run before the scenario stage."""
+    """Return a map's roads, for checks that run before the scenario stage."""
     if map_ not in BUNDLED_MAPS and not Path(map_).is_file():
         raise InputError(
             f"scenario.map: {map_} is neither a file nor a bundled map ({', '.join(BUNDLED_MAPS)})."
@@ -96,10 +104,14 @@ def preview(map_: str) -> Roads:
 
 
 def _lookahead_m(roads: Roads) -> float:
-    """How far beyond its edge a vehicle's route must be settled: one step, braking, and changing lanes."""
-    fastest = 1.3 * max(roads.speed_m_s)  # Drivers exceed the limit by their speed factor.
-    needed_m = fastest + fastest**2 / (2 * _DECELERATION_M_S2)
-    return 0.0 if min(roads.length_m) >= needed_m and max(roads.lanes) == 1 else needed_m + _LANE_CHANGE_M
+    """Return how far beyond its edge a vehicle's route must be settled, to step, brake and change lanes."""
+    fastest_m_s = 1.3 * max(roads.speed_m_s)  # Drivers exceed the limit by their speed factor.
+    one_step_m = fastest_m_s  # A step is one second.
+    braking_m = fastest_m_s**2 / (2 * _DECELERATION_M_S2)
+    needed_m = one_step_m + braking_m
+    if min(roads.length_m) >= needed_m and max(roads.lanes) == 1:
+        return 0.0  # The vehicle's own edge gives it room enough.
+    return needed_m + _LANE_CHANGE_M
 
 
 class Scenario:
@@ -116,6 +128,6 @@ class Scenario:
         self.lookahead_m = _lookahead_m(self.roads)
         self.free_flow_s = self.roads.free_flow_s(self.destination)
         # SUMO's drivers go at most twice the limit, and may be one step along an edge when first seen on it.
-        fastest = 2 * max(self.roads.speed_m_s)
-        self.least_crossing_s = [max(int(length_m / fastest) - 1, 1) for length_m in self.roads.length_m]
+        fastest_m_s = 2 * max(self.roads.speed_m_s)
+        self.least_crossing_s = [max(int(length_m / fastest_m_s) - 1, 1) for length_m in self.roads.length_m]
         self.open_turns = self.roads.open_turns(self.free_flow_s)

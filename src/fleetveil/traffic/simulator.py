@@ -14,14 +14,17 @@ from fleetveil.traffic.scenario import Scenario
 
 
 class Simulator:
-    """libsumo holds one simulation a process, so keep at most one of these open."""
+    """Runs SUMO for one scenario. libsumo holds one simulation in a process, so keep only one open."""
 
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         self.sumo: Any = None
 
     def load(self, demand: Demand, options: Sequence[str] = ()) -> Any:
-        """Loads from the files, since saved states leak and override seeds. Returns the TraCI API."""
+        """Start an episode and return the TraCI API.
+
+        The files are read anew, since SUMO's saved states leak and override seeds.
+        """
         arguments = [
             *("-n", NETWORK, "-r", demand.background, "--seed", str(demand.seed)),
             *("--xml-validation", "never", "--xml-validation.net", "never"),
@@ -49,10 +52,11 @@ class Simulator:
             traci.start(command, stdout=subprocess.DEVNULL)
         return traci
 
-    def getter(self, domain: str, name: str) -> Callable[..., Any]:
-        """A function of the loaded API, without libsumo's Python wrapper, which doubles its cost."""
-        direct = getattr(getattr(self.sumo, "_libsumo", None), f"{domain}_{name}", None)
-        return direct or getattr(getattr(self.sumo, domain), name)
+    def function(self, domain: str, name: str) -> Callable[..., Any]:
+        """Return a function of the loaded API, without libsumo's Python wrapper, which doubles its cost."""
+        extension = getattr(self.sumo, "_libsumo", None)  # TraCI has none.
+        unwrapped = getattr(extension, f"{domain}_{name}", None)
+        return unwrapped or getattr(getattr(self.sumo, domain), name)
 
     def close(self) -> None:
         if self.sumo is not None:
