@@ -6,36 +6,29 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binom
 
 from fleetveil.errors import InputError, RunError
 from fleetveil.radio import contacts, drive, toolchain
-from fleetveil.radio.link import Drive, Message
+from fleetveil.radio.link import LINKS, Message
 from fleetveil.radio.links import Ns3, Replay
-from fleetveil.traffic.episode import Trajectories
-
-
-def parked(*distances_m, seconds=30, seed=1):
-    xy_m = np.zeros((seconds, len(distances_m), 2)) + np.array([300.0, 100.0])
-    xy_m[:, :, 0] += distances_m
-    return Drive(lambda: Trajectories(200, xy_m), round=1, seed=seed)
-
-
-def noise(size, seed=0):
-    return np.random.default_rng(seed).bytes(size)
+from tests.radio.drives import OFF_THE_ROAD, along, noise, parked
 
 
 @pytest.fixture(params=["ns3", "replay"])
 def carry(request):
-    return {"ns3": Ns3, "replay": Replay}[request.param]().open(
-        request.getfixturevalue(f"{request.param}_site")
-    )
+    site = request.getfixturevalue(f"{request.param}_site")
+    return LINKS[request.param]().open(site)
 
 
 def test_objects_of_any_size_arrive_whole_over_a_lossy_channel(carry):
     sizes = [0, 1, 1400, 1401, 22_400, 121_051]
-    messages = [Message(at % 2, at < 3, noise(size, at)) for at, size in enumerate(sizes)]
+    messages = [
+        Message(vehicle=index % 2, uplink=index < 3, data=noise(size, seed=index))
+        for index, size in enumerate(sizes)
+    ]
     carried = carry(messages, parked(110, 120, seconds=120))
-    assert carried.delivered == {at: message.data for at, message in enumerate(messages)}
+    assert carried.delivered == {index: message.data for index, message in enumerate(messages)}
 
 
 def test_one_transfer_at_a_time_in_order_of_contact(carry):
@@ -57,8 +50,8 @@ def test_a_vehicle_out_of_reach_makes_no_attempt_and_blocks_its_relay(carry):
 
 
 def test_an_attempt_fails_when_the_vehicle_leaves(carry):
-    xy_m = np.array([[[310.0, 100]]] * 2 + [[[np.nan, np.nan]]] * 5)
-    carried = carry([Message(0, False, noise(2_000_000))], Drive(lambda: Trajectories(0, xy_m), 1, 1))
+    leaving = along([[(310, 100)]] * 2 + [[OFF_THE_ROAD]] * 5)
+    carried = carry([Message(0, False, noise(2_000_000))], leaving)
     assert not carried.delivered
     assert [(attempt.delivered, attempt.latency_s) for attempt in carried.attempts] == [(False, None)]
 
@@ -73,10 +66,9 @@ def test_a_message_too_long_for_the_header_is_refused(carry):
         carry([Message(0, True, bytes(1400 * 2**16))], parked(10))
 
 
-def test_the_channel_is_appendix_gs(replay_site):
-    beacons, frames = (
-        pd.read_parquet(replay_site.contacts / f"{name}.parquet") for name in ("beacons", "frames")
-    )
+def test_the_channel_is_that_of_cpq_appendix_g(replay_site):
+    beacons = pd.read_parquet(replay_site.contacts / "beacons.parquet")
+    frames = pd.read_parquet(replay_site.contacts / "frames.parquet")
     full = frames[frames["payload_bytes"] == 1400].groupby("distance_m")["delivered_s"]
     distances_m = [60, 100, 125, 150, 175]
     heard = np.interp(distances_m, beacons["distance_m"], beacons["heard_rate"])
@@ -87,31 +79,32 @@ def test_the_channel_is_appendix_gs(replay_site):
 
 def test_contact_is_three_beacons_of_five(ns3_site):
     carried = drive.carry(Ns3(), ns3_site, [], parked(100, seconds=601), record_contacts=True)
-    share = sum(end_s - start_s for _, start_s, end_s, _ in carried.contacts) / 600
-    assert share == pytest.approx(
-        sum(n * 0.435**k * 0.565 ** (5 - k) for k, n in [(3, 10), (4, 5), (5, 1)]), abs=0.04
-    )
+    share = sum(contact.end_s - contact.start_s for contact in carried.contacts) / 600
+    heard_at_100_m = 0.435
+    assert share == pytest.approx(binom(5, heard_at_100_m).sf(2), abs=0.04)
 
 
 def test_the_fast_links_agree_with_every_radio_listening(ns3_site, replay_site):
     messages = [Message(vehicle, vehicle % 2 == 0, noise(15_000)) for vehicle in range(8)] * 6
 
-    def figures(carry):
+    def metrics(carry):
         drives = [parked(*np.linspace(70, 135, 8), seconds=100, seed=seed) for seed in range(1, 5)]
         attempts = pd.DataFrame([attempt for one in drives for attempt in carry(messages, one).attempts])
         return [attempts["delivered"].sum(), attempts["latency_s"].mean(), attempts["airtime_s"].mean()]
 
-    plain = figures(lambda *work: drive.carry(Ns3(), ns3_site, *work, all_listen=True))
-    assert figures(Ns3().open(ns3_site)) == pytest.approx(plain, rel=0.08)
-    assert figures(Replay().open(replay_site)) == pytest.approx(plain, rel=0.08)
+    plain = metrics(lambda *work: drive.carry(Ns3(), ns3_site, *work, all_listen=True))
+    assert metrics(Ns3().open(ns3_site)) == pytest.approx(plain, rel=0.08)
+    assert metrics(Replay().open(replay_site)) == pytest.approx(plain, rel=0.08)
 
 
 @pytest.mark.parametrize(("threshold_dbm", "distance_m"), [(-82, 130), (-97, 330)])
 def test_beacons_in_silence_are_heard_as_often_as_real_frames(ns3_site, threshold_dbm, distance_m):
     """At the lower threshold many frames that are strong enough to detect are too weak to decode."""
     link = Ns3(preamble_threshold_dbm=threshold_dbm, contact_beacons=1, contact_window_beacons=1)
-    work = [Message(0, False, b"")] * 1500, parked(distance_m, seconds=150)
-    fast, plain = (len(drive.carry(link, ns3_site, *work, all_listen=on).attempts) for on in (False, True))
+    messages = [Message(0, False, b"")] * 1500
+    standing = parked(distance_m, seconds=150)
+    fast = len(drive.carry(link, ns3_site, messages, standing).attempts)
+    plain = len(drive.carry(link, ns3_site, messages, standing, all_listen=True).attempts)
     assert 150 < plain < 750
     assert fast == pytest.approx(plain, rel=0.15)
 
@@ -122,20 +115,27 @@ def test_replay_refuses_frames_that_its_traces_do_not_cover(replay_site):
 
 
 def test_replay_loads_no_ns3(replay_site):
-    assert "ns3" not in subprocess.run(["ldd", replay_site.program], capture_output=True, text=True).stdout
+    libraries = subprocess.run(
+        ["ldd", replay_site.program], capture_output=True, text=True, check=True
+    ).stdout
+    assert "libc.so" in libraries
+    assert "libns3" not in libraries
 
 
 def test_reference_drives_store_contacts_and_attempts(ns3_site, simulate, tmp_path):
     contacts.record_drives(Ns3(), ns3_site, simulate(vehicles=6), tmp_path)
-    windows, attempts = (pd.read_parquet(tmp_path / f"{name}.parquet") for name in ("contacts", "attempts"))
-    assert set(attempts["bytes"]) == set(contacts.MESSAGE_LADDER_BYTES)
+    windows = pd.read_parquet(tmp_path / "contacts.parquet")
+    attempts = pd.read_parquet(tmp_path / "attempts.parquet")
+    assert list(windows) == ["drive", "vehicle", "start_s", "end_s", "rsu"]
+    assert set(attempts["bytes"]) == {8 * 1024, 32 * 1024, 128 * 1024}
     both = attempts.reset_index().merge(windows, on=["drive", "vehicle"], suffixes=("", "_contact"))
     within = both[(both["start_s_contact"] <= both["start_s"]) & (both["start_s"] < both["end_s_contact"])]
     assert len(within) == len(attempts)
 
 
 def test_the_wire_format_has_44_bytes_and_a_crc(tmp_path):
-    (source := tmp_path / "wire.cc").write_text(
+    source = tmp_path / "wire.cc"
+    source.write_text(
         '#include "wire.h"\n'
         "int main() {\n"
         "    using namespace fleetveil;\n"
@@ -158,7 +158,8 @@ def test_the_wire_format_has_44_bytes_and_a_crc(tmp_path):
     subprocess.run([*toolchain.find_compiler(), *build], check=True)
     wire = subprocess.run([tmp_path / "wire"], check=True, capture_output=True).stdout
     header = struct.pack("!BBHQIHHHHQIII", 1, 0, 3, 9, 7, 0, 2, 0, 0, 0, 0, 3, zlib.crc32(b"\1\2\3"))
-    assert (len(header), wire) == (44, header + b"\1\2\3")
+    assert wire[:44] == header
+    assert wire[44:] == b"\1\2\3"
 
 
 def test_a_wrong_ns3_prefix_is_named(monkeypatch, tmp_path):

@@ -7,27 +7,29 @@ import pandas as pd
 import pytest
 
 from fleetveil.radio import coding, drive, siting
-from fleetveil.radio.link import Drive, Message
+from fleetveil.radio.link import LINKS, Message
 from fleetveil.radio.links import Ns3, Replay
-from fleetveil.traffic.episode import Trajectories
-from tests.radio.test_links import noise, parked
+from tests.radio.drives import OFF_THE_ROAD, RSU, along, noise, parked
 
-HERE, THERE = (300.0, 100.0), (1300.0, 100.0)
+HERE, THERE = RSU, (1300.0, 100.0)
 
 
 @pytest.fixture(params=["ns3", "replay"])
 def link(request):
-    kind, site = (
-        {"ns3": Ns3, "replay": Replay}[request.param],
-        request.getfixturevalue(f"{request.param}_site"),
-    )
-    return lambda rsus=(HERE,), **settings: kind(**settings).open(replace(site, rsus=rsus))
+    site = request.getfixturevalue(f"{request.param}_site")
+
+    def open_link(rsus=(HERE,), **settings):
+        return LINKS[request.param](**settings).open(replace(site, rsus=rsus))
+
+    return open_link
 
 
 def visiting(*places):
-    """One vehicle that is beside each place for a second, and off the road between them."""
-    stays = [[[[x + 10, y]]] * 2 + [[[np.nan, np.nan]]] * 2 for x, y in places]
-    return Drive(lambda: Trajectories(0, np.concatenate(stays)), 1, 1)
+    """Return a drive of one vehicle that is beside each place for a second, and off the road in between."""
+    path = []
+    for x, y in places:
+        path += [(x + 10, y), (x + 10, y), OFF_THE_ROAD, OFF_THE_ROAD]
+    return along([[position] for position in path])
 
 
 def airtime_s(carried):
@@ -46,8 +48,10 @@ def test_a_transfer_resumes_at_the_next_contact_and_the_next_rsu(link, uplink):
 
 def test_one_broadcast_serves_all_in_range(link):
     model = noise(40_000)
-    messages, fleet = [Message(vehicle, False, model) for vehicle in range(9)], parked(*[30] * 8, 500)
-    each, once = link()(messages, fleet), link(broadcast=True)(messages, fleet)
+    messages = [Message(vehicle, False, model) for vehicle in range(9)]
+    fleet = parked(*[30] * 8, 500)
+    each = link()(messages, fleet)
+    once = link(broadcast=True)(messages, fleet)
     assert once.delivered == each.delivered == dict.fromkeys(range(8), model)
     assert not once.unconfirmed
     assert 40_000 * 8 / 6e6 < airtime_s(once) < airtime_s(each) / 3
@@ -60,26 +64,29 @@ def test_a_vehicle_that_only_overhears_is_unknown_to_the_rsu(link):
     xy_m = np.full((40, 2, 2), [[385.0, 100], [305, 100]])
     xy_m[::3, 1] = np.nan  # On the road for a third of the time, which is too little for contact.
     carry = link(broadcast=True, contact_beacons=25, contact_window_beacons=60)
-    carried = carry(messages, Drive(lambda: Trajectories(0, xy_m), 1, 1))
-    overheard = {at for at in carried.delivered if messages[at].vehicle == 1}
+    carried = carry(messages, along(xy_m))
+    overheard = {index for index in carried.delivered if messages[index].vehicle == 1}
     assert overheard and overheard == carried.unconfirmed
-    assert all(carried.delivered[at] == messages[at].data for at in overheard)
+    assert all(carried.delivered[index] == messages[index].data for index in overheard)
     assert {messages[attempt.message].vehicle for attempt in carried.attempts} == {0}
 
 
 @pytest.mark.parametrize(("size", "chunk_bytes"), [(4_201, 1400), (33_020, 1400), (33_020, 131)])
 def test_any_symbols_decode_and_too_few_do_not(size, chunk_bytes):
-    code, data = coding.Code(size, chunk_bytes), noise(size)
+    code = coding.Code(size, chunk_bytes)
+    data = noise(size)
     symbols = np.frombuffer(code.encode(data), np.uint8).reshape(-1, coding.symbol_bytes(chunk_bytes))
     assert symbols.shape[1] <= chunk_bytes
     heard = np.random.default_rng(0).permutation(symbols)[: code.symbols_needed]
-    assert (code.decode(heard.tobytes()), code.decode(heard[2:].tobytes())) == (data, None)
+    assert code.decode(heard.tobytes()) == data
+    assert code.decode(heard[2:].tobytes()) is None
 
 
 def test_rsus_serve_at_once_and_each_vehicle_from_one(link):
     messages = [Message(vehicle, False, noise(50_000, vehicle)) for vehicle in range(2)]
     first, second = link([HERE, THERE])(messages, parked(10, 1010)).attempts
-    assert ((first.rsu, second.rsu), second.distance_m) == ((0, 1), 10)
+    assert (first.rsu, second.rsu) == (0, 1)
+    assert second.distance_m == 10
     assert second.start_s < first.end_s
     assert len(link([HERE, (320.0, 100.0)])(messages[:1], parked(10)).attempts) == 1
 
@@ -95,13 +102,13 @@ def test_broadcast_agrees_with_every_radio_listening(ns3_site, replay_site):
         Message(vehicle, False, model) for model in map(noise, range(20_000, 20_012)) for vehicle in range(4)
     ]
 
-    def figures(carry):
+    def metrics(carry):
         runs = [carry(messages, parked(70, 90, 110, 125, seconds=60, seed=seed)) for seed in (1, 2, 3)]
         return np.sum([[len(carried.delivered), airtime_s(carried)] for carried in runs], axis=0)
 
-    plain = figures(lambda *work: drive.carry(Ns3(broadcast=True), ns3_site, *work, all_listen=True))
-    assert figures(Ns3(broadcast=True).open(ns3_site)) == pytest.approx(plain, rel=0.1)
-    assert figures(Replay(broadcast=True).open(replay_site)) == pytest.approx(plain, rel=0.1)
+    plain = metrics(lambda *work: drive.carry(Ns3(broadcast=True), ns3_site, *work, all_listen=True))
+    assert metrics(Ns3(broadcast=True).open(ns3_site)) == pytest.approx(plain, rel=0.1)
+    assert metrics(Replay(broadcast=True).open(replay_site)) == pytest.approx(plain, rel=0.1)
 
 
 def test_two_rsus_share_the_channel_on_ns3_as_with_every_radio_listening(ns3_site):

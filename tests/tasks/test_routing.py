@@ -31,19 +31,28 @@ def random_transitions(rng, count, width, actions):
 
 @pytest.mark.parametrize("widths", [(94, 150, 100, 3), (7, 5, 2), (6, 8, 8, 8, 4)])
 def test_the_fused_learner_takes_pytorchs_steps(widths):
-    rng, task, network = np.random.default_rng(0), Routing(target_sync_steps=7), Network(widths)
+    rng = np.random.default_rng(0)
+    task = Routing(target_sync_steps=7)
+    network = Network(widths)
     start = network.initial_model(rng)
-    fused, plain = (kind(task, network, start, vehicles=3) for kind in (FusedLearner, TorchLearner))
+    fused = FusedLearner(task, network, start, vehicles=3)
+    plain = TorchLearner(task, network, start, vehicles=3)
     replay = Replay(200, widths[0], widths[-1])
     replay.add(random_transitions(rng, 150, widths[0], widths[-1]))
     for vehicle, steps in [(0, 5), (1, 16), (0, 4), (1, 0), (1, 9)]:
         batches = rng.integers(150, size=(steps, task.batch))
         for learner in (fused, plain):
-            learner.learn(vehicle, replay, batches) if steps else learner.adopt(vehicle, start / 2)
+            if steps == 0:
+                learner.adopt(vehicle, start / 2)
+            else:
+                learner.learn(vehicle, replay, batches)
     assert np.abs(fused.online[0] - start).max() > 5e-3
     np.testing.assert_array_equal(fused.online[2], start)
     for name, array in fused.state().items():
-        np.testing.assert_allclose(array, plain.state()[name], atol=1e-4, err_msg=name)
+        expected = plain.state()[name]
+        # Adam's second moments are tiny, so each array's tolerance follows its own scale.
+        tolerance = min(1e-4, 1e-3 * np.abs(expected).max())
+        np.testing.assert_allclose(array, expected, atol=tolerance, err_msg=name)
     state = replay.at(np.arange(1)).states[0]
     assert fused.q_values(fused.online[0], state) == pytest.approx(
         plain.q_values(plain.online[0], state), abs=1e-4
@@ -73,19 +82,22 @@ for rows in (1, 5):
 
 def test_either_learner_trains_the_fleet(simulate):
     simulator = simulate(vehicles=5)
-    fleets = [open_fleet(simulator, episodes=2, batch=4, learner=name) for name in ("fused", "torch")]
-    assert fleets[0].train(1) == fleets[1].train(1)
-    assert np.abs(fleets[0].models - fleets[1].models).mean() < 1e-3 * np.abs(fleets[0].models).mean()
+    fused = open_fleet(simulator, episodes=2, batch=4, learner="fused")
+    plain = open_fleet(simulator, episodes=2, batch=4, learner="torch")
+    assert fused.train(1) == plain.train(1)
+    moved = np.abs(plain.models - plain.initial_model).mean()
+    assert np.abs(fused.models - plain.models).mean() < 0.01 * moved
 
 
 def test_the_replay_keeps_the_latest():
-    replay, rng = Replay(4, 2, 2), np.random.default_rng(0)
+    replay = Replay(4, 2, 2)
+    rng = np.random.default_rng(0)
     for first in (0, 3):
         replay.add(random_transitions(rng, 3, 2, 2)._replace(rewards=np.arange(first, first + 3)))
     assert set(replay.at(np.arange(len(replay))).rewards) == {2, 3, 4, 5}
 
 
-def test_the_network_and_the_schedule_are_the_papers(paper):
+def test_the_network_and_the_schedule_are_cpqs(paper):
     assert Routing().parameters(paper.roads) == 29_653
     assert [Routing().exploration(round_, 100) for round_ in (1, 41, 81, 100)] == pytest.approx(
         [1, 0.525, 0.05, 0.05]
@@ -102,25 +114,32 @@ def open_fleet(simulator, **settings):
     )
 
 
-def transitions_of(fleet, roads, names, times_s, **trip):
-    """The last name is the edge that was chosen last, and was entered only if it has a time."""
+def transitions_of(fleet, roads, names, times_s, cut_off_s=None):
+    """Return the transitions of a trip along these edges. The last one was entered only if it has a time.
+
+    The state at the n-th decision is filled with n.
+    """
     edges = [roads.edges.index(name) for name in names]
     actions = [roads.turns[edge].index(following) for edge, following in pairwise(edges)]
-    seen, last = [np.full(94, at) for at in range(len(actions))], np.full(94, len(actions))
-    memory = Memory(
-        len(actions), list(range(len(actions))), seen, actions, last if "ended_s" in trip else None
-    )
-    return fleet.transitions(Trip(0, edges, times_s, **trip), memory)
+    places = list(range(len(actions)))
+    memory = Memory(len(actions), places, [np.full(94, place) for place in places], actions)
+    trip = Trip(0, edges, times_s)
+    if cut_off_s is not None:
+        trip.ended_s = cut_off_s
+        memory.last_state = np.full(94, len(actions))
+    return fleet.transitions(trip, memory)
 
 
 def test_rewards_are_time_and_revisits_and_only_arrival_is_terminal(simulate):
     simulator = simulate(vehicles=5)
-    fleet, roads = open_fleet(simulator), simulator.scenario.roads
+    fleet = open_fleet(simulator)
+    roads = simulator.scenario.roads
     arrived = transitions_of(fleet, roads, ["E8", "E9", "E15"], [0, 30, 42])
-    assert (arrived.rewards.tolist(), arrived.discounts.tolist()) == ([-0.3, -0.12], [0.99, 0])
+    assert arrived.rewards.tolist() == [-0.3, -0.12]
+    assert arrived.discounts.tolist() == [0.99, 0]
 
     circling = ["E1", "E4", "-E2"] * 2 + ["E1", "E11"]
-    cut_off = transitions_of(fleet, roads, circling, list(range(0, 70, 10)), ended_s=100)
+    cut_off = transitions_of(fleet, roads, circling, list(range(0, 70, 10)), cut_off_s=100)
     assert cut_off.rewards.tolist() == pytest.approx([-0.1, -0.1, -0.3, -0.3, -0.3, -0.6, -0.4])
     assert set(cut_off.discounts) == {0.99}
     np.testing.assert_array_equal(cut_off.next_states, cut_off.states + 1)

@@ -9,19 +9,22 @@ from fleetveil.traffic import drivers
 from fleetveil.traffic.demand import Demand, assign_origins, evaluation_demands
 from fleetveil.traffic.episode import Episode, Outcome, summarise
 from fleetveil.traffic.roads import NETWORK
-from fleetveil.traffic.scenario import ScenarioSettings
+from fleetveil.traffic.scenario import ScenarioSettings, preview
 
 
-def test_the_map_is_the_papers(paper):
+def test_the_map_is_fldqns(paper):
     roads = paper.roads
-    assert (len(roads.edges), sum(map(len, roads.turns)), max(map(len, roads.turns))) == (30, 77, 3)
+    assert len(roads.edges) == 30
+    assert sum(map(len, roads.turns)) == 77
+    assert max(map(len, roads.turns)) == 3
     assert round(sum(roads.length_m)) == 5374
     assert paper.rsus == [(300, 100)]
 
 
 def test_turns_into_a_dead_end_are_closed(simulate):
     scenario = simulate(destination="E0", origins=["E9"]).scenario
-    roads, edge = scenario.roads, scenario.roads.edges.index("E9")
+    roads = scenario.roads
+    edge = roads.edges.index("E9")
     assert {roads.edges[roads.turns[edge][turn]] for turn in scenario.open_turns[edge]} == {"E14", "-E12"}
 
 
@@ -35,9 +38,9 @@ def test_baselines_arrive_and_beat_wandering(simulate):
     simulator = simulate()
     found = drivers.baselines(simulator)
     wandering = drivers.evaluate(simulator, drivers.RandomTurns(simulator.scenario, np.random.default_rng(0)))
-    for figures in found.values():
-        assert figures["arrival_rate"] == 1
-        assert 0 < figures["waiting_time_s"] < figures["time_loss_s"] < figures["travel_time_s"] < 160
+    for metrics in found.values():
+        assert metrics["arrival_rate"] == 1
+        assert 0 < metrics["waiting_time_s"] < metrics["time_loss_s"] < metrics["travel_time_s"] < 160
     assert found["fastest_path"] != found["sumo_rerouting"]
     assert wandering["travel_time_s"] > 300
 
@@ -58,7 +61,8 @@ def test_asking_after_every_vehicle_every_second_changes_nothing(simulate):
         driver = drivers.RandomTurns(simulator.scenario, np.random.default_rng(0))
         return Episode(simulator, evaluation_demands(simulator.scenario)[0], driver).run()
 
-    sparing, simulator = trips(simulate(vehicles=5)), simulate(vehicles=5)
+    sparing = trips(simulate(vehicles=5))
+    simulator = simulate(vehicles=5)
     simulator.scenario.least_crossing_s = [1] * 30
     assert trips(simulator) == sparing
 
@@ -67,10 +71,10 @@ def test_failed_trips_are_told_apart_and_charged_the_limit(simulate):
     simulator = simulate(origins=["E0"], trip_limit_s=20, departure_window_s=1)
     scenario = simulator.scenario
     trips = Episode(simulator, evaluation_demands(scenario)[0], drivers.FastestPath(scenario)).run()
-    figures = summarise(trips, 20)
+    metrics = summarise(trips, 20)
     assert {trip.outcome for trip in trips} == {Outcome.TIMED_OUT, Outcome.NEVER_INSERTED}
-    assert (figures["travel_time_s"], figures["arrival_rate"]) == (20, 0)
-    assert figures["never_inserted"] == sum(not trip.edges for trip in trips) > 30
+    assert (metrics["travel_time_s"], metrics["arrival_rate"]) == (20, 0)
+    assert metrics["never_inserted"] == sum(not trip.edges for trip in trips) > 30
 
 
 def test_a_teleported_vehicle_does_not_arrive(simulate, monkeypatch):
@@ -78,11 +82,11 @@ def test_a_teleported_vehicle_does_not_arrive(simulate, monkeypatch):
     load = simulator.load
     monkeypatch.setattr(simulator, "load", lambda demand, options: load(demand, ["--time-to-teleport", "4"]))
     scenario = simulator.scenario
-    figures = summarise(
+    metrics = summarise(
         Episode(simulator, evaluation_demands(scenario)[0], drivers.FastestPath(scenario)).run(), 600
     )
-    assert figures["teleported"] > 0
-    assert figures["arrival_rate"] == pytest.approx(1 - figures["teleported"] / 50)
+    assert metrics["teleported"] > 0
+    assert metrics["arrival_rate"] == pytest.approx(1 - metrics["teleported"] / 50)
 
 
 def test_trajectories_follow_the_trip(simulate):
@@ -91,15 +95,18 @@ def test_trajectories_follow_the_trip(simulate):
     episode = Episode(
         simulator, Demand("training-0.rou.xml", scenario.origins[:1], [210], 1), drivers.FastestPath(scenario)
     )
-    tracked, [trip] = episode.track(), episode.trips
+    tracked = episode.track()
+    [trip] = episode.trips
     on_road = np.flatnonzero(~np.isnan(tracked.xy_m[:, 0, 0]))
     assert (tracked.start_s + on_road).tolist() == list(range(trip.entered_s[0], trip.ended_s))
     assert tracked.xy_m[on_road[[0, -1]], 0] == pytest.approx(np.array([[5, 0], [715, 100]]), abs=15)
 
 
 def test_a_network_file_serves_as_a_map_and_a_wrong_one_is_named(paper, tmp_path):
-    (packed := tmp_path / "town.net.xml.gz").write_bytes(gzip.compress((paper.folder / NETWORK).read_bytes()))
-    ScenarioSettings(map=str(packed)).check()
-    (wrong := tmp_path / "notes.txt").write_text("no XML here")
+    packed = tmp_path / "town.net.xml.gz"
+    packed.write_bytes(gzip.compress((paper.folder / NETWORK).read_bytes()))
+    assert preview(str(packed)) == paper.roads
+    wrong = tmp_path / "notes.txt"
+    wrong.write_text("no XML here")
     with pytest.raises(InputError, match=r"notes\.txt is not whole, well-formed XML"):
         ScenarioSettings(map=str(wrong)).check()

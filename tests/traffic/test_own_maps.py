@@ -1,5 +1,6 @@
 import gzip
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -33,23 +34,28 @@ def scenario_of(folder, *overrides):
 @pytest.fixture(scope="module")
 def town(tmp_path_factory):
     folder = tmp_path_factory.mktemp("Città vecchia")
-    (path := folder / "città, centro.osm.gz").write_bytes(gzip.compress(extract().encode()))
+    path = folder / "città, centro.osm.gz"
+    path.write_bytes(gzip.compress(extract().encode()))
     return (path, *scenario_of(folder, f"scenario.map={path}"))
 
 
 def test_an_extract_needs_no_other_key(town):
     _, config, scenario = town
     roads = scenario.roads
-    assert min(roads.length_m) < 10 < 100 < scenario.lookahead_m and max(roads.lanes) == 2
+    assert min(roads.length_m) < 10
+    assert max(roads.lanes) == 2
+    assert scenario.lookahead_m > 100
     assert any(0 < lanes < 1 for turns in roads.green_lanes for lanes in turns)
     assert np.isinf(scenario.free_flow_s).any()  # The island.
-    assert len(scenario.origins) == 5 and np.isfinite(np.take(scenario.free_flow_s, scenario.origins)).all()
-    assert (config.task.observation, config.task.parameters(roads)) == ("turns", config.task.parameters(None))
+    assert len(scenario.origins) == 5
+    assert np.isfinite(np.take(scenario.free_flow_s, scenario.origins)).all()
+    assert config.task.observation == "turns"
+    assert config.task.parameters(roads) == 1764  # 17 inputs, two layers of 32, and 4 outputs.
 
 
 @pytest.mark.parametrize("exploring", [False, True])
 def test_turns_are_settled_in_time_on_short_edges_and_several_lanes(town, exploring):
-    scenario = town[2]
+    _, _, scenario = town
     driver = (
         drivers.RandomTurns(scenario, np.random.default_rng(0))
         if exploring
@@ -60,9 +66,10 @@ def test_turns_are_settled_in_time_on_short_edges_and_several_lanes(town, explor
     outcomes = Counter(trip.outcome for trip in trips)
     assert set(outcomes) <= ({Outcome.ARRIVED, Outcome.TIMED_OUT} if exploring else {Outcome.ARRIVED})
     for trip in trips:
-        assert all(b in scenario.roads.turns[a] for a, b in zip(trip.route, trip.route[1:], strict=False))
+        assert all(following in scenario.roads.turns[edge] for edge, following in pairwise(trip.route))
         assert trip.entered_s == sorted(trip.entered_s)
-        assert (trip.outcome is Outcome.ARRIVED) <= (trip.edges[-1] == scenario.destination)
+        if trip.outcome is Outcome.ARRIVED:
+            assert trip.edges[-1] == scenario.destination
 
 
 def test_the_fleet_learns_the_town_from_its_turns(town):
@@ -75,10 +82,8 @@ def test_the_fleet_learns_the_town_from_its_turns(town):
             mean = fleet.models.mean(axis=0)
             for client in range(10):
                 fleet.adopt(client, mean)
-        learned, fastest = (
-            fleet.evaluate(fleet.models),
-            drivers.evaluate(simulator, drivers.FastestPath(scenario)),
-        )
+        learned = fleet.evaluate(fleet.models)
+        fastest = drivers.evaluate(simulator, drivers.FastestPath(scenario))
     assert learned["arrival_rate"] >= 0.9
     assert learned["travel_time_s"] < min(1.25 * fastest["travel_time_s"], 0.7 * untrained["travel_time_s"])
     assert Routing(observation="turns").observer(scenario.roads, scenario.destination).probes().shape[1] == 17
@@ -88,16 +93,16 @@ def test_own_demand_drives_in_the_background_from_its_first_departure(town, tmp_
     path, _, scenario = town
     start, end = (scenario.roads.edges[edge] for edge in (scenario.origins[0], scenario.destination))
     flow = f'<flow id="fleet" type="van" from="{start}" to="{end}" begin="25200" end="25400" number="20"/>'
-    (demand := tmp_path / "rush hour.rou.xml").write_text(
-        f'<routes><vType id="van" length="7"/>{flow}</routes>'
-    )
+    demand = tmp_path / "rush hour.rou.xml"
+    demand.write_text(f'<routes><vType id="van" length="7"/>{flow}</routes>')
     _, own = scenario_of(tmp_path, f"scenario.map={path}", f"scenario.demand={demand}")
     with Simulator(own) as simulator:
         sumo = simulator.load(evaluation_demands(own)[0])
         sumo.simulation.step(15)
         assert [sumo.vehicle.getLength(name) for name in sumo.vehicle.getIDList()] == [7, 7]
     for text, message in [(flow.replace(start, "nowhere"), "does not fit the map"), ("", "holds no vehicle")]:
-        (wrong := tmp_path / f"{len(text)}.xml").write_text(f'<routes><vType id="van"/>{text}</routes>')
+        wrong = tmp_path / f"{len(text)}.xml"
+        wrong.write_text(f'<routes><vType id="van"/>{text}</routes>')
         with pytest.raises(InputError, match=message):
             Plan.make("cell", [f"scenario.map={path}", f"scenario.demand={wrong}"])
 
@@ -136,7 +141,8 @@ def test_reachability_is_judged_on_the_lanes_that_cars_may_use(tmp_path):
 )
 def test_a_wrong_map_is_named(tmp_path, monkeypatch, content, message):
     monkeypatch.setattr(limits, "MAP_BYTES", 100_000)
-    (path := tmp_path / "town.xml").write_bytes(content)
+    path = tmp_path / "town.xml"
+    path.write_bytes(content)
     with pytest.raises(InputError, match=message):
         preview(str(path))
 
