@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from fleetveil.crypto.signatures import NAMES, SigningKey, backends, scheme
+from fleetveil.crypto.signature_scheme import SigningKey
+from fleetveil.crypto.signatures import NAMES, backends, scheme
 from fleetveil.experiment.schema import BUNDLED
 
 # Sizes of the public key and of the signature on the link.
@@ -24,7 +25,7 @@ SIZES = {
 }
 
 
-@pytest.fixture(params=["wheels", "liboqs"])
+@pytest.fixture(params=["portable", "liboqs"])
 def offered(request):
     return backends()[request.param] or pytest.skip("liboqs is not installed; set OQS_INSTALL_PATH")
 
@@ -61,8 +62,8 @@ def test_each_back_end_verifies_liboqs_signatures(offered):
         assert not verify(public, b"another message", signature)
 
 
-def test_the_wheels_offer_everything_but_falcon():
-    assert set(NAMES) - set(backends()["wheels"]) == {"Falcon-512"}
+def test_the_portable_back_end_offers_everything_but_falcon():
+    assert set(NAMES) - set(backends()["portable"]) == {"Falcon-512"}
 
 
 def test_padding_signs_again_when_a_signature_is_too_long():
@@ -99,7 +100,7 @@ def test_the_microbenchmark_is_a_workflow_target(tmp_path):
     rows = {
         row["scheme"]: row for row in csv.DictReader((tmp_path / "signatures.csv").read_text().splitlines())
     }
-    assert set(rows) >= set(backends()["wheels"])
+    assert set(rows) >= set(backends()["portable"])
     assert float(rows["SLH-DSA-SHA2-128f"]["signature_bytes"]) == 17_088
     assert all(float(row["sign_ms"]) > 0 for row in rows.values())
     assert not (tmp_path / "sweeps").exists()

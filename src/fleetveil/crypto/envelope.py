@@ -1,24 +1,26 @@
 """The signed object that crosses the link: header ‖ payload ‖ signature over both (CPQ eq. 28)."""
 
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
-from fleetveil.crypto.signatures import Scheme, SigningKey
+from fleetveil.crypto.signature_scheme import Scheme, SigningKey, Verify
 
 _MAGIC = b"FV\x01"
 _HEADER = struct.Struct("!3sBBHIii")
 
 
 class Direction(IntEnum):
+    """The way in which an object travels, as seen from the vehicles."""
+
     DOWN = 0
     UP = 1
     RELAY = 2  # From vehicle to vehicle, stored and forwarded by the RSU.
 
 
 class Context(NamedTuple):
-    """Where an object belongs. The receiver states what it expects, and trusts no header."""
+    """The place where an object belongs. The receiver states what it expects, and trusts no header."""
 
     direction: Direction
     phase: int
@@ -32,43 +34,49 @@ class Context(NamedTuple):
 
 
 class Rejected(Exception):
-    """An object to drop and count. The argument is the reason, in one word."""
+    """An object must be dropped and counted. The argument is the reason, in one word."""
 
 
 def overhead_bytes(scheme: Scheme) -> int:
+    """Return the bytes that the header and the signature add to a payload."""
     return _HEADER.size + scheme.signature_bytes
 
 
 def seal(key: SigningKey, context: Context, payload: bytes) -> bytes:
+    """Return the payload between its header and its signature."""
     signed = context.header() + payload
     return signed + key.sign(signed)
 
 
 class Verifier:
-    """One party's door. It opens each authentic object once, and only in its own context."""
+    """The receiving side of one party. It opens each authentic object once, and only in its own context."""
 
     def __init__(
         self,
-        verify: Callable[[bytes, bytes, bytes], bool],
+        verify: Verify,
         signature_bytes: int,
         public_keys: Mapping[int, bytes],
     ) -> None:
-        self._verify, self._signature_bytes = verify, signature_bytes
+        self._verify = verify
+        self._signature_bytes = signature_bytes
         self._public_keys = public_keys
         self._round = 0
         self._opened: set[Context] = set()
 
     def open(self, expected: Context, sealed: bytes) -> bytes:
+        """Return the payload of a sealed object, or raise `Rejected`."""
         if len(sealed) < _HEADER.size + self._signature_bytes:
             raise Rejected("malformed")
-        signed, signature = sealed[: -self._signature_bytes], sealed[-self._signature_bytes :]
+        signed = sealed[: -self._signature_bytes]
+        signature = sealed[-self._signature_bytes :]
         _, *fields = _HEADER.unpack_from(signed)
         claimed = Context(*fields)
         public = self._public_keys.get(claimed.sender)
         if public is None or not self._verify(public, signed, signature):
             raise Rejected("forged")
         if expected.round > self._round:
-            self._round, self._opened = expected.round, set()
+            self._round = expected.round
+            self._opened = set()
         if claimed.round < self._round or claimed in self._opened:
             raise Rejected("replayed")
         if not signed.startswith(expected.header()):

@@ -15,11 +15,14 @@ from fleetveil.crypto.envelope import Rejected
 
 # Each wrapping key is fresh from one encapsulation and used once, so a constant nonce is safe.
 _NONCE = bytes(12)
-KEY_BYTES, TAG_BYTES = 32, 16
+KEY_BYTES = 32
+TAG_BYTES = 16
 
 
 @dataclass(frozen=True)
 class KemKeys:
+    """One party's pair of ML-KEM-512 keys."""
+
     public: bytes
     secret: bytes = field(repr=False)
 
@@ -30,32 +33,33 @@ class KemKeys:
 
 
 def derive(secret: bytes, purpose: str, context: bytes, length: int = KEY_BYTES) -> bytes:
-    """A key for one purpose, by HKDF-SHA256."""
+    """Return a key for one purpose, derived by HKDF-SHA256."""
     info = b"fleetveil/" + purpose.encode() + b"\0" + context
     return HKDF(hashes.SHA256(), length=length, salt=None, info=info).derive(secret)
 
 
 def wrap(secret: bytes, public: bytes, context: bytes) -> bytes:
-    """Encrypts a secret for the holder of an ML-KEM key, bound to a context (CPQ Appendix K, KEY)."""
+    """Encrypt a secret for the holder of an ML-KEM key, bound to a context (CPQ Appendix K, KEY)."""
     capsule, shared = ml_kem_512.encaps(public)
     cipher = ChaCha20Poly1305(derive(bytes(shared), "wrap", context))
     return bytes(capsule) + cipher.encrypt(_NONCE, secret, context)
 
 
 def unwrap(wrapped: bytes, keys: KemKeys, context: bytes) -> bytes:
-    split = ml_kem_512.CIPHERTEXT_SIZE
-    if len(wrapped) <= split:
+    """Return the secret that `wrap` encrypted for these keys and this context, or raise `Rejected`."""
+    capsule_bytes = ml_kem_512.CIPHERTEXT_SIZE
+    if len(wrapped) <= capsule_bytes:
         raise Rejected("malformed")
-    shared = ml_kem_512.decaps(keys.secret, wrapped[:split])
+    shared = ml_kem_512.decaps(keys.secret, wrapped[:capsule_bytes])
+    cipher = ChaCha20Poly1305(derive(bytes(shared), "wrap", context))
     try:
-        return ChaCha20Poly1305(derive(bytes(shared), "wrap", context)).decrypt(
-            _NONCE, wrapped[split:], context
-        )
+        return cipher.decrypt(_NONCE, wrapped[capsule_bytes:], context)
     except InvalidTag:
         raise Rejected("malformed") from None
 
 
 def wrapped_bytes(secret_bytes: int) -> int:
+    """Return the size of a secret after `wrap`."""
     return int(ml_kem_512.CIPHERTEXT_SIZE) + secret_bytes + TAG_BYTES
 
 
@@ -64,11 +68,12 @@ def _nonce(round_: int, index: int) -> bytes:
 
 
 def encrypt(key: bytes, round_: int, index: int, plain: bytes) -> bytes:
-    """ChaCha20-Poly1305. A key must encrypt only once for each round and index."""
+    """Encrypt with ChaCha20-Poly1305. A key must encrypt only once for each round and index."""
     return ChaCha20Poly1305(key).encrypt(_nonce(round_, index), plain, None)
 
 
 def decrypt(key: bytes, round_: int, index: int, encrypted: bytes) -> bytes:
+    """Return the bytes that `encrypt` was given, or raise `Rejected`."""
     try:
         return ChaCha20Poly1305(key).decrypt(_nonce(round_, index), encrypted, None)
     except InvalidTag:
@@ -76,6 +81,7 @@ def decrypt(key: bytes, round_: int, index: int, encrypted: bytes) -> bytes:
 
 
 def key_stream(key: bytes, round_: int, index: int) -> CipherContext:
+    """Return a ChaCha20 cipher, which turns zeros into the key's stream for this round and index."""
     return Cipher(algorithms.ChaCha20(key, bytes(4) + _nonce(round_, index)), mode=None).encryptor()
 
 
@@ -86,8 +92,9 @@ class KeyStreams:
         self._ciphers = [key_stream(key, round_, index) for index in indices]
 
     def read(self, words: int) -> np.ndarray:
-        """The next words of each stream, a row each."""
-        rows, zeros = np.empty((len(self._ciphers), 8 * words), dtype=np.uint8), bytes(8 * words)
+        """Return the next words of each stream, as a row for each."""
+        rows = np.empty((len(self._ciphers), 8 * words), dtype=np.uint8)
+        zeros = bytes(8 * words)
         for cipher, row in zip(self._ciphers, rows, strict=True):
             cipher.update_into(zeros, row.data)
         return rows.view("<u8")

@@ -10,11 +10,11 @@ import importlib.metadata
 import io
 import os
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
-from fleetveil.crypto.signatures import Scheme, SigningKey
+from fleetveil.crypto.signature_scheme import Scheme, SigningKey
 
-_NAMES = {
+_LIBOQS_NAMES = {
     "ML-DSA-44": "ML-DSA-44",
     "Falcon-512": "Falcon-512",
     "SLH-DSA-SHA2-128f": "SLH_DSA_PURE_SHA2_128F",
@@ -24,16 +24,24 @@ _FALCON_BYTES = 666  # Falcon's own padded size. liboqs allows for 752, and sign
 
 
 def schemes() -> dict[str, Scheme]:
+    """Return this back end's schemes by name, or none if liboqs is not installed."""
     if not _is_installed():
         return {}
     with contextlib.redirect_stdout(io.StringIO()):  # It greets on standard output.
         import oqs
     enabled = oqs.get_enabled_sig_mechanisms()
-    return {name: _scheme(oqs, name, theirs) for name, theirs in _NAMES.items() if theirs in enabled}
+    return {
+        name: _scheme(oqs, name, exact_name)
+        for name, exact_name in _LIBOQS_NAMES.items()
+        if exact_name in enabled
+    }
 
 
 def _is_installed() -> bool:
-    """Looks where `oqs` will. The distribution's name is checked, since PyPI's `oqs` is unrelated."""
+    """Return whether liboqs loads from where `oqs` will look for it.
+
+    The distribution's name is checked too, since the package called `oqs` on PyPI is unrelated.
+    """
     try:
         importlib.metadata.version("liboqs-python")
     except importlib.metadata.PackageNotFoundError:
@@ -51,18 +59,23 @@ def _is_installed() -> bool:
     return False
 
 
-def _scheme(oqs: Any, name: str, theirs: str) -> Scheme:
+def _scheme(oqs: ModuleType, name: str, exact_name: str) -> Scheme:
     def generate() -> SigningKey:
-        signer = oqs.Signature(theirs)
+        signer = oqs.Signature(exact_name)
         return SigningKey(signer.generate_keypair(), signer.sign)
 
-    verifier, varies = oqs.Signature(theirs), name == "Falcon-512"
+    verifier = oqs.Signature(exact_name)
+
+    def verify(public: bytes, message: bytes, signature: bytes) -> bool:
+        return bool(verifier.verify(message, signature, public))
+
+    varies = name == "Falcon-512"
     return Scheme(
         name,
-        theirs,
+        exact_name,
         f"liboqs {oqs.oqs_version()}",
         _FALCON_BYTES if varies else verifier.length_signature,
         generate,
-        lambda public, message, signature: bool(verifier.verify(message, signature, public)),
+        verify,
         varies,
     )

@@ -1,8 +1,8 @@
-"""The signature back end that needs nothing but Python wheels."""
+"""The signature back end that works wherever fleetveil installs, as it needs only Python packages."""
 
 from collections.abc import Callable
 from importlib.metadata import version
-from typing import Any
+from types import ModuleType
 
 import py_fn_dsa
 from cryptography.exceptions import InvalidSignature
@@ -11,16 +11,17 @@ from cryptography.hazmat.primitives.asymmetric import ec, mldsa, padding, rsa, u
 from pqcrypto import InvalidSignatureError
 from pqcrypto.sign import slh_dsa_sha2_128f, slh_dsa_sha2_128s
 
-from fleetveil.crypto.signatures import Scheme, SigningKey
+from fleetveil.crypto.signature_scheme import Scheme, SigningKey
 
 Generate = Callable[[], SigningKey]
-Check = Callable[[bytes, bytes, bytes], Any]
+Check = Callable[[bytes, bytes, bytes], object]  # Takes a public key, a message and a signature.
 _RSA_EXPONENT = 65537
 _PSS = padding.PSS(padding.MGF1(hashes.SHA256()), padding.PSS.DIGEST_LENGTH)
 _ECDSA = ec.ECDSA(hashes.SHA256())
 
 
 def schemes() -> dict[str, Scheme]:
+    """Return this back end's schemes by name."""
     offered = [
         _scheme("ML-DSA-44", "ML-DSA-44 (FIPS 204)", "cryptography", 2420, _ml_dsa_key, _ml_dsa_check),
         _scheme("FN-DSA-512", "FN-DSA, logn 9", "py-fn-dsa", 666, _fn_dsa_key, _fn_dsa_check),
@@ -32,8 +33,10 @@ def schemes() -> dict[str, Scheme]:
     return {scheme.name: scheme for scheme in offered}
 
 
-def _scheme(name: str, exact_name: str, wheel: str, size: int, generate: Generate, check: Check) -> Scheme:
-    """`check` raises on a bad signature, as most of these libraries do, and what it returns means nothing."""
+def _scheme(
+    name: str, exact_name: str, package: str, signature_bytes: int, generate: Generate, check: Check
+) -> Scheme:
+    """Return a scheme whose library reports a bad signature by raising from `check`."""
 
     def verify(public: bytes, message: bytes, signature: bytes) -> bool:
         try:
@@ -42,7 +45,7 @@ def _scheme(name: str, exact_name: str, wheel: str, size: int, generate: Generat
             return False
         return True
 
-    return Scheme(name, exact_name, f"{wheel} {version(wheel)}", size, generate, verify)
+    return Scheme(name, exact_name, f"{package} {version(package)}", signature_bytes, generate, verify)
 
 
 def _ml_dsa_key() -> SigningKey:
@@ -64,7 +67,7 @@ def _fn_dsa_check(public: bytes, message: bytes, signature: bytes) -> None:
         raise InvalidSignature
 
 
-def _slh_dsa(name: str, module: Any) -> Scheme:
+def _slh_dsa(name: str, module: ModuleType) -> Scheme:
     def generate() -> SigningKey:
         public, secret = module.keygen()
         return SigningKey(bytes(public), lambda message: bytes(module.sign(secret, message)))
@@ -90,7 +93,8 @@ def _ecdsa_key() -> SigningKey:
     )
 
     def sign(message: bytes) -> bytes:
-        return b"".join(half.to_bytes(32) for half in utils.decode_dss_signature(key.sign(message, _ECDSA)))
+        r, s = utils.decode_dss_signature(key.sign(message, _ECDSA))
+        return r.to_bytes(32) + s.to_bytes(32)
 
     return SigningKey(point, sign)
 
