@@ -5,8 +5,10 @@ import pytest
 from scipy import stats
 
 from fleetveil.federation import rsu_log, transfers
-from fleetveil.privacy.mechanisms.flat import Ddg, Lattice, Skellam
+from fleetveil.privacy.mechanisms.ddg import Ddg
+from fleetveil.privacy.mechanisms.lattice import Lattice
 from fleetveil.privacy.mechanisms.psa import Psa
+from fleetveil.privacy.mechanisms.skellam import Skellam
 from fleetveil.privacy.protocol import RSU
 from fleetveil.privacy.secure import margins
 from tests.federation.summing import summing

@@ -11,8 +11,9 @@ from scipy.optimize import brentq
 from fleetveil.papers import psa_figures
 from fleetveil.privacy import accounting, rdp
 from fleetveil.privacy.events import Concentrated, GaussianNoise
-from fleetveil.privacy.mechanisms.flat import Ddg, Skellam
+from fleetveil.privacy.mechanisms.ddg import Ddg
 from fleetveil.privacy.mechanisms.psa import Psa
+from fleetveil.privacy.mechanisms.skellam import Skellam
 from fleetveil.privacy.protocol import Public
 from fleetveil.privacy.secure import design, digits, margins, noise, studies
 

@@ -10,10 +10,14 @@ from fleetveil.traffic.episode import Driver, Episode, Trajectories
 
 
 class Drives:
+    """The source of each exchange's drives, which depend only on the seed and the fleet's models."""
+
     def __init__(self, world: World, fleet: Fleet) -> None:
-        self._world, self._fleet = world, fleet
+        self._world = world
+        self._fleet = fleet
 
     def __call__(self, exchange: Exchange, number: int) -> Drive:
+        """Return the drive with this number of an exchange. Its traffic is simulated only if a link asks."""
         rng = stream(self._world.seed, f"drive {exchange.name}", exchange.round, number)
         radio_seed = simulator_seed(rng)
 
@@ -23,10 +27,14 @@ class Drives:
             scenario = simulator.scenario
             demand = random_demand(scenario, self._world.origins, rng)
             # Set-up must reach everyone. An untrained policy may never pass the RSU, nor may a fastest path
-            # on a small map, nor random turns on a large one.
-            unlearned: Driver = RandomTurns(scenario, rng) if number % 2 else FastestPath(scenario)
-            return Episode(
-                simulator, demand, self._fleet.driver(scenario) if exchange.round else unlearned
-            ).track()
+            # on a small map, nor random turns on a large one. So set-up's drives alternate between those two.
+            driver: Driver
+            if exchange.round > 0:
+                driver = self._fleet.driver(scenario)
+            elif number % 2 == 0:
+                driver = FastestPath(scenario)
+            else:
+                driver = RandomTurns(scenario, rng)
+            return Episode(simulator, demand, driver).track()
 
         return Drive(trajectories, exchange.round, radio_seed)

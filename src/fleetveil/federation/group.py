@@ -1,10 +1,9 @@
-"""Clients who share a global model."""
+"""Groups of clients, each of which shares a global model."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import Any
 
 import numpy as np
 
@@ -16,67 +15,85 @@ from fleetveil.streams import stream
 
 
 def sizes(clients: int, size: int | None) -> list[int]:
-    """Clients who are left over join groups, so that none is smaller than `size`."""
+    """Return each group's size. Clients who are left over join groups, so none is smaller than `size`."""
     count = clients // (size or clients)
-    return [clients // count + (at < clients % count) for at in range(count)]
+    smallest, left_over = divmod(clients, count)
+    return [smallest + 1 if group < left_over else smallest for group in range(count)]
 
 
 def split(clients: Sequence[int], size: int | None) -> list[tuple[int, ...]]:
-    """Neighbours in this order form the groups."""
+    """Return groups that consist of neighbours in this order of the clients."""
     ends = accumulate(sizes(len(clients), size), initial=0)
     return [tuple(sorted(clients[start:end])) for start, end in pairwise(ends)]
 
 
 def sampled(members: int, fraction: float) -> int:
+    """Return the number of a group's members that are invited to each round."""
     return max(math.ceil(fraction * members - 1e-9), 1)
 
 
 def public_seed(seed: int, group: int) -> int:
+    """Return the seed of the randomness that every party of this group knows."""
     return int(stream(seed, "public randomness", group).integers(2**63))
 
 
 @dataclass
 class Group:
+    """Clients who share a global model, with their RSU, their trustees and their server strategy."""
+
     number: int
     members: tuple[int, ...]
-    model: np.ndarray  # In full precision, so that steps smaller than the downlink's levels add up.
+    model: np.ndarray  # It is in full precision, so that steps smaller than the downlink's levels add up.
     server: Server
     rounds: int
     seed: int
     trustees: Sequence[int] = ()
-    counted: bool = False
+    counted: bool = False  # Whether cryptography is only counted, and not computed.
     model_bits: int = model_codec.FULL_BITS
 
     def __post_init__(self) -> None:
-        kem = {me: KemKeys.generate() for me in [*self.members, *self.trustees]}
-        keys, shared = {me: own.public for me, own in kem.items()}, public_seed(self.seed, self.number)
-        public = Public(self.number, self.members, len(self.model), self.rounds, keys, shared)
-        self.parties = {me: Party(me, public, self._stream(me, 0), kem=kem.get(me)) for me in [RSU, *kem]}
-        self.rsu, self.clients = self.parties[RSU], {me: self.parties[me] for me in self.members}
-        self.begin_round(0)
+        kem = {party: KemKeys.generate() for party in [*self.members, *self.trustees]}
+        public = Public(
+            group=self.number,
+            members=self.members,
+            parameters=len(self.model),
+            rounds=self.rounds,
+            kem_keys={party: keys.public for party, keys in kem.items()},
+            seed=public_seed(self.seed, self.number),
+        )
+        self.parties = {
+            party: Party(party, public, self._stream(party, 0), kem=kem.get(party)) for party in [RSU, *kem]
+        }
+        self.rsu = self.parties[RSU]
+        self.clients = {member: self.parties[member] for member in self.members}
 
     def begin_round(self, round_: int) -> None:
-        bypass: dict[int, Any] | None = {} if self.counted else None
-        for me, party in self.parties.items():
-            party.round, party.rng, party.bypass = round_, self._stream(me, round_), bypass
-            party.inbox, party.scratch, party.reached = {}, {}, ()
+        """Give each party this round's random stream, and clear what it held for the last round."""
+        for party in self.parties.values():
+            party.round = round_
+            party.rng = self._stream(party.me, round_)
+            party.inbox = {}
+            party.scratch = {}
+            party.reached = ()
 
     def model_payload(self) -> bytes:
+        """Return the global model as the downlink carries it."""
         return model_codec.encode(self.model, self.model_bits)
 
     def decoded(self, payload: bytes) -> np.ndarray:
+        """Return the model that a vehicle reads from the downlink's payload."""
         return model_codec.decode(payload, len(self.model), self.model_bits)
 
     def published(self) -> np.ndarray:
-        """The model as vehicles get it: what updates are clipped around, and what is tested."""
+        """Return the model as vehicles get it, which is what is tested and what updates are taken from."""
         return self.decoded(self.model_payload())
 
     def invite(self, round_: int, fraction: float) -> dict[int, None]:
-        """The round's sample of the members, as an ordered set."""
+        """Return the round's sample of the members, as an ordered set."""
         order = stream(self.seed, "sample", self.number, round_).permutation(self.members).tolist()
         return dict.fromkeys(sorted(order[: sampled(len(order), fraction)]))
 
-    def _stream(self, me: int, round_: int) -> np.random.Generator:
-        if me < 0:
-            return stream(self.seed, "mechanism at the roadside", self.number, -me, round_)
-        return stream(self.seed, "mechanism", me, round_)
+    def _stream(self, party: int, round_: int) -> np.random.Generator:
+        if party <= RSU:  # The RSU and the trustees have the same ids in every group.
+            return stream(self.seed, "mechanism at the roadside", self.number, -party, round_)
+        return stream(self.seed, "mechanism", party, round_)

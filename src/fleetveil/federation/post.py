@@ -1,17 +1,19 @@
-"""The signed link: seals letters, has the link carry them hop by hop, and opens what arrives."""
+"""The signed link: it seals letters, has the link carry them hop by hop, and opens what arrives."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fleetveil.crypto.envelope import Context, Direction, Rejected, Verifier, seal
-from fleetveil.crypto.signatures import Scheme
+from fleetveil.crypto.signature_scheme import Scheme
 from fleetveil.privacy.protocol import EVERYONE, FIRST_TRUSTEE, RSU
-from fleetveil.radio.link import Attempt, Carrier, Drive, Message
+from fleetveil.radio.link import Attempt, Carried, Carrier, Drive, Message
 
 
 class Letter(NamedTuple):
+    """A payload on its way between two parties of one group."""
+
     group: int
     sender: int
     recipient: int
@@ -23,13 +25,33 @@ class Exchange:
     """One phase of one round, for all groups at once. Set-up is round 0."""
 
     round: int
-    number: int
+    number: int  # The phase's position in the round. The model's is 0.
     name: str
     audience: Mapping[int, Collection[int]]  # The clients who take part, by group.
-    accept: Callable[[Letter], None]  # Gets each authentic letter at its recipient, and may reject it.
+    accept: Callable[[Letter], None]  # It gets each authentic letter at its recipient, and may reject it.
     drives: int = 1
     prompt: str | None = None  # The name of the RSU's letter, if each vehicle's own must wait for it.
-    acknowledged: set[int] = field(default_factory=set)  # Gets the vehicles that an RSU knows it reached.
+    acknowledged: set[int] = field(default_factory=set)  # The post adds those that an RSU knows it reached.
+
+
+class Transfer(NamedTuple):
+    """One attempt to move a sealed letter between a vehicle and an RSU: a row of `transfers.parquet`."""
+
+    round: int
+    phase: str
+    drive: int
+    group: int
+    vehicle: int
+    uplink: bool
+    bytes: int
+    delivered: bool
+    rejected: str | None  # The reason, if the receiver dropped what was delivered.
+    start_s: float | None
+    end_s: float | None
+    distance_m: float | None
+    latency_s: float | None
+    airtime_s: float | None
+    rsu: int | None
 
 
 @dataclass(eq=False, slots=True)
@@ -43,8 +65,14 @@ class _Hop:
     after: "_Hop | None" = None  # A relayed letter must first reach the RSU, and a prompt its vehicle.
     done: bool = False
 
+    @property
+    def is_ready(self) -> bool:
+        return self.after is None or self.after.done
+
 
 class Post:
+    """Every party's signing key and verifier, around the link that carries their letters."""
+
     def __init__(
         self,
         scheme: Scheme,
@@ -52,78 +80,130 @@ class Post:
         carrier: Carrier,
         drive: Callable[[Exchange, int], Drive],
     ) -> None:
-        self._carrier, self._drive = carrier, drive
+        self._carrier = carrier
+        self._drive = drive
         # Public keys are registered beforehand, over a channel that is assumed authentic (CPQ section 6.1).
         self._keys = {party: scheme.generate() for party in [RSU, *parties]}
         public_keys = {party: key.public for party, key in self._keys.items()}
         # The whole fleet checks the same model, and a check depends on nothing but its arguments.
         verify = lru_cache(maxsize=2)(scheme.verify)
-        self._doors = {party: Verifier(verify, scheme.signature_bytes, public_keys) for party in self._keys}
-        # Until the caller takes them: a row of `transfers.SCHEMA` for each attempt, and the trustees'
-        # traffic.
-        self.transfers: list[tuple[Any, ...]] = []
-        self.wired_bytes = 0
+        self._verifiers = {
+            party: Verifier(verify, scheme.signature_bytes, public_keys) for party in self._keys
+        }
+        self.transfers: list[Transfer] = []
+        self.wired_bytes = 0  # The traffic between the RSU and the trustees.
 
     def exchange(self, exchange: Exchange, letters: Iterable[Letter]) -> set[int]:
-        """Returns the vehicles with a hop that could have been made and was not."""
-        hops = [hop for letter in letters for hop in self._route(exchange, letter)]
+        """Deliver the letters, and return the vehicles with a hop that could have been made and was not."""
+        hops = []
+        for letter in letters:
+            hops += self._post(exchange, letter)
         if exchange.prompt:
             prompts = {hop.vehicle: hop for hop in hops if not hop.uplink}
             for hop in hops:
-                hop.after = prompts[hop.vehicle] if hop.uplink else None
+                if hop.uplink:
+                    hop.after = prompts[hop.vehicle]
         for drive in range(exchange.drives):
             if not hops:
                 break
             self._carry(exchange, drive, hops)
             hops = [hop for hop in hops if not hop.done]
-        return {hop.vehicle for hop in hops if hop.after is None or hop.after.done}
+        return {hop.vehicle for hop in hops if hop.is_ready}
 
-    def _route(self, exchange: Exchange, letter: Letter) -> list[_Hop]:
-        sender, recipient = letter.sender, letter.recipient
-        direction = Direction.DOWN if sender == RSU else Direction.UP if recipient == RSU else Direction.RELAY
-        context = Context(direction, exchange.number, letter.group, exchange.round, sender, recipient)
-        sealed = seal(self._keys[sender], context, letter.payload)
-        if min(sender, recipient) <= FIRST_TRUSTEE:
+    def take_transfers(self) -> list[Transfer]:
+        """Return the attempts since the last call, and start counting them and the wired bytes anew."""
+        taken = self.transfers
+        self.transfers = []
+        self.wired_bytes = 0
+        return taken
+
+    def _post(self, exchange: Exchange, letter: Letter) -> list[_Hop]:
+        """Seal a letter, and return its hops over the radio. One from or to a trustee arrives by wire."""
+        group, sender, recipient, payload = letter
+        context = Context(_direction(letter), exchange.number, group, exchange.round, sender, recipient)
+        sealed = seal(self._keys[sender], context, payload)
+        if sender <= FIRST_TRUSTEE or recipient <= FIRST_TRUSTEE:
             self.wired_bytes += len(sealed)
-            self._open(exchange, _Hop(context, recipient, recipient == RSU, sealed), sealed)
+            self._open(exchange, _Hop(context, recipient, uplink=recipient == RSU, sealed=sealed), sealed)
             return []
-        up = None if sender == RSU else _Hop(context, sender, True, sealed)
-        audience = exchange.audience[letter.group]
-        recipients = audience if recipient == EVERYONE else [recipient] if recipient in audience else []
-        down = [_Hop(context, vehicle, False, sealed, up) for vehicle in recipients if vehicle != sender]
-        return [up, *down] if up else down
+        hops = []
+        to_rsu = None
+        if sender != RSU:
+            to_rsu = _Hop(context, sender, uplink=True, sealed=sealed)
+            hops.append(to_rsu)
+        for vehicle in _receiving_vehicles(letter, exchange.audience[group]):
+            hops.append(_Hop(context, vehicle, uplink=False, sealed=sealed, after=to_rsu))
+        return hops
 
     def _carry(self, exchange: Exchange, drive: int, hops: list[_Hop]) -> None:
-        position = {hop: at for at, hop in enumerate(hops)}
-        messages = [
-            Message(
-                hop.vehicle, hop.uplink, hop.sealed, (position[hop.after],) if hop.after in position else ()
-            )
-            for hop in hops
-        ]
+        """Try these hops on one drive, and open what arrives."""
+        positions = {hop: at for at, hop in enumerate(hops)}
+        messages = []
+        for hop in hops:
+            waits_for = (positions[hop.after],) if hop.after in positions else ()
+            messages.append(Message(hop.vehicle, hop.uplink, hop.sealed, waits_for))
         carried = self._carrier(messages, self._drive(exchange, drive))
-        rejected = {}
+        rejections = {}
         for at, sealed in sorted(carried.delivered.items()):
             if not hops[at].uplink and at not in carried.unconfirmed:
                 exchange.acknowledged.add(hops[at].vehicle)
             try:
                 self._open(exchange, hops[at], sealed)
             except Rejected as reason:
-                rejected[at] = str(reason)
-        # A broadcast may be overheard in no attempt of the vehicle's own, and a rejection still counts.
-        overheard = rejected.keys() - {a.message for a in carried.attempts if a.delivered} if rejected else ()
-        for attempt in [*carried.attempts, *(Attempt(at, delivered=True) for at in sorted(overheard))]:
-            hop = hops[attempt.message]
-            dropped = rejected.get(attempt.message) if attempt.delivered else None
-            name = exchange.prompt if exchange.prompt and not hop.uplink else exchange.name
-            where = exchange.round, name, drive, hop.context.group, hop.vehicle, hop.uplink
-            self.transfers.append((*where, len(hop.sealed), attempt.delivered, dropped, *attempt[2:]))
+                rejections[at] = str(reason)
+        self._record(exchange, drive, hops, carried, rejections)
 
     def _open(self, exchange: Exchange, hop: _Hop, sealed: bytes) -> None:
-        if hop.after and not hop.after.done:
+        """Verify what arrived, and hand it to its recipient. Either step may raise `Rejected`."""
+        if not hop.is_ready:
             return  # What it waited for was dropped, so it was never sent.
-        context, receiver = hop.context, RSU if hop.uplink else hop.vehicle
-        payload = self._doors[receiver].open(context, sealed)
-        if not (hop.uplink and context.direction is Direction.RELAY):
+        context = hop.context
+        receiver = RSU if hop.uplink else hop.vehicle
+        payload = self._verifiers[receiver].open(context, sealed)
+        only_relayed = hop.uplink and context.direction is Direction.RELAY
+        if not only_relayed:
             exchange.accept(Letter(context.group, context.sender, receiver, payload))
         hop.done = True
+
+    def _record(
+        self, exchange: Exchange, drive: int, hops: list[_Hop], carried: Carried, rejections: dict[int, str]
+    ) -> None:
+        """Add a transfer for each attempt of this drive."""
+        # A broadcast may be overheard in no attempt of the vehicle's own, and a rejection still counts.
+        attempted = {attempt.message for attempt in carried.attempts if attempt.delivered}
+        overheard = [Attempt(at, delivered=True) for at in sorted(rejections) if at not in attempted]
+        for attempt in [*carried.attempts, *overheard]:
+            hop = hops[attempt.message]
+            self.transfers.append(
+                Transfer(
+                    exchange.round,
+                    exchange.prompt if exchange.prompt and not hop.uplink else exchange.name,
+                    drive,
+                    hop.context.group,
+                    hop.vehicle,
+                    hop.uplink,
+                    len(hop.sealed),
+                    attempt.delivered,
+                    rejections.get(attempt.message) if attempt.delivered else None,
+                    attempt.start_s,
+                    attempt.end_s,
+                    attempt.distance_m,
+                    attempt.latency_s,
+                    attempt.airtime_s,
+                    attempt.rsu,
+                )
+            )
+
+
+def _direction(letter: Letter) -> Direction:
+    if letter.sender == RSU:
+        return Direction.DOWN
+    if letter.recipient == RSU:
+        return Direction.UP
+    return Direction.RELAY
+
+
+def _receiving_vehicles(letter: Letter, audience: Collection[int]) -> list[int]:
+    """Return the vehicles to which the RSU must send or relay this letter."""
+    addressed = audience if letter.recipient == EVERYONE else [letter.recipient]
+    return [vehicle for vehicle in addressed if vehicle in audience and vehicle != letter.sender]

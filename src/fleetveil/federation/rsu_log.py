@@ -1,7 +1,7 @@
 """What the RSU saw, and nothing else: its own models, the payloads sent to it, and when it was in touch."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -25,31 +25,41 @@ ATTEMPT = np.dtype(
 
 @dataclass(frozen=True)
 class LoggedRound:
-    """One group's round."""
+    """One round of one group, as the RSU saw it."""
 
     round: int
     group: int
     members: tuple[int, ...]
-    model: np.ndarray  # As it was sent down.
+    model: np.ndarray  # The global model as it was sent down.
     inbox: dict[str, dict[int, bytes]]
     attempts: np.ndarray
-    state: dict[str, bytes] = field(default_factory=dict)  # The RSU's own, after the round.
+    state: dict[str, bytes] = field(default_factory=dict)  # The RSU's own state after the round.
     public_seed: int = 0
 
     def decode(self, mechanism: Mechanism, rounds: int) -> Estimate | None:
+        """Return the estimate that the RSU decoded in this round, in a run of so many rounds."""
         public = Public(self.group, self.members, len(self.model), rounds, seed=self.public_seed)
-        return mechanism.decode(
-            Party(RSU, public, np.random.default_rng(0), self.round, None, dict(self.state), self.inbox)
+        rsu = Party(
+            RSU, public, np.random.default_rng(0), self.round, state=dict(self.state), inbox=self.inbox
         )
+        return mechanism.decode(rsu)
 
 
 def write(folder: Path, rsu: Party, model: np.ndarray, transfers: pa.Table) -> None:
+    """Add the RSU's current round to the log in this folder."""
     group = rsu.public.group
-    letters = [(phase, *letter) for phase, inbox in rsu.inbox.items() for letter in inbox.items()]
-    own = transfers["group"].to_numpy() == group
-    attempts = np.empty(own.sum(), dtype=ATTEMPT)
+    phases = []
+    senders = []
+    payloads = []
+    for phase, letters in rsu.inbox.items():
+        for sender, payload in letters.items():
+            phases.append(phase)
+            senders.append(sender)
+            payloads.append(payload)
+    in_group = transfers["group"].to_numpy() == group
+    attempts = np.empty(in_group.sum(), dtype=ATTEMPT)
     for name in ATTEMPT.names or ():
-        attempts[name] = transfers[name].to_numpy()[own]
+        attempts[name] = transfers[name].to_numpy()[in_group]
     with replacing(folder / f"round-{rsu.round:06}-group-{group:04}.npz") as draft:
         np.savez(
             draft,
@@ -58,17 +68,17 @@ def write(folder: Path, rsu: Party, model: np.ndarray, transfers: pa.Table) -> N
             members=rsu.public.members,
             state=json.dumps(rsu.dump_state()),
             model=model,
-            phases=np.array([phase for phase, _, _ in letters], dtype=str),
-            senders=np.array([sender for _, sender, _ in letters], dtype=np.int32),
-            ends=np.cumsum([len(payload) for _, _, payload in letters], dtype=np.int64),
-            payloads=np.frombuffer(b"".join(payload for _, _, payload in letters), dtype=np.uint8),
+            phases=np.array(phases, dtype=str),
+            senders=np.array(senders, dtype=np.int32),
+            ends=np.cumsum([len(payload) for payload in payloads], dtype=np.int64),
+            payloads=np.frombuffer(b"".join(payloads), dtype=np.uint8),
             attempts=attempts,
         )
 
 
 @dataclass(frozen=True)
 class Log:
-    """Yields its rounds in order, and one at a time, since a full-precision log is large."""
+    """A log's rounds in order. They are read one at a time, since a full-precision log is large."""
 
     folder: Path
 
@@ -79,19 +89,18 @@ class Log:
 def _read(path: Path) -> LoggedRound:
     with np.load(path) as stored:
         inbox: dict[str, dict[int, bytes]] = {}
-        payloads: Sequence[np.ndarray] = np.split(stored["payloads"], stored["ends"])[:-1]
+        payloads = np.split(stored["payloads"], stored["ends"])[:-1]
         for phase, sender, payload in zip(stored["phases"], stored["senders"], payloads, strict=True):
             inbox.setdefault(str(phase), {})[int(sender)] = payload.tobytes()
         round_, group = stored["round_and_group"].tolist()
-        members = tuple(stored["members"].tolist())
-        state = {name: bytes.fromhex(value) for name, value in json.loads(str(stored["state"])).items()}
+        state = json.loads(str(stored["state"]))
         return LoggedRound(
-            round_,
-            group,
-            members,
-            stored["model"],
-            inbox,
-            stored["attempts"],
-            state,
-            int(stored["public_seed"]),
+            round=round_,
+            group=group,
+            members=tuple(stored["members"].tolist()),
+            model=stored["model"],
+            inbox=inbox,
+            attempts=stored["attempts"],
+            state={name: bytes.fromhex(value) for name, value in state.items()},
+            public_seed=int(stored["public_seed"]),
         )

@@ -1,12 +1,14 @@
-"""The table of transfer attempts, and the communication figures that derive from it."""
+"""The table of transfer attempts, and the communication metrics that derive from it."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TypedDict
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fleetveil.federation.loop import MODEL_PHASE
+from fleetveil.federation.phases import MODEL_PHASE
+from fleetveil.federation.post import Transfer
 from fleetveil.privacy.protocol import Upload
 
 SCHEMA = pa.schema(
@@ -20,50 +22,77 @@ SCHEMA = pa.schema(
         ("bytes", pa.int64()),
         ("delivered", pa.bool_()),
         ("rejected", pa.string()),
-        *((name, pa.float64()) for name in ("start_s", "end_s", "distance_m", "latency_s", "airtime_s")),
+        ("start_s", pa.float64()),
+        ("end_s", pa.float64()),
+        ("distance_m", pa.float64()),
+        ("latency_s", pa.float64()),
+        ("airtime_s", pa.float64()),
         ("rsu", pa.int32()),
     ]
 )
 
 
-def table(rows: list[tuple[Any, ...]]) -> pa.Table:
-    columns = list(zip(*rows, strict=True)) or [()] * len(SCHEMA)
-    return pa.table(
-        [pa.array(column, kind) for column, kind in zip(columns, SCHEMA.types, strict=True)], SCHEMA
-    )
+class Communication(TypedDict):
+    """The metrics of some attempts. Each is NaN where nothing was sent or timed."""
+
+    uploads_begun: int
+    uplink_delivery: float  # The share of uploads begun that the RSU verified.
+    uplink_attempt_success: float
+    uplink_latency_s: float
+    uplink_bytes: float
+    downlink_bytes: float
+    airtime_s: float
+    protocol_bytes: float  # These two are of all phases but the model's and the upload.
+    protocol_airtime_s: float
+    rejected: int
+
+
+def table(rows: Sequence[Transfer]) -> pa.Table:
+    """Return these attempts as a table."""
+    if not rows:
+        return SCHEMA.empty_table()
+    columns = zip(*rows, strict=True)
+    return pa.table(dict(zip(Transfer._fields, columns, strict=True)), SCHEMA)
 
 
 def in_phase(attempts: pa.Table, phase: str) -> np.ndarray:
+    """Return for each attempt whether it belongs to this phase."""
     return np.asarray(pc.equal(attempts["phase"], phase).to_numpy(), dtype=bool)
 
 
 def uploads_begun(attempts: pa.Table) -> np.ndarray:
-    """The vehicle of each. An upload that was cut short may still have been overheard, so it counts."""
-    pairs = attempts["round"].to_numpy().astype(np.int64) << 32 | attempts["vehicle"].to_numpy()
-    return np.asarray(np.unique(pairs[in_phase(attempts, Upload.name)]) & 0xFFFFFFFF)
+    """Return the vehicle of each upload begun. One cut short may have been overheard, so it counts."""
+    uploads = in_phase(attempts, Upload.name)
+    rounds = attempts["round"].to_numpy()[uploads]
+    vehicles = attempts["vehicle"].to_numpy()[uploads]
+    distinct = np.unique(np.column_stack([rounds, vehicles]), axis=0)
+    return distinct[:, 1]
 
 
-def communication(attempts: pa.Table) -> dict[str, float]:
-    """Pooled over the rounds that the attempts come from. NaN where nothing was sent or timed."""
-    uploads, models = in_phase(attempts, Upload.name), in_phase(attempts, MODEL_PHASE)
-    sizes, delivered, latencies_s, airtimes_s = (
-        attempts[name].to_numpy() for name in ("bytes", "delivered", "latency_s", "airtime_s")
-    )
+def communication(attempts: pa.Table) -> Communication:
+    """Return the metrics of these attempts, pooled over the rounds that they come from."""
+    sizes = attempts["bytes"].to_numpy()
+    delivered = attempts["delivered"].to_numpy()
+    latencies_s = attempts["latency_s"].to_numpy()
+    airtimes_s = attempts["airtime_s"].to_numpy()
+    uploads = in_phase(attempts, Upload.name)
+    models = in_phase(attempts, MODEL_PHASE)
+    others = ~uploads & ~models
     verified = uploads & delivered & attempts["rejected"].is_null().to_numpy()
-    begun, others = len(uploads_begun(attempts)), ~uploads & ~models
-    return {
-        "uploads_begun": begun,
-        "uplink_delivery": int(verified.sum()) / begun if begun else np.nan,
-        "uplink_attempt_success": _of(np.mean, delivered[uploads]),
-        "uplink_latency_s": _of(np.median, latencies_s[verified]),
-        "uplink_bytes": _of(np.mean, sizes[uploads]),
-        "downlink_bytes": _of(np.mean, sizes[models]),
-        "airtime_s": _of(np.sum, airtimes_s),
-        "protocol_bytes": _of(np.sum, sizes[others]),
-        "protocol_airtime_s": _of(np.sum, airtimes_s[others]),
-        "rejected": len(attempts) - attempts["rejected"].null_count,
-    }
+    begun = len(uploads_begun(attempts))
+    return Communication(
+        uploads_begun=begun,
+        uplink_delivery=int(verified.sum()) / begun if begun else np.nan,
+        uplink_attempt_success=_or_nan(np.mean, delivered[uploads]),
+        uplink_latency_s=_or_nan(np.median, latencies_s[verified]),
+        uplink_bytes=_or_nan(np.mean, sizes[uploads]),
+        downlink_bytes=_or_nan(np.mean, sizes[models]),
+        airtime_s=_or_nan(np.sum, airtimes_s),
+        protocol_bytes=_or_nan(np.sum, sizes[others]),
+        protocol_airtime_s=_or_nan(np.sum, airtimes_s[others]),
+        rejected=len(attempts) - attempts["rejected"].null_count,
+    )
 
 
-def _of(statistic: Any, values: np.ndarray) -> float:
+def _or_nan(statistic: Callable[[np.ndarray], float], values: np.ndarray) -> float:
     return float(statistic(values)) if len(values) else np.nan

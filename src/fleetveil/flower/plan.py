@@ -51,7 +51,7 @@ class PrivacyPlan:
         """
         return float(self.account(parameters, rounds)["eps_run"])
 
-    def account(self, parameters: int, rounds: int | None = None) -> dict[str, Any]:
+    def account(self, parameters: int, rounds: int | None = None) -> accounting.Account:
         """Every proven bound, as in a run's `privacy.json`. That includes those against a group member."""
         parameters = whole(parameters, "parameters", 1)
         rounds = whole(self._rounds if rounds is None else rounds, "rounds", 1)

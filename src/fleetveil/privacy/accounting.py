@@ -1,53 +1,84 @@
-"""From a mechanism's claim and the uploads begun to the figures that a report may print."""
+"""From a mechanism's claim and the uploads begun to the bounds that a report may print."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from decimal import ROUND_CEILING, Context, Decimal
 from functools import lru_cache
-from typing import Any
+from typing import Literal, NotRequired, TypedDict, cast
 
 from fleetveil.privacy import rdp
-from fleetveil.privacy.events import ADJACENCY, Claim, Event
+from fleetveil.privacy.events import ADJACENCY, Claim, Event, SumDesign
 from fleetveil.privacy.losses import Losses, compose
 
 MEANINGLESS_EPSILON = 20  # e²⁰ is half a billion: such a bound rules out no attack.
 
 
-@dataclass(frozen=True)
-class Bound:
+class Bound(TypedDict):
+    """One proven (ε, δ), with everything that a reader needs to interpret it."""
+
     epsilon: float
     delta: float | None
-    unit: str
+    unit: Literal["parameter", "upload", "run"]
     observer: str
     uploads: int
     method: str
-    adjacency: str = ADJACENCY
+    adjacency: str
+
+
+class Account(TypedDict):
+    """The accountant's part of `privacy.json`. Each bound's ε is repeated at the top, under its name."""
+
+    eps_parameter: float | None  # These three are None where nobody sees one client's parameter.
+    eps_pair: float | None
+    eps_peer: float | None
+    eps_upload: float
+    eps_upload_peer: float
+    eps_run: float
+    eps_run_peer: float
+    eps_run_zero_out: NotRequired[float]  # Each variant of a claim adds such a key.
+    eps_run_all_stages: NotRequired[float]
+    delta: float | None
+    rounds: int
+    uploads: int
+    note: str
+    design: SumDesign
+    rdp: dict[str, float]
+    bounds: dict[str, Bound]
 
 
 def epsilon_text(epsilon: float) -> str:
+    """Return an upper bound on ε as text, rounded up."""
     if math.isinf(epsilon):
         return "no bound"
-    return f"{math.ceil(epsilon):,}" if epsilon >= 1000 else f"{round_up(epsilon, 4):g}"
+    if epsilon >= 1000:
+        return f"{math.ceil(epsilon):,}"
+    return f"{round_up(epsilon, 4):g}"
 
 
 def lower_text(epsilon: float) -> str:
-    """A lower bound is rounded down."""
+    """Return a lower bound on ε as text, rounded down."""
     return f"{math.floor(epsilon * 1000) / 1000:g}"
 
 
 def round_up(epsilon: float, digits: int = 9) -> float:
-    """An ε to so many significant digits, never below its value."""
+    """Return an ε to so many significant digits, and never below its value."""
     if not math.isfinite(epsilon):
         return epsilon
     return float(Context(prec=digits, rounding=ROUND_CEILING).plus(Decimal(repr(epsilon))))
 
 
 def tight_epsilon(event: Event, uploads: int, delta: float) -> float:
-    """One pair dominates every upload, so its composition also covers inputs that are chosen adaptively."""
-    if (one := _losses(event)) is None:
+    """Return the ε of so many uploads by their privacy-loss distribution, or infinity if there is none.
+
+    One pair dominates every upload, so its composition also covers inputs that are chosen adaptively.
+    """
+    losses = _losses(event)
+    if losses is None:
         return math.inf
-    return (one if uploads == 1 else compose([(one, uploads)])).epsilon(delta)
+    if uploads != 1:
+        losses = compose([(losses, uploads)])
+    return losses.epsilon(delta)
 
 
 @lru_cache(maxsize=4)
@@ -56,7 +87,7 @@ def _losses(event: Event) -> Losses | None:
 
 
 def composed(claim: Claim, uploads: int) -> tuple[float, str]:
-    """The least proven ε of so many uploads against the RSU, and the method that gave it."""
+    """Return the least proven ε of so many uploads against the RSU, and the method that gave it."""
     if uploads == 0:
         return 0.0, "nothing was sent"
     if claim.upload is None or claim.delta is None:
@@ -68,61 +99,96 @@ def composed(claim: Claim, uploads: int) -> tuple[float, str]:
     )
 
 
-def account(claim: Claim, rounds: int, uploads: int) -> dict[str, Any]:
-    """The content of `privacy.json`, for the client who began `uploads` uploads in `rounds` rounds."""
-    bounds = {}
-    for name, epsilon, observer in [
-        ("eps_parameter", claim.eps_parameter, "sees this one output"),
-        ("eps_pair", claim.eps_pair, "sees this output and the other vehicles', and knows the pairing"),
-        ("eps_peer", claim.eps_peer, "a group member, who knows the shared value"),
-    ]:
-        if math.isnan(epsilon):
-            continue
-        method = "closed form" if math.isfinite(epsilon) else "no bound"
-        bounds[name] = Bound(round_up(epsilon), claim.delta_parameter, "parameter", observer, 1, method)
-    for unit, count in [("upload", 1), ("run", uploads)]:
-        for suffix, seen, observer in [
-            ("", claim, "the RSU, which sees every payload"),
-            (
-                "_peer",
-                replace(claim, upload=claim.upload_to_peer),
-                "a group member, or an RSU that one helps",
-            ),
-        ]:
-            epsilon, method = composed(seen, count)
-            bounds[f"eps_{unit}{suffix}"] = Bound(
-                round_up(epsilon), claim.delta, unit, observer, count, method
-            )
-    for name, variant in claim.variants.items():
-        epsilon, method = composed(replace(claim, upload=variant.upload), uploads)
-        bounds[f"eps_run_{name}"] = Bound(
-            round_up(epsilon), claim.delta, "run", variant.observer, uploads, method, variant.adjacency
-        )
-    conversions = {"classic": rdp.classic, "canonne_kamath_steinke": rdp.canonne_kamath_steinke}
-    by_rdp = {
-        f"eps_{unit}_{name}": round_up(rdp.epsilon(claim.upload, count, claim.delta, convert))
-        for unit, count in [("upload", 1), ("run", uploads)]
-        for name, convert in conversions.items()
-        if claim.upload and claim.delta
-    }
-    return {
-        **dict.fromkeys(("eps_parameter", "eps_pair", "eps_peer")),
-        **{name: bound.epsilon for name, bound in bounds.items()},
+def account(claim: Claim, rounds: int, uploads: int) -> Account:
+    """Return every bound for the client who began `uploads` uploads in `rounds` rounds."""
+    bounds = _parameter_bounds(claim) | _composed_bounds(claim, uploads)
+    unseen = {"eps_parameter": None, "eps_pair": None, "eps_peer": None}
+    details = {
         "delta": claim.delta,
         "rounds": rounds,
         "uploads": uploads,
         "note": claim.note,
         "design": dict(claim.design),
-        "rdp": by_rdp,
-        "bounds": {name: asdict(bound) for name, bound in bounds.items()},
+        "rdp": _rdp_epsilons(claim, uploads),
+        "bounds": bounds,
     }
+    return cast(Account, {**unseen, **_epsilons(bounds), **details})
 
 
-def worst(accounts: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """Of several groups' accounts, each figure's weakest."""
-    bounds = {
-        name: max((one["bounds"][name] for one in accounts), key=lambda b: b["epsilon"])
-        for name in accounts[0]["bounds"]
-    }
+def worst(accounts: Sequence[Account]) -> Account:
+    """Return an account that has the weakest of each bound among several groups' accounts."""
+    bounds = {}
+    for name in accounts[0]["bounds"]:
+        candidates = [one["bounds"][name] for one in accounts]
+        bounds[name] = max(candidates, key=lambda bound: bound["epsilon"])
     weakest = max(accounts, key=lambda one: one["eps_run"])
-    return weakest | {name: bound["epsilon"] for name, bound in bounds.items()} | {"bounds": bounds}
+    return cast(Account, {**weakest, **_epsilons(bounds), "bounds": bounds})
+
+
+def _epsilons(bounds: dict[str, Bound]) -> dict[str, float]:
+    return {name: bound["epsilon"] for name, bound in bounds.items()}
+
+
+def _parameter_bounds(claim: Claim) -> dict[str, Bound]:
+    """Return the bounds on one parameter, which the claim states outright."""
+    stated = [
+        ("eps_parameter", claim.eps_parameter, "sees this one output"),
+        ("eps_pair", claim.eps_pair, "sees this output and the other vehicles', and knows the pairing"),
+        ("eps_peer", claim.eps_peer, "a group member, who knows the shared value"),
+    ]
+    return {
+        name: Bound(
+            epsilon=round_up(epsilon),
+            delta=claim.delta_parameter,
+            unit="parameter",
+            observer=observer,
+            uploads=1,
+            method="closed form" if math.isfinite(epsilon) else "no bound",
+            adjacency=ADJACENCY,
+        )
+        for name, epsilon, observer in stated
+        if not math.isnan(epsilon)
+    }
+
+
+def _composed_bounds(claim: Claim, uploads: int) -> dict[str, Bound]:
+    """Return the bounds on one upload and on the run, for each observer and each variant of the claim."""
+
+    def bound(
+        event: Event | None, unit: Literal["upload", "run"], observer: str, adjacency: str = ADJACENCY
+    ) -> Bound:
+        count = uploads if unit == "run" else 1
+        epsilon, method = composed(replace(claim, upload=event), count)
+        return Bound(
+            epsilon=round_up(epsilon),
+            delta=claim.delta,
+            unit=unit,
+            observer=observer,
+            uploads=count,
+            method=method,
+            adjacency=adjacency,
+        )
+
+    rsu = "the RSU, which sees every payload"
+    peer = "a group member, or an RSU that one helps"
+    bounds = {
+        "eps_upload": bound(claim.upload, "upload", rsu),
+        "eps_upload_peer": bound(claim.upload_to_peer, "upload", peer),
+        "eps_run": bound(claim.upload, "run", rsu),
+        "eps_run_peer": bound(claim.upload_to_peer, "run", peer),
+    }
+    for name, variant in claim.variants.items():
+        bounds[f"eps_run_{name}"] = bound(variant.upload, "run", variant.observer, variant.adjacency)
+    return bounds
+
+
+def _rdp_epsilons(claim: Claim, uploads: int) -> dict[str, float]:
+    """Return the ε of an upload and of the run by RDP alone, under each conversion."""
+    if not claim.upload or not claim.delta:
+        return {}
+    conversions = {"classic": rdp.classic, "canonne_kamath_steinke": rdp.canonne_kamath_steinke}
+    epsilons = {}
+    for unit, count in [("upload", 1), ("run", uploads)]:
+        for name, convert in conversions.items():
+            epsilons[f"eps_{unit}_{name}"] = round_up(rdp.epsilon(claim.upload, count, claim.delta, convert))
+    return epsilons

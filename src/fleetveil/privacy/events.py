@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -227,6 +227,26 @@ class Variant:
     adjacency: str = ADJACENCY
 
 
+class StageDesign(TypedDict):
+    """One stage of a secure sum. Its sensitivity and noise are in the stage's own steps."""
+
+    layers: int
+    step: int
+    sensitivity_steps: float
+    noise_steps: float
+    tau: float | None  # τ of PSA eq. 30, which only discrete Gaussian noise has.
+    margin: int
+
+
+class SumDesign(TypedDict, total=False):
+    """The quantities from which a secure sum's noise was derived. It is empty for any other mechanism."""
+
+    honest_survivors: int
+    dimensions: int
+    payload_bits: float  # For each parameter.
+    stages: list[StageDesign]
+
+
 @dataclass(frozen=True)
 class Claim:
     """A mechanism's promise. What it leaves out has no bound."""
@@ -240,9 +260,7 @@ class Claim:
     note: str = ""
     upload_to_peer: Event | None = None  # The upload, as a group member who knows the shared values sees it.
     variants: Mapping[str, Variant] = field(default_factory=dict)  # Reported as `eps_run_NAME`.
-    design: Mapping[str, Any] = field(
-        default_factory=dict
-    )  # What the noise was derived from, for the record.
+    design: SumDesign = field(default_factory=lambda: SumDesign())
 
     @classmethod
     def independent(

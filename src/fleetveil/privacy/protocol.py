@@ -19,11 +19,12 @@ EVERYONE = -2  # As a recipient: every other client who takes part in the phase.
 FIRST_TRUSTEE = -3  # The others follow downwards.
 
 Letters = Mapping[int, bytes]  # Payloads by recipient when sent, by sender when received.
+FieldValues = dict[str, Any]  # Values of settings by their names, which each mechanism chooses.
 
 
 @dataclass(frozen=True)
 class Public:
-    """What every party of a group knows."""
+    """The facts that every party of a group knows."""
 
     group: int
     members: tuple[int, ...]
@@ -35,7 +36,7 @@ class Public:
 
 @dataclass
 class Party:
-    """All that a handler may touch: the own side of one client, one trustee or the RSU."""
+    """The own side of one client, one trustee or the RSU, which is all that a handler may touch."""
 
     me: int
     public: Public
@@ -46,18 +47,22 @@ class Party:
     inbox: dict[str, dict[int, bytes]] = field(default_factory=dict)  # This round's letters, by phase.
     scratch: dict[str, Any] = field(default_factory=dict)  # Lasts for this round.
     reached: tuple[int, ...] = ()  # At the RSU: the members whose radios acknowledged this round's model.
-    # Only where cryptography is counted: the group's shared stand-in for what masked payloads would carry.
-    bypass: dict[int, Any] | None = None
+
+    def letter_from_rsu(self, phase: str) -> bytes | None:
+        """Return the RSU's letter of this phase, if it arrived in this round."""
+        return self.inbox.get(phase, {}).get(RSU)
 
     def dump_state(self) -> dict[str, str]:
+        """Return the lasting state in a form that JSON can hold."""
         return {name: value.hex() for name, value in self.state.items()}
 
     def load_state(self, dumped: Mapping[str, str]) -> None:
+        """Replace the lasting state by one that `dump_state` returned."""
         self.state = {name: bytes.fromhex(value) for name, value in dumped.items()}
 
 
 def _accept(party: Party, sender: int, payload: bytes) -> None:
-    """Takes any authentic letter."""
+    """Accept any authentic letter."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +101,7 @@ class Upload:
 
 @dataclass(frozen=True)
 class Estimate:
-    """What the RSU decoded: a row for each sender, or a single row that is the mean of them all."""
+    """The updates that the RSU decoded: a row for each sender, or one row that is the mean of them all."""
 
     senders: tuple[int, ...]
     updates: np.ndarray
@@ -104,66 +109,76 @@ class Estimate:
 
 
 class Mechanism(Component):
-    """Offers `single_updates` if `decode` gives a row for each sender."""
+    """A way for clients to get their updates to the RSU, and the privacy that it promises.
+
+    It offers `single_updates` if `decode` gives a row for each sender.
+    """
 
     declared_metrics = MECHANISM_METRICS
 
     def setup_phases(self) -> Sequence[Phase]:
-        """Run once, in order. Each is repeated until all of its letters have arrived."""
+        """Return the phases that run once, in order. Each is repeated until all its letters have arrived."""
         return ()
 
     @abstractmethod
     def round_phases(self) -> Sequence[Phase | Upload]:
-        """Run in order, one drive each, among the clients who verified the round's model."""
+        """Return a round's phases, which run in order among the clients who verified the round's model."""
 
     @abstractmethod
     def decode(self, rsu: Party) -> Estimate | None:
-        """Reads the RSU's inbox. With None, the global model stays."""
+        """Return the estimate from the RSU's inbox, or None to leave the global model as it is."""
 
     @abstractmethod
     def claim(self, public: Public) -> Claim:
-        """What one upload releases."""
+        """Return the promise of what one upload releases."""
 
     def bound(self, update: np.ndarray) -> np.ndarray:
-        """The update after clipping: what the estimate aims at."""
+        """Return the update after clipping, which is what the estimate aims at."""
         return update
 
     def trustee_ids(self) -> Sequence[int]:
+        """Return the ids of the trustees that take part beside the clients and the RSU."""
         return ()
 
     def measure(self, rsu: Party, clients: Mapping[int, Party]) -> dict[str, float]:
-        """Figures for the round's row that only a simulation can know. They must not steer the run."""
+        """Return the round's metrics that only a simulation can know. They must not steer the run."""
         return {}
 
     def upload_bytes(self, public: Public) -> int:
-        """For the estimates of time and disk."""
+        """Return the size of one upload, for the estimates of time and disk."""
         return 4 * public.parameters
 
     def least_uploads(self, public: Public) -> int:
-        """That must arrive for `decode` to give anything."""
+        """Return the number of uploads that must arrive for `decode` to give anything."""
         return 1
 
-    def usual(self, turnout: float) -> dict[str, Any]:
-        """Defaults that depend on the share of the clients that can be counted on in a round."""
+    def usual(self, turnout: float) -> FieldValues:
+        """Return the defaults that depend on the share of clients that can be counted on in a round."""
         return {}
 
     @property
     def needs_calibration(self) -> bool:
+        """Return whether the noise can be chosen only once the model's size is known."""
         return False
 
-    def calibration(self, public: Public) -> dict[str, Any]:
-        """The fields to replace, once the model's size is known, so that the budget is met."""
+    def calibration(self, public: Public) -> FieldValues:
+        """Return the fields to replace, once the model's size is known, so that the budget is met."""
         return {}
 
     def with_fields(self, fields: Mapping[str, Any]) -> Self:
+        """Return a new mechanism with these fields replaced."""
         return self.model_validate(self.model_dump() | dict(fields))
 
-    def accounting_key(self) -> dict[str, Any]:
-        """What the accountant reads. It may be more than training does."""
+    def with_counted_cryptography(self) -> Self:
+        """Return this mechanism on back ends that send zeros in place of masks and pads, if it has any."""
+        return self
+
+    def accounting_key(self) -> FieldValues:
+        """Return the settings that the accountant reads, which may be more than training does."""
         return Component.key(self)
 
     def check(self, public: Public) -> None:
-        """Raises `InputError` at planning if the mechanism cannot serve this group."""
+        """Raise `InputError` at planning if the mechanism cannot serve this group."""
 
 
 class LocalMechanism(Mechanism):
@@ -174,45 +189,54 @@ class LocalMechanism(Mechanism):
     coordinatewise: ClassVar[bool] = True
 
     @abstractmethod
-    def payload_bytes(self, parameters: int) -> int: ...
+    def payload_bytes(self, parameters: int) -> int:
+        """Return the size of every payload for a model with this many parameters."""
 
     @abstractmethod
-    def encode(self, client: Party, update: np.ndarray) -> bytes: ...
+    def encode(self, client: Party, update: np.ndarray) -> bytes:
+        """Return the payload that the client sends for its update."""
 
     @abstractmethod
-    def reconstruct(self, public: Public, payload: bytes) -> np.ndarray: ...
+    def reconstruct(self, public: Public, payload: bytes) -> np.ndarray:
+        """Return the RSU's estimate of the update behind one payload."""
 
     def prompt(self) -> Prompt | None:
+        """Return the letter from the RSU that each client waits for before it uploads, if there is one."""
         return None
 
     def worst_inputs(self) -> tuple[float, float]:
-        """Two values of a parameter that are easiest to tell apart, for the audit."""
+        """Return the two values of a parameter that are easiest to tell apart, for the audit."""
         return -1.0, 1.0
 
     def by_exposure(self, members: Sequence[int]) -> list[int]:
-        """The members, starting with those whose privacy is weakest."""
+        """Return the members, starting with those whose privacy is weakest."""
         return list(members)
 
     def known_to_peer(self, peer: Party, target: int) -> np.ndarray | None:
-        """For each parameter, the shared value behind the target's output, as another member derives it."""
+        """Return each parameter's shared value behind the target's output, as another member derives it."""
         return None
 
     def upload_bytes(self, public: Public) -> int:
         return self.payload_bytes(public.parameters)
 
     def round_phases(self) -> Sequence[Phase | Upload]:
-        return (Upload(self._encode, self.check_payload, self.prompt()),)
+        return (Upload(self._encode_checked, self.check_payload, self.prompt()),)
 
     def decode(self, rsu: Party) -> Estimate | None:
         uploads = rsu.inbox.get(Upload.name)
         if not uploads:
             return None
         senders = tuple(sorted(uploads))
-        return Estimate(senders, np.stack([self.reconstruct(rsu.public, uploads[s]) for s in senders]))
+        updates = [self.reconstruct(rsu.public, uploads[sender]) for sender in senders]
+        return Estimate(senders, np.stack(updates))
 
-    def _encode(self, client: Party, update: np.ndarray) -> bytes:
-        """Or the RSU would drop every upload, and the untrained model would pass for a result."""
-        payload, size = self.encode(client, update), self.payload_bytes(len(update))
+    def _encode_checked(self, client: Party, update: np.ndarray) -> bytes:
+        """Encode, and refuse a payload of the wrong size.
+
+        Otherwise the RSU would drop every upload, and the untrained model would pass for a result.
+        """
+        payload = self.encode(client, update)
+        size = self.payload_bytes(len(update))
         if not isinstance(payload, bytes) or len(payload) != size:
             raise InputError(
                 f"mechanism={self.name}: encode must return bytes, as many as payload_bytes ({size})."
@@ -220,7 +244,7 @@ class LocalMechanism(Mechanism):
         return payload
 
     def check_payload(self, rsu: Party, sender: int, payload: bytes) -> None:
-        """Raises `Rejected` for one that `reconstruct` could not read."""
+        """Raise `Rejected` for a payload that `reconstruct` could not read."""
         if len(payload) != self.payload_bytes(rsu.public.parameters):
             raise Rejected("malformed")
 

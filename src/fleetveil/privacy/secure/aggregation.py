@@ -1,4 +1,4 @@
-"""Secure aggregation with dropouts (Bonawitz et al., 2017), on ML-KEM secrets and ChaCha20 masks.
+"""Secure aggregation with dropouts (Bonawitz et al., 2017): who sends what, and who refuses when.
 
 Set-up gives each pair of neighbours a secret. A round then has five exchanges:
 
@@ -8,266 +8,249 @@ Set-up gives each pair of neighbours a secret. A round then has five exchanges:
     survivors  down  Who uploaded, and the shares meant for the recipient
     unmask     up    For a survivor the share of its self mask, for a dropout that of its escrow key
 
-The RSU is honest but curious. Where cryptography is counted, every letter has its real size and every
-decision is the same, but payloads are zeros and the vectors go through `Party.bypass`.
+The RSU is honest but curious. This file has every decision and every letter's size. A back end fills the
+letters: `masked_sum.py` with real cryptography, and `counted.py` with zeros.
 """
 
-import struct
-from collections.abc import Collection, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import accumulate, compress, pairwise
+from itertools import compress
 
 import numpy as np
 
-from fleetveil.crypto import shamir
 from fleetveil.crypto.envelope import Rejected
-from fleetveil.crypto.keys import KEY_BYTES, TAG_BYTES, decrypt, derive, encrypt, unwrap, wrap, wrapped_bytes
-from fleetveil.crypto.masks import mask_sum
+from fleetveil.crypto.keys import KEY_BYTES, TAG_BYTES, wrapped_bytes
+from fleetveil.crypto.shamir import SHARE_BYTES
 from fleetveil.privacy.protocol import EVERYONE, RSU, Letters, Party, Upload
 from fleetveil.privacy.secure import packing
 from fleetveil.privacy.secure.graph import Graph
 
-_WRAP = wrapped_bytes(KEY_BYTES)
-_SHARE = shamir.SHARE_BYTES
-_PARCEL = 2 * _SHARE + TAG_BYTES
+WRAPPED_SECRET_BYTES = wrapped_bytes(KEY_BYTES)
+PARCEL_BYTES = 2 * SHARE_BYTES + TAG_BYTES  # A parcel is the two shares for one neighbour, encrypted.
 
 
 def piece(payload: bytes, at: int, size: int) -> bytes:
+    """Return the piece at this position of a payload that consists of pieces of one size."""
     return payload[at * size : (at + 1) * size]
 
 
 def to_bitmap(members: Sequence[int], chosen: Collection[int]) -> bytes:
+    """Return a bit for each member, which is set if the member is chosen."""
     return np.packbits([member in chosen for member in members]).tobytes()
 
 
 @dataclass(frozen=True, eq=False)
-class Aggregation:
-    """One group's protocol. A vector is (stages, dimensions), with a modulus for each stage."""
+class Aggregation(ABC):
+    """One group's protocol. A vector has a row for each stage, and each stage has its own modulus."""
 
     graph: Graph
-    threshold: int  # Shares that recover a secret.
+    threshold: int  # The number of shares that recover a secret.
     least_survivors: int
     colluders: int
     dimensions: int
-    moduli: tuple[int, ...]  # Powers of one radix, so that the largest is a multiple of each.
+    moduli: tuple[int, ...]  # They are powers of one radix, so the largest is a multiple of each.
+
+    # What a back end computes
+
+    @abstractmethod
+    def send_keys(self, client: Party) -> bytes:
+        """Return a new secret for each later neighbour, wrapped for that neighbour."""
+
+    @abstractmethod
+    def receive_keys(self, client: Party, payload: bytes) -> None:
+        """Store the secrets that the earlier neighbours sent."""
+
+    @abstractmethod
+    def _deal_shares(self, client: Party) -> bytes:
+        """Return a parcel for each neighbour, followed by the round's pair seeds under the escrow key."""
+
+    @abstractmethod
+    def _mask(self, client: Party, vector: np.ndarray, roster: Collection[int]) -> bytes:
+        """Return the payload that carries this vector."""
+
+    @abstractmethod
+    def _uploaded_vector(self, sender: int, payload: bytes) -> np.ndarray:
+        """Return what this upload adds to the masked sum."""
+
+    @abstractmethod
+    def _parcels_for(self, rsu: Party, recipient: int, senders: Collection[int]) -> bytes:
+        """Return the parcels that these senders addressed to the recipient."""
+
+    @abstractmethod
+    def _reveal_shares(self, client: Party, roster: bytes, survivors: bytes, parcels: bytes) -> bytes:
+        """Return one of the two shares in each parcel, as the bitmap of survivors decides."""
+
+    @abstractmethod
+    def _remove_masks(
+        self, rsu: Party, masked_sum: np.ndarray, helpers: Mapping[int, Collection[int]]
+    ) -> np.ndarray:
+        """Return the sum without its masks. `helpers` has the clients who revealed a share of each secret."""
+
+    # Sizes and layout
 
     @cached_property
-    def column(self) -> np.ndarray:
+    def moduli_column(self) -> np.ndarray:
+        """Return the moduli as a column, which broadcasts against a vector."""
         return np.array(self.moduli)[:, None]
 
     @cached_property
     def stage_bytes(self) -> list[int]:
+        """Return the size of each stage within an upload."""
         return [packing.packed_bytes(self.dimensions, modulus) for modulus in self.moduli]
 
     @cached_property
-    def _bitmap_bytes(self) -> int:
-        return (len(self.graph.members) + 7) // 8
+    def shares_bytes(self) -> int:
+        """Return the size of a client's letter in the `shares` phase."""
+        return self.graph.degree * (PARCEL_BYTES + KEY_BYTES) + TAG_BYTES
 
-    # Set-up
+    def keys_bytes(self, client: int) -> int:
+        """Return the size of this client's letter at set-up."""
+        return WRAPPED_SECRET_BYTES * len(self.graph.later_neighbours(client))
 
-    def keys_bytes(self, me: int) -> int:
-        return _WRAP * sum(other > me for other in self.graph.neighbours[me])
+    def pack(self, vector: np.ndarray) -> bytes:
+        """Return the bytes of a vector of residues, which may have only the first stages."""
+        return b"".join(map(packing.pack, vector, self.moduli))
 
-    def send_keys(self, client: Party) -> bytes:
-        me, wraps = client.me, []
-        if client.bypass is not None:
-            return bytes(self.keys_bytes(me))
-        for other in self.graph.neighbours[me]:
-            if other > me:
-                secret = client.state[f"pair {other}"] = client.rng.bytes(KEY_BYTES)
-                wraps.append(wrap(secret, client.public.kem_keys[other], self._pair(client, other)))
-        return b"".join(wraps)
+    def unpack(self, payload: bytes, stages: int | None = None) -> np.ndarray:
+        """Return the residues of a payload that has this many stages, or all of them."""
+        rows = []
+        start = 0
+        for modulus, size in zip(self.moduli[:stages], self.stage_bytes[:stages], strict=True):
+            rows.append(packing.unpack(payload[start : start + size], self.dimensions, modulus))
+            start += size
+        return np.array(rows)
+
+    # Set-up, at the RSU
 
     def forward_keys(self, sent: Letters) -> Letters:
+        """Return for each client the wrapped secrets that its earlier neighbours sent."""
         forwarded: dict[int, list[bytes]] = {}
-        for me in sorted(sent):
-            for at, other in enumerate(u for u in self.graph.neighbours[me] if u > me):
-                forwarded.setdefault(other, []).append(piece(sent[me], at, _WRAP))
-        return {me: b"".join(wraps) for me, wraps in forwarded.items()}
+        for sender in sorted(sent):
+            for at, recipient in enumerate(self.graph.later_neighbours(sender)):
+                forwarded.setdefault(recipient, []).append(piece(sent[sender], at, WRAPPED_SECRET_BYTES))
+        return {recipient: b"".join(secrets) for recipient, secrets in forwarded.items()}
 
-    def receive_keys(self, client: Party, payload: bytes) -> None:
-        if client.bypass is None and client.kem:
-            for at, other in enumerate(u for u in self.graph.neighbours[client.me] if u < client.me):
-                wrapped = piece(payload, at, _WRAP)
-                client.state[f"pair {other}"] = unwrap(wrapped, client.kem, self._pair(client, other))
-
-    @staticmethod
-    def _pair(client: Party, other: int) -> bytes:
-        return struct.pack("!3I", client.public.group, min(client.me, other), max(client.me, other))
-
-    # A round, at a client
-
-    @cached_property
-    def shares_bytes(self) -> int:
-        return self.graph.degree * (_PARCEL + KEY_BYTES) + TAG_BYTES
+    # A round, in the order of its phases
 
     def send_shares(self, client: Party) -> Letters:
-        if client.bypass is not None:
-            return {RSU: bytes(self.shares_bytes)}
-        random = client.rng.spawn(1)[0].bytes  # Apart from the noise, which counting must not shift.
-        own, own_shares = shamir.deal(self.graph.degree, self.threshold, random)
-        escrow, escrow_shares = shamir.deal(self.graph.degree, self.threshold, random)
-        seeds, keys, parcels = {}, {}, []
-        for other, at in self.graph.neighbours[client.me].items():
-            both = derive(
-                client.state[f"pair {other}"], "pair round", client.round.to_bytes(8), 2 * KEY_BYTES
-            )
-            seeds[other], keys[other] = both[:KEY_BYTES], both[KEY_BYTES:]
-            parcels.append(encrypt(keys[other], client.round, client.me, own_shares[at] + escrow_shares[at]))
-        client.scratch |= {"self mask": _self_key(own), "pair seeds": seeds, "parcel keys": keys}
-        held = encrypt(_escrow_key(escrow), client.round, client.me, b"".join(seeds.values()))
-        return {RSU: b"".join(parcels) + held}
-
-    def mask(self, client: Party, vector: np.ndarray) -> bytes | None:
-        """Abstains without a roster on which it stands among enough neighbours."""
-        if (bitmap := client.inbox.get("roster", {}).get(RSU)) is None:
-            return None
-        roster = self.members_of(bitmap)
-        if client.me not in roster or not self._accepts(bitmap):
-            return None
-        if client.bypass is not None:
-            client.bypass[client.me] = vector
-            return bytes(sum(self.stage_bytes))
-        seeds = {other: seed for other, seed in client.scratch["pair seeds"].items() if other in roster}
-        added = [client.scratch["self mask"], *(seed for other, seed in seeds.items() if other > client.me)]
-        taken = [seed for other, seed in seeds.items() if other < client.me]
-        masked = (vector + self._masks(added, client.round) - self._masks(taken, client.round)) % self.column
-        return b"".join(map(packing.pack, masked, self.moduli))
-
-    def send_unmasking(self, client: Party) -> Letters:
-        """It answers once a round, so the RSU never holds both secrets of one client."""
-        if (letter := client.inbox.get("survivors", {}).get(RSU)) is None:
-            return {}
-        size = self._bitmap_bytes
-        roster, survivors, parcels = letter[:size], letter[size : 2 * size], letter[2 * size :]
-        if not self._accepts(survivors):
-            return {}
-        if client.bypass is not None:
-            return {RSU: bytes(len(parcels) // _PARCEL * _SHARE)}
-        alive, answers = self.members_of(survivors), []
-        for at, other in enumerate(self._present(roster)[client.me]):
-            both = decrypt(
-                client.scratch["parcel keys"][other], client.round, other, piece(parcels, at, _PARCEL)
-            )
-            answers.append(piece(both, other not in alive, _SHARE))
-        return {RSU: b"".join(answers)}
-
-    # A round, at the RSU
+        """Send the RSU what it will need to remove this client's masks."""
+        return {RSU: self._deal_shares(client)}
 
     def check_shares(self, rsu: Party, sender: int, payload: bytes) -> None:
+        """Reject shares of the wrong size."""
         if len(payload) != self.shares_bytes:
             raise Rejected("malformed")
 
     def send_roster(self, rsu: Party) -> Letters:
-        bitmap = self._bitmap(rsu, "shares")
-        return {EVERYONE: bitmap} if self._accepts(bitmap) else {}
+        """Tell everyone who shared, unless they are too few to go on."""
+        roster = self._senders_bitmap(rsu, "shares")
+        return {EVERYONE: roster} if self._is_enough(roster) else {}
+
+    def send_upload(self, client: Party, vector: np.ndarray) -> bytes | None:
+        """Return the masked vector, or None unless the client is on a roster that is large enough."""
+        bitmap = client.letter_from_rsu("roster")
+        if bitmap is None:
+            return None
+        roster = self.members_of(bitmap)
+        if client.me not in roster or not self._is_enough(bitmap):
+            return None
+        return self._mask(client, vector, roster)
 
     def add_upload(self, rsu: Party, sender: int, payload: bytes) -> None:
+        """Add an upload to the masked sum, or reject it."""
         if sender not in rsu.inbox.get("shares", {}) or len(payload) != sum(self.stage_bytes):
             raise Rejected("malformed")
-        vector = self.unpack(payload) if rsu.bypass is None else rsu.bypass[sender]
-        rsu.scratch["masked sum"] = rsu.scratch.get("masked sum", 0) + vector
-
-    def unpack(self, payload: bytes, stages: int | None = None) -> np.ndarray:
-        spans = zip(pairwise(accumulate(self.stage_bytes, initial=0)), self.moduli[:stages], strict=False)
-        return np.array([packing.unpack(payload[a:b], self.dimensions, modulus) for (a, b), modulus in spans])
+        rsu.scratch["masked sum"] = rsu.scratch.get("masked sum", 0) + self._uploaded_vector(sender, payload)
 
     def send_survivors(self, rsu: Party) -> Letters:
-        """To all on the roster, since one whose upload was lost can still help to unmask."""
-        roster, survivors = self._bitmap(rsu, "shares"), self._bitmap(rsu, Upload.name)
-        if not self._accepts(survivors):
+        """Tell all on the roster who uploaded, since one whose upload was lost can still help to unmask."""
+        roster = self._senders_bitmap(rsu, "shares")
+        survivors = self._senders_bitmap(rsu, Upload.name)
+        if not self._is_enough(survivors):
             return {}
-        shares, places, letters = rsu.inbox["shares"], self.graph.neighbours, {}
-        for me, others in self._present(roster).items():
-            if rsu.bypass is None:
-                parcels = b"".join(piece(shares[other], places[other][me], _PARCEL) for other in others)
-            else:
-                parcels = bytes(len(others) * _PARCEL)
-            letters[me] = roster + survivors + parcels
-        return letters
+        return {
+            client: roster + survivors + self._parcels_for(rsu, client, neighbours)
+            for client, neighbours in self._neighbours_on(roster).items()
+        }
+
+    def send_unmasking(self, client: Party) -> Letters:
+        """Reveal a share for each neighbour, unless the survivors are too few.
+
+        A client answers once a round, so the RSU never holds both secrets of one client.
+        """
+        letter = client.letter_from_rsu("survivors")
+        if letter is None:
+            return {}
+        bitmap_bytes = (len(self.graph.members) + 7) // 8
+        roster = piece(letter, 0, bitmap_bytes)
+        survivors = piece(letter, 1, bitmap_bytes)
+        parcels = letter[2 * bitmap_bytes :]
+        if not self._is_enough(survivors):
+            return {}
+        return {RSU: self._reveal_shares(client, roster, survivors, parcels)}
 
     def check_unmasking(self, rsu: Party, sender: int, payload: bytes) -> None:
-        if "present" not in rsu.scratch:
-            rsu.scratch["present"] = self._present(self._bitmap(rsu, "shares"))
-        present = rsu.scratch["present"]
-        if sender not in present or len(payload) != len(present[sender]) * _SHARE:
+        """Reject an answer that lacks a share for each of its sender's neighbours on the roster."""
+        neighbours = self._neighbours_at_rsu(rsu)
+        if sender not in neighbours or len(payload) != len(neighbours[sender]) * SHARE_BYTES:
             raise Rejected("malformed")
 
     def total(self, rsu: Party) -> np.ndarray | None:
-        """The survivors' sum of vectors, in residues, or None if a needed secret has too few shares."""
+        """Return the survivors' sum of vectors in residues, or None if a needed secret has too few shares."""
         if "total" not in rsu.scratch:
             rsu.scratch["total"] = self._unmask(rsu) if rsu.inbox.get("unmask") else None
         total: np.ndarray | None = rsu.scratch["total"]
         return total
 
     def _unmask(self, rsu: Party) -> np.ndarray | None:
-        answers, uploads, graph = rsu.inbox["unmask"], rsu.inbox[Upload.name], self.graph.neighbours
-        present = self._present(self._bitmap(rsu, "shares"))
-        needed = [
-            me for me, others in present.items() if me in uploads or not uploads.keys().isdisjoint(others)
-        ]
-        everyone = len(answers) == len(present)
-        helpers = {me: present[me].keys() if everyone else present[me].keys() & answers for me in needed}
-        if any(len(own) < self.threshold for own in helpers.values()):
+        uploads = rsu.inbox[Upload.name]
+        answers = rsu.inbox["unmask"]
+        on_roster = self._neighbours_at_rsu(rsu)
+        all_answered = len(answers) == len(on_roster)
+        helpers = {}
+        for client, neighbours in on_roster.items():
+            left_a_mask = client in uploads or not uploads.keys().isdisjoint(neighbours)
+            if left_a_mask:
+                helpers[client] = neighbours.keys() if all_answered else neighbours.keys() & answers
+        if any(len(holders) < self.threshold for holders in helpers.values()):
             return None
-        total = (
-            rsu.scratch["masked sum"]
-            if "masked sum" in rsu.scratch
-            else sum(map(self.unpack, uploads.values()))
-        )
-        if rsu.bypass is not None:
-            return np.asarray(total % self.column)
-        added: list[bytes] = []
-        taken: list[bytes] = []
-        for me in needed:
-            holders = sorted(helpers[me])[: self.threshold]
-            secret = shamir.recover(
-                [graph[me][u] for u in holders], [piece(answers[u], present[u][me], _SHARE) for u in holders]
-            )
-            if me in uploads:
-                added.append(_self_key(secret))
-                continue
-            held = rsu.inbox["shares"][me][self.graph.degree * _PARCEL :]
-            seeds = decrypt(_escrow_key(secret), rsu.round, me, held)
-            for other, at in graph[me].items():
-                if other in uploads:
-                    (added if me > other else taken).append(piece(seeds, at, KEY_BYTES))
-        return np.asarray(
-            (total - self._masks(added, rsu.round) + self._masks(taken, rsu.round)) % self.column
-        )
+        masked_sum = rsu.scratch.get("masked sum")
+        if masked_sum is None:  # A round that is read from the RSU's log has only the payloads.
+            masked_sum = np.asarray(sum(map(self.unpack, uploads.values())))
+        return np.asarray(self._remove_masks(rsu, masked_sum, helpers) % self.moduli_column)
 
-    def _masks(self, keys: Sequence[bytes], round_: int) -> np.ndarray:
-        count = len(self.moduli) * self.dimensions
-        return mask_sum(keys, round_, 0, count, max(self.moduli)).reshape(len(self.moduli), -1)
+    # Bitmaps. Every simulated client asks the same of the same bitmap, so the answers are kept.
 
-    def _bitmap(self, rsu: Party, phase: str) -> bytes:
+    def _senders_bitmap(self, rsu: Party, phase: str) -> bytes:
         return to_bitmap(self.graph.members, rsu.inbox.get(phase, {}))
-
-    # Every simulated client asks these of the same bitmap, so the answers are kept.
 
     @lru_cache(maxsize=8)  # noqa: B019
     def members_of(self, bitmap: bytes) -> frozenset[int]:
+        """Return the members whose bits are set."""
         bits = np.unpackbits(np.frombuffer(bitmap, np.uint8), count=len(self.graph.members))
         return frozenset(compress(self.graph.members, bits))
 
     @lru_cache(maxsize=8)  # noqa: B019
-    def _accepts(self, bitmap: bytes) -> bool:
+    def _is_enough(self, bitmap: bytes) -> bool:
+        """Return whether these members are enough, and connected enough, to hide each other in a sum."""
         chosen = self.members_of(bitmap)
         return len(chosen) >= self.least_survivors and self.graph.hides(chosen, self.colluders)
 
     @lru_cache(maxsize=8)  # noqa: B019
-    def _present(self, roster: bytes) -> dict[int, dict[int, int]]:
-        """For each member on the roster, its neighbours on it, with their positions."""
-        chosen, graph = self.members_of(roster), self.graph.neighbours
-        return {
-            me: {u: at for at, u in enumerate(v for v in graph[me] if v in chosen)} for me in sorted(chosen)
-        }
+    def _neighbours_on(self, roster: bytes) -> dict[int, dict[int, int]]:
+        """Return for each member on the roster its neighbours on it, each with its position among them."""
+        chosen = self.members_of(roster)
+        positions = {}
+        for member in sorted(chosen):
+            neighbours = [other for other in self.graph.neighbours[member] if other in chosen]
+            positions[member] = {other: at for at, other in enumerate(neighbours)}
+        return positions
 
-
-def _self_key(secret: bytes) -> bytes:
-    return derive(secret, "self mask", b"")
-
-
-def _escrow_key(secret: bytes) -> bytes:
-    return derive(secret, "escrow", b"")
+    def _neighbours_at_rsu(self, rsu: Party) -> dict[int, dict[int, int]]:
+        """Return `_neighbours_on` for this round's roster."""
+        if "neighbours" not in rsu.scratch:
+            rsu.scratch["neighbours"] = self._neighbours_on(self._senders_bitmap(rsu, "shares"))
+        neighbours: dict[int, dict[int, int]] = rsu.scratch["neighbours"]
+        return neighbours

@@ -1,0 +1,114 @@
+"""The exchanges of a round: each party's handlers write and read letters, and the post carries them."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
+
+import numpy as np
+
+from fleetveil.errors import RunError
+from fleetveil.federation.group import Group
+from fleetveil.federation.post import Exchange, Letter, Post
+from fleetveil.privacy.protocol import EVERYONE, RSU, Mechanism, Phase, Upload
+from fleetveil.tasks.task import Fleet
+
+MODEL_PHASE = "model"
+SET_UP_ROUND = 0
+
+Audience = Mapping[int, Collection[int]]  # The clients who take part, by group.
+Updates = Mapping[int, np.ndarray]  # Each client's model minus the global one.
+
+
+def run_set_up(post: Post, groups: Sequence[Group], mechanism: Mechanism, drives: int) -> None:
+    """Run the mechanism's set-up among all clients. Raise `RunError` if a phase cannot reach them all."""
+    everyone = {group.number: dict.fromkeys(group.members) for group in groups}
+    for number, phase in enumerate(mechanism.setup_phases(), start=1):
+        exchange = _exchange(groups, phase, SET_UP_ROUND, number, everyone, drives)
+        unreached = post.exchange(exchange, _letters(groups, phase, everyone))
+        if unreached:
+            raise RunError(
+                f"The set-up of mechanism={mechanism.name} could not finish: in {drives} drives its "
+                f"{phase.name} phase never reached vehicles {', '.join(map(str, sorted(unreached)))}. "
+                "Move scenario.rsus nearer to their routes, or raise federation.setup_drives."
+            )
+
+
+def send_models(
+    post: Post, groups: Sequence[Group], fleet: Fleet, round_: int, invited: Audience, drives: int
+) -> dict[int, np.ndarray]:
+    """Send each group's global model, and return it as each client who verified it holds it."""
+    verified = {}
+
+    @cache  # All members of a group decode the same bytes.
+    def decoded(group: int, payload: bytes) -> np.ndarray:
+        return groups[group].decoded(payload)
+
+    def accept(letter: Letter) -> None:
+        model = decoded(letter.group, letter.payload)
+        verified[letter.recipient] = model
+        fleet.adopt(letter.recipient, model)  # At once, since it may steer the vehicle on the next drive.
+
+    exchange = Exchange(round_, 0, MODEL_PHASE, invited, accept, drives)
+    post.exchange(exchange, [Letter(group.number, RSU, EVERYONE, group.model_payload()) for group in groups])
+    for group in groups:
+        group.rsu.reached = tuple(member for member in group.members if member in exchange.acknowledged)
+    return verified
+
+
+def run_uplink(
+    post: Post, groups: Sequence[Group], mechanism: Mechanism, round_: int, updates: Updates, drives: int
+) -> None:
+    """Run the mechanism's phases among the clients who have an update. A local mechanism has just one."""
+    audience = {
+        group.number: dict.fromkeys(member for member in group.members if member in updates)
+        for group in groups
+    }
+    for number, phase in enumerate(mechanism.round_phases(), start=1):
+        if isinstance(phase, Upload):
+            letters = _uploads(groups, phase, audience, updates)
+        else:
+            letters = _letters(groups, phase, audience)
+        post.exchange(_exchange(groups, phase, round_, number, audience, drives), letters)
+
+
+def _letters(groups: Sequence[Group], phase: Phase, audience: Audience) -> Iterator[Letter]:
+    """Yield the letters of a phase that sees no update."""
+    for group in groups:
+        senders = {"clients": audience[group.number], "rsu": [RSU], "trustees": group.trustees}
+        for sender in senders[phase.by]:
+            for recipient, payload in phase.send(group.parties[sender]).items():
+                yield Letter(group.number, sender, recipient, payload)
+
+
+def _uploads(
+    groups: Sequence[Group], phase: Upload, audience: Audience, updates: Updates
+) -> Iterator[Letter]:
+    """Yield the RSU's prompt, if there is one, and the upload of each client who does not abstain."""
+    for group in groups:
+        clients = audience[group.number]
+        if phase.prompt:
+            # A drive takes all its messages at once, so each client reads the prompt in advance. The post
+            # holds an upload back until its sender has verified these very bytes.
+            prompt = phase.prompt.send(group.rsu)
+            yield Letter(group.number, RSU, EVERYONE, prompt)
+            for client in clients:
+                group.parties[client].inbox[phase.prompt.name] = {RSU: prompt}
+        for client in clients:
+            payload = phase.encode(group.parties[client], updates[client])
+            if payload is not None:
+                yield Letter(group.number, client, RSU, payload)
+
+
+def _exchange(
+    groups: Sequence[Group], phase: Phase | Upload, round_: int, number: int, audience: Audience, drives: int
+) -> Exchange:
+    """Return an exchange that puts each letter into its recipient's inbox, unless the phase rejects it."""
+    prompt_name = phase.prompt.name if isinstance(phase, Upload) and phase.prompt else None
+
+    def accept(letter: Letter) -> None:
+        if prompt_name and letter.sender == RSU:
+            return  # The prompt is in the inbox already.
+        recipient = groups[letter.group].parties[letter.recipient]
+        phase.receive(recipient, letter.sender, letter.payload)
+        recipient.inbox.setdefault(phase.name, {})[letter.sender] = letter.payload
+
+    return Exchange(round_, number, phase.name, audience, accept, drives, prompt_name)

@@ -1,0 +1,35 @@
+"""The settings of the integer lattice, which `lattice` shares with the secure sums."""
+
+import math
+from typing import Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from fleetveil.privacy.clipping import clip_norm
+from fleetveil.privacy.protocol import Mechanism
+
+
+class Quantised(Mechanism):
+    """A mechanism that puts a clipped update on an integer lattice whose range it fills."""
+
+    clip: float = Field(default=1.0, gt=0)
+    """Radius of the Euclidean ball that the whole update is clipped to."""
+    radix: int = Field(default=3, ge=3)
+    """Radix ρ of the balanced digits in which a parameter is written. It must be odd."""
+    layers: int = Field(default=4, ge=1)
+    """Number L of digits for each parameter, which then has ρ^L levels."""
+
+    @model_validator(mode="after")
+    def _digits_are_balanced(self) -> Self:
+        if self.radix % 2 == 0 or self.layers * math.log2(self.radix) > 32:
+            raise ValueError("radix must be odd, and radix^layers at most 2^32")
+        return self
+
+    @property
+    def reach(self) -> int:
+        """Return the largest lattice point, (ρ^L − 1)/2."""
+        return int(self.radix**self.layers // 2)
+
+    def bound(self, update: np.ndarray) -> np.ndarray:
+        return clip_norm(update, self.clip)
