@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import planning, radio, rounds, secure
+from benchmarks import planning, radio, rounds, secure, tables
 from benchmarks.workbench import Workbench
 
 PARTS = {
@@ -15,6 +15,7 @@ PARTS = {
     "options": radio.options,
     "secure": secure.beside_flower,
     "psa_cell": secure.papers_cell,
+    "tables": tables.memory,
     "planning": planning.thousand_cells,
 }
 

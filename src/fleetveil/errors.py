@@ -3,17 +3,19 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_MOST_CHOICES_SHOWN = 30
+
 
 class FleetveilError(Exception):
     """The message says what went wrong and how to fix it."""
 
 
 class InputError(FleetveilError):
-    """A key, file or missing tool that the user can correct."""
+    """A key or a file is wrong, or a tool is missing, and the user can correct that."""
 
 
 class RunError(FleetveilError):
-    """Valid input whose run cannot go on."""
+    """The input is valid, but its run cannot go on."""
 
 
 class Crashed(RunError):
@@ -21,10 +23,13 @@ class Crashed(RunError):
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence with the nearest known word, or else with the choices."""
+    """Return a sentence with the nearest known word, or else with the choices."""
     choices = sorted(known)
     by_lower_case = {choice.lower(): choice for choice in choices}
-    if close := get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.75):
+    close = get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.75)
+    if close:
         return f"Did you mean {by_lower_case[close[0]]}?"
-    more = f" and {len(choices) - 30} more" if len(choices) > 30 else ""
-    return f"Choose from: {', '.join(choices[:30])}{more}."
+    shown = ", ".join(choices[:_MOST_CHOICES_SHOWN])
+    if len(choices) > _MOST_CHOICES_SHOWN:
+        return f"Choose from: {shown} and {len(choices) - _MOST_CHOICES_SHOWN} more."
+    return f"Choose from: {shown}."

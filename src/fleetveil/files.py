@@ -4,6 +4,7 @@ import bz2
 import fcntl
 import gzip
 import hashlib
+import io
 import json
 import math
 import os
@@ -11,15 +12,20 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TextIO
 
 from fleetveil import limits
 from fleetveil.errors import InputError
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]  # Latin-1 fits any bytes, so one always matches.
+_GZIP_MAGIC = b"\x1f\x8b"
+_BZIP2_MAGIC = b"BZh"
+_BYTES_AT_ONCE = 2**20
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a path to write, which takes the place of `path` if the block succeeds."""
+    """Yield a path to write, which takes the place of `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{os.getpid()}.{path.name}")
     try:
@@ -32,37 +38,61 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write a UTF-8 file whole or not at all."""
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
 
 
+def _encoding(raw: bytes) -> str:
+    """Return the name of the first of our encodings in which the bytes are valid."""
+    import charset_normalizer
+
+    # The library also judges whether a sample looks like prose. Tables do not, and that judgement takes
+    # the UTF-8 cell "5€" for Windows' code page. With a sample of one byte, validity alone decides.
+    matches = charset_normalizer.from_bytes(
+        raw, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=math.inf, preemptive_behaviour=False
+    )
+    return matches[0].encoding
+
+
 def decode(raw: bytes) -> str:
-    """Text as editors and spreadsheets save it: UTF-8, UTF-16 with its mark, or else Windows' code page."""
-    try:
-        return raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", errors="replace")
+    """Return text as editors and spreadsheets save it: UTF-8, UTF-16 with its mark, or Windows' code page."""
+    return raw.decode(_encoding(raw)).removeprefix("\ufeff")
+
+
+def decode_lines(raw: bytes) -> Iterator[str]:
+    """Yield the lines of what `decode` returns, without holding them all. Every line break becomes \\n."""
+    lines: TextIO = io.TextIOWrapper(io.BytesIO(raw), _encoding(raw))
+    yield lines.readline().removeprefix("\ufeff")
+    yield from lines
+
+
+def _unpacking(file: IO[bytes]) -> IO[bytes] | io.BufferedIOBase:
+    """Return a reader of the file's content, through gzip or bzip2 if its first bytes call for that."""
+    magic = file.read(4)
+    file.seek(0)
+    if magic.startswith(_GZIP_MAGIC):
+        return gzip.GzipFile(fileobj=file, mode="rb")
+    if magic.startswith(_BZIP2_MAGIC) and magic[3:].isdigit():
+        return bz2.BZ2File(file)
+    return file
 
 
 def read_unpacked(file: IO[bytes], name: object, limit: int) -> bytes:
-    """The content, through gzip or bzip2 if it is packed so, whatever the file is called."""
+    """Return an open file's content, unpacked. Refuse more than `limit` bytes of it."""
+    content = io.BytesIO()
     try:
-        magic = file.read(4)
-        file.seek(0)
-        packed = magic[:2] == b"\x1f\x8b" or (magic[:3] == b"BZh" and magic[3:].isdigit())
-        unpacker: Any = bz2.BZ2File if magic[:1] == b"B" else gzip.open
-        source = unpacker(file) if packed else file
-        parts, size = [], 0
-        while part := source.read(2**24):
-            parts.append(part)
-            size += len(part)
-            limits.check(size, limit, f"The number of bytes in {name}", "Use a part of it.")
+        source = _unpacking(file)
+        while part := source.read(_BYTES_AT_ONCE):
+            content.write(part)
+            limits.check(content.tell(), limit, f"The number of bytes in {name}", "Use a part of it.")
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{name} cannot be read ({error}). Copy or download it again.") from None
-    return b"".join(parts)
+    return content.getvalue()
 
 
 def read_file(path: Path, limit: int) -> bytes:
+    """Return the content of a user's file, unpacked. Refuse more than `limit` bytes of it."""
     try:
         file = path.open("rb")
     except OSError as error:
@@ -73,10 +103,12 @@ def read_file(path: Path, limit: int) -> bytes:
 
 
 def digest(value: Any) -> str:
+    """Return twelve hexadecimal digits that stand for a JSON value, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def content_digest(paths: Iterable[Path]) -> str:
+    """Return a digest of the files' content, taken in the order of their paths."""
     hashes = []
     for path in sorted(paths):
         with path.open("rb") as file:
@@ -85,15 +117,17 @@ def content_digest(paths: Iterable[Path]) -> str:
 
 
 def strict_json(value: Any, indent: int | None = 1) -> str:
-    """JSON that any parser reads: infinity is the string "inf", and NaN is null."""
+    """Return JSON that any parser reads: infinity is the string "inf", and NaN is null."""
     return json.dumps(_strict(value), indent=indent, ensure_ascii=False, allow_nan=False)
 
 
 def write_json(path: Path, value: Any, indent: int | None = 1) -> None:
+    """Write strict JSON whole or not at all."""
     write_text(path, strict_json(value, indent) + "\n")
 
 
 def read_json(path: Path) -> Any:
+    """Return the value in a JSON file of the results folder."""
     try:
         return json.loads(path.read_text(encoding="utf-8"))
     except ValueError as error:
@@ -101,7 +135,8 @@ def read_json(path: Path) -> Any:
 
 
 def _strict(value: Any) -> Any:
-    if hasattr(value, "tolist"):  # NumPy's.
+    """Return the value with NumPy's types, infinities and NaN replaced by what JSON has."""
+    if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, dict):
         return {key: _strict(item) for key, item in value.items()}
@@ -114,17 +149,21 @@ def _strict(value: Any) -> Any:
 
 @contextmanager
 def locked(path: Path, refusal: str | None = None) -> Iterator[None]:
-    """Holds a lock that ends with the process. Waits for it, unless given a message to refuse with."""
+    """Hold a lock that ends with the process. Wait for it, unless given a message to refuse with."""
+    operation = fcntl.LOCK_EX
+    if refusal:
+        operation |= fcntl.LOCK_NB
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as handle:
         try:
-            fcntl.flock(handle, fcntl.LOCK_EX | (fcntl.LOCK_NB if refusal else 0))
+            fcntl.flock(handle, operation)
         except BlockingIOError:
             raise InputError(refusal) from None
         yield
 
 
 def is_locked(path: Path) -> bool:
+    """Return whether some process holds the lock."""
     try:
         with path.open() as handle:
             fcntl.flock(handle, fcntl.LOCK_SH | fcntl.LOCK_NB)

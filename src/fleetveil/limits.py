@@ -14,5 +14,6 @@ SWEEP_FILE_BYTES = 1_000_000
 
 
 def check(amount: float, limit: int, what: str, fix: str) -> None:
+    """Refuse an amount above its limit. `what` names the amount, and `fix` is a sentence of advice."""
     if amount > limit:
         raise InputError(f"{what} is above fleetveil's limit of {limit:,}. {fix}")

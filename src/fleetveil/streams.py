@@ -4,10 +4,13 @@ import numpy as np
 
 
 def stream(seed: int, purpose: str, *indices: int) -> np.random.Generator:
+    """Return the generator for one purpose. The `indices` are, say, a client and a round."""
     label = purpose.encode()
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(len(label), *label, *indices)))
+    # The label's length comes first, so that its last bytes cannot pass for indices.
+    spawn_key = (len(label), *label, *indices)
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=spawn_key))
 
 
 def simulator_seed(rng: np.random.Generator) -> int:
-    """A seed that both SUMO and ns-3 accept."""
+    """Draw a seed that both SUMO and ns-3 accept."""
     return int(rng.integers(1, 2**31 - 1))

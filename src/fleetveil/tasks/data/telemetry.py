@@ -1,126 +1,238 @@
 """A user's table, from one file or a folder, as samples with their clients."""
 
-import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from fleetveil import limits
-from fleetveil.errors import InputError, suggest
+from fleetveil.errors import InputError
 from fleetveil.files import content_digest
-from fleetveil.tasks.data import numbers, sheets
-from fleetveil.tasks.data.sheets import Sheet, plain
+from fleetveil.tasks.data import formats, numbers
+from fleetveil.tasks.data.sheet import Sheet, comparable
+from fleetveil.tasks.data.table_types import Layout, Outline, Telemetry
 
 _MOST_CATEGORIES = 100
 
 
 @dataclass(frozen=True)
-class Layout:
-    label: str
-    client: str | None
-    time: str | None
-    ignore: tuple[str, ...]
-    categories: tuple[str, ...]
-    decimal: str
+class _Source:
+    """A table's files as they are on disk. It keys the caches, so an edited file is read again."""
 
+    path: Path
+    tables: tuple[Path, ...]
+    other_names: tuple[str, ...]
+    times_ns_and_sizes: tuple[tuple[int, int], ...]
 
-@dataclass(frozen=True)
-class Telemetry:
-    features: np.ndarray  # NaN for an empty cell. Each client's rows are in the order of time.
-    labels: np.ndarray
-    owners: np.ndarray
-    feature_names: list[str]
-    classes: list[str]
-    clients: list[str]
-    notes: list[str]
-    fingerprint: str
-
-
-def files(path: Path) -> tuple[list[Path], list[str]]:
-    """The tables, and the names of a folder's other entries."""
-    if not path.exists():
-        raise InputError(
-            f"task.data: {path} does not exist. Name a CSV, TSV or Parquet file, or a folder of them."
-        )
-    if path.is_file():
-        return [path], []
-    entries = [
-        entry
-        for entry in sorted(path.iterdir())
-        if not re.match(r"[.~]|_SUCCESS$|(readme|licen[cs]e)(\.|$)", entry.name, re.IGNORECASE)
-    ]
-    found = [
-        e
-        for e in entries
-        if e.is_file() and re.sub(r"\.(gz|bz2)$", "", e.name.lower()).endswith(sheets.SUFFIXES)
-    ]
-    if not found:
-        raise InputError(
-            f"task.data: {path} holds no {', '.join(sheets.SUFFIXES)} file. Name the folder that does."
-        )
-    return found, [entry.name for entry in entries if entry not in found]
+    @classmethod
+    def at(cls, path: Path) -> "_Source":
+        tables, other_names = formats.find_tables(path)
+        stats = [table.stat() for table in tables]
+        total_bytes = sum(stat.st_size for stat in stats)
+        limits.check(total_bytes, limits.TABLE_BYTES, f"The size of {path}", "Use a part of it.")
+        stamps = tuple((stat.st_mtime_ns, stat.st_size) for stat in stats)
+        return cls(path, tuple(tables), tuple(other_names), stamps)
 
 
 def read(path: Path, layout: Layout) -> Telemetry:
-    paths, skipped = files(path)
-    limits.check(
-        sum(p.stat().st_size for p in paths), limits.TABLE_BYTES, f"The size of {path}", "Use a part of it."
-    )
-    return _read(
-        path, tuple((one, one.stat().st_mtime_ns, one.stat().st_size) for one in paths), (*skipped,), layout
+    """Return the table at `path`."""
+    return _read(_Source.at(path), layout)
+
+
+def outline(path: Path, layout: Layout) -> Outline:
+    """Return the outline of the table at `path`. However many cells ask for it, the table is read once."""
+    return _outline(_Source.at(path), layout)
+
+
+@cache
+def _outline(source: _Source, layout: Layout) -> Outline:
+    table = _read(source, layout)
+    return Outline(
+        table.feature_names,
+        table.classes,
+        table.clients,
+        table.rows_by_class,
+        table.rows_by_client,
+        table.notes,
+        table.fingerprint,
     )
 
 
-@lru_cache(maxsize=2)
-def _read(
-    path: Path, stamped: tuple[tuple[Path, int, int], ...], skipped: Sequence[str], layout: Layout
-) -> Telemetry:
-    notes = [f"{name} is no CSV, TSV or Parquet file, and is left out." for name in skipped]
-    paths = [one for one, _, _ in stamped]
-    usable = {one: sheet for one in paths if (sheet := _labelled(one, layout, notes))}
-    if not usable:
-        raise InputError(f"task.data: {path} has no row with a {layout.label}. Check task.label.")
-    first = next(iter(usable.values()))
-    roles: dict[str, Sequence[str | None]] = {
+@lru_cache(maxsize=1)
+def _read(source: _Source, layout: Layout) -> Telemetry:
+    notes = [f"{name} is no CSV, TSV or Parquet file, and is left out." for name in source.other_names]
+    sheets = _labelled_sheets(source, layout, notes)
+    columns = _numeric_columns(sheets, _feature_candidates(sheets, layout), layout.decimal, notes)
+    for sheet in sheets:
+        notes += [f"{sheet.path.name}: {note}" for note in sheet.notes]
+    for name in layout.categories:
+        columns |= _indicator_columns(sheets, name)
+    if not columns:
+        raise InputError(
+            f"task.data: {source.path} has no column of numbers to learn from. Check task.ignore."
+        )
+    labels, classes = _labels(sheets, layout, source.path)
+    owners, clients = _owners(sheets, layout)
+    if layout.time:
+        times = np.concatenate([_times(sheet, layout.time, layout.decimal) for sheet in sheets])
+        order = np.lexsort((times, owners))
+    else:
+        order = np.argsort(owners, kind="stable")
+    sheets.clear()
+    pa.default_memory_pool().release_unused()
+    feature_names = list(columns)
+    # Column-major, so that the matrix grows in memory only as the columns are freed.
+    features = np.empty((len(order), len(feature_names)), order="F")
+    for at, name in enumerate(feature_names):
+        features[:, at] = columns.pop(name)[order]
+    notes += _note_empty_cells(features)
+    notes += _note_lacking_classes(labels, owners)
+    return Telemetry(
+        feature_names,
+        classes,
+        clients,
+        rows_by_class=np.bincount(labels).tolist(),
+        rows_by_client=np.bincount(owners).tolist(),
+        notes=notes,
+        fingerprint=content_digest(source.tables),
+        features=features,
+        labels=labels[order],
+    )
+
+
+def _labelled_sheets(source: _Source, layout: Layout, notes: list[str]) -> list[Sheet]:
+    """Return the files' rows that have a label and a client, and note what is left out."""
+    sheets = []
+    for path in source.tables:
+        sheet = formats.read_sheet(path, layout.label)
+        if sheet is not None and _keep_labelled_rows(sheet, layout, notes):
+            sheets.append(sheet)
+        else:
+            notes.append(f"{path.name} has no labelled row, so it is no client.")
+    if not sheets:
+        raise InputError(f"task.data: {source.path} has no row with a {layout.label}. Check task.label.")
+    return sheets
+
+
+def _keep_labelled_rows(sheet: Sheet, layout: Layout, notes: list[str]) -> bool:
+    """Drop the rows that lack a label or a client. Return whether any row is left."""
+    keep = _is_filled(_names_in(sheet, layout.label, "label"))
+    if layout.client:
+        keep &= _is_filled(_names_in(sheet, layout.client, "client"))
+    if keep.any() and not keep.all():
+        lines = sheet.cells.index[~keep]
+        notes.append(
+            f"{sheet.path.name}: {len(lines):,} rows, from line {lines[0]}, lack a label or a client and "
+            "are left out."
+        )
+        sheet.cells = sheet.cells[keep]
+    return bool(keep.any())
+
+
+def _is_filled(names: pd.Series) -> np.ndarray:
+    return ~names.str.lower().isin(numbers.MISSING).to_numpy()
+
+
+def _names_in(sheet: Sheet, column_name: str, key: str) -> pd.Series:
+    """Return a column of labels, clients or categories as text."""
+    column = sheet.cells[sheet.own_name(column_name, key)]
+    if pd.api.types.is_string_dtype(column):
+        text = column.astype(str)
+    else:
+        text = column.astype(object).where(column.notna(), "").astype(str)
+    # A program that met an empty cell writes 3 as 3.0, and a spreadsheet marks text with an apostrophe.
+    whole = text.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
+    return whole.str.removeprefix("'")
+
+
+def _encode(
+    sheets: Sequence[Sheet], column_name: str, key: str, compared_as: Callable[[str], str] = comparable
+) -> tuple[np.ndarray, list[str]]:
+    """Return each row's index into the column's sorted values, and those values as they are first spelt."""
+    names = pd.concat([_names_in(sheet, column_name, key) for sheet in sheets], ignore_index=True)
+    spelling_of_row, spellings = pd.factorize(names)
+    _, first_spellings, value_of_spelling = np.unique(
+        [compared_as(spelling) for spelling in spellings], return_index=True, return_inverse=True
+    )
+    return value_of_spelling[spelling_of_row], [str(spellings[at]) for at in first_spellings]
+
+
+def _feature_candidates(sheets: Sequence[Sheet], layout: Layout) -> list[str]:
+    """Return the columns to which the layout gives no role, as the first file spells them."""
+    first = sheets[0]
+    names_by_key: dict[str, Sequence[str | None]] = {
         "label": [layout.label],
         "client": [layout.client],
         "time": [layout.time],
-    }
-    named: dict[str, Sequence[str | None]] = {
-        **roles,
         "ignore": layout.ignore,
         "categories": layout.categories,
     }
-    special = {plain(_column(first, key, name)) for key, names in named.items() for name in names if name}
-    if plain(layout.label) in map(plain, [layout.client, layout.time, *layout.categories]):
-        raise InputError(
-            f"task.label: {layout.label} is also the client, the time or a category. Give it one role."
-        )
-    names = [name for name in first.cells.columns if plain(name) not in special]
-    for sheet in usable.values():
-        if extra := {*map(plain, sheet.cells.columns)} - special - {*map(plain, names)}:
+    with_a_role: set[str] = set()
+    for key, names in names_by_key.items():
+        with_a_role.update(comparable(first.own_name(name, key)) for name in names if name)
+    for name in (layout.client, layout.time, *layout.categories):
+        if name and comparable(name) == comparable(layout.label):
+            raise InputError(
+                f"task.label: {layout.label} is also the client, the time or a category. Give it one role."
+            )
+    known = set(map(comparable, first.cells.columns))
+    for sheet in sheets:
+        extra = set(map(comparable, sheet.cells.columns)) - known
+        if extra:
             raise InputError(
                 f"task.data: {sheet.path} has a column {min(extra)}, which {first.path} lacks. Remove it."
             )
+    return [name for name in first.cells.columns if comparable(name) not in with_a_role]
 
-    def text(key: str, name: str) -> pd.Series:
-        return pd.concat([_text(s.cells[_column(s, key, name)]) for s in usable.values()], ignore_index=True)
 
-    columns = _numeric_columns(list(usable.values()), names, layout.decimal, notes)
-    notes += [f"{sheet.path.name}: {note}" for sheet in usable.values() for note in sheet.notes]
-    for name in layout.categories:
-        codes, values = _encode(text("categories", name))
-        limits.check(
-            len(values), _MOST_CATEGORIES, f"The number of values of {name}", "Add it to task.ignore."
-        )
-        columns |= {f"{name}={value}": codes == at for at, value in enumerate(values) if value}
-    if not columns:
-        raise InputError(f"task.data: {path} has no column of numbers to learn from. Check task.ignore.")
-    labels, classes = _encode(text("label", layout.label))
+def _numeric_columns(
+    sheets: Sequence[Sheet], names: list[str], decimal: str, notes: list[str]
+) -> dict[str, np.ndarray]:
+    """Return those of the named columns that hold numbers, joined over the files, and note the others."""
+    pieces: dict[str, list[np.ndarray]] = {name: [] for name in names}
+    first_file_with_text: dict[str, Path] = {}
+    for sheet in sheets:
+        own_names = [sheet.own_name(name, "data") for name in names]
+        found = numbers.take_numbers(sheet, own_names, decimal)
+        for name, own_name in zip(names, own_names, strict=True):
+            if own_name in found:
+                pieces[name].append(found.pop(own_name))
+            else:
+                first_file_with_text.setdefault(name, sheet.path)
+    columns = {}
+    for name in names:
+        has_numbers = not all(np.isnan(piece).all() for piece in pieces[name])
+        has_text = name in first_file_with_text
+        if has_numbers and has_text:
+            raise InputError(
+                f"task.data: {name} holds text in {first_file_with_text[name]}, and numbers in other files. "
+                "Mend it."
+            )
+        if has_numbers:
+            columns[name] = np.concatenate(pieces.pop(name))
+        elif has_text:
+            notes.append(
+                f"The column {name} holds text and is left out. To use it, add it to task.categories."
+            )
+        else:
+            notes.append(f"The column {name} is empty.")
+    return columns
+
+
+def _indicator_columns(sheets: Sequence[Sheet], name: str) -> dict[str, np.ndarray]:
+    """Return a column of truth values for each value of a category."""
+    codes, values = _encode(sheets, name, "categories")
+    limits.check(len(values), _MOST_CATEGORIES, f"The number of values of {name}", "Add it to task.ignore.")
+    return {f"{name}={value}": codes == at for at, value in enumerate(values) if value}
+
+
+def _labels(sheets: Sequence[Sheet], layout: Layout, path: Path) -> tuple[np.ndarray, list[str]]:
+    """Return each row's class, and the classes' names."""
+    labels, classes = _encode(sheets, layout.label, "label")
     limits.check(
         len(classes), limits.TABLE_CLASSES, f"The number of classes in {layout.label}", "Check task.label."
     )
@@ -128,115 +240,47 @@ def _read(
         raise InputError(
             f"task.label: in {path} every row has the {layout.label} {classes[0]}. Name a column that varies."
         )
+    return labels, classes
+
+
+def _owners(sheets: Sequence[Sheet], layout: Layout) -> tuple[np.ndarray, list[str]]:
+    """Return each row's client, and the clients' names."""
     if layout.client:
-        owners, clients = _encode(text("client", layout.client), str)
-    else:
-        owners = np.repeat(range(len(usable)), [len(sheet.cells) for sheet in usable.values()])
-        clients = [one.name for one in usable]
-    times = (
-        np.concatenate([_times(s, layout) for s in usable.values()])
-        if layout.time
-        else np.arange(len(labels))
-    )
-    order = np.lexsort((times, owners))
-    features = np.column_stack(list(columns.values())).astype(float)
-    if empty := int(np.isnan(features).sum()):
-        notes.append(
-            f"{empty:,} of {features.size:,} cells are empty, and take their column's training mean."
-        )
-    if lacking := sum(len(np.unique(labels[owners == at])) < len(classes) for at in range(len(clients))):
-        notes.append(
-            f"{lacking} of {len(clients)} clients lack a class. They train on the classes that they have."
-        )
-    return Telemetry(
-        features[order],
-        labels[order],
-        owners[order],
-        list(columns),
-        classes,
-        clients,
-        notes,
-        content_digest(paths),
-    )
+        # Hashed or encoded ids may differ in case alone, so they are compared exactly.
+        return _encode(sheets, layout.client, "client", compared_as=str)
+    owners = np.repeat(range(len(sheets)), [len(sheet.cells) for sheet in sheets])
+    return owners, [sheet.path.name for sheet in sheets]
 
 
-def _column(sheet: Sheet, key: str, name: str) -> str:
-    for own in sheet.cells.columns:
-        if plain(own) == plain(name):
-            return str(own)
-    raise InputError(f"task.{key}: {sheet.path} has no column {name}. {suggest(name, sheet.cells.columns)}")
-
-
-def _text(column: pd.Series) -> pd.Series:
-    """A label or a name. A program that met an empty cell writes 3 as 3.0."""
-    text = column.astype(object).where(column.notna(), "").astype(str)
-    return text.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True).str.replace(r"^'", "", regex=True)
-
-
-def _encode(text: pd.Series, same: Callable[[str], str] = plain) -> tuple[np.ndarray, list[str]]:
-    """By default, spellings that differ only in case or spacing are one value."""
-    codes, spellings = pd.factorize(text)
-    values, first, merged = np.unique(
-        [same(one) for one in spellings], return_index=True, return_inverse=True
-    )
-    return merged[codes], [str(spellings[at]) for at in first[: len(values)]]
-
-
-def _labelled(path: Path, layout: Layout, notes: list[str]) -> Sheet | None:
-    """The rows that have a label and a client."""
-    if sheet := sheets.read(path, layout.label):
-        keep = ~_text(sheet.cells[_column(sheet, "label", layout.label)]).str.lower().isin(numbers.MISSING)
-        if layout.client:
-            keep &= ~_text(sheet.cells[_column(sheet, "client", layout.client)]).str.lower().isin(
-                numbers.MISSING
-            )
-        if keep.any() and not keep.all():
-            first = keep.index[~keep][0]
-            notes.append(
-                f"{path.name}: {(~keep).sum():,} rows, from line {first}, lack a label or a client and "
-                "are left out."
-            )
-        if keep.any():
-            return replace(sheet, cells=sheet.cells[keep])
-    notes.append(f"{path.name} has no labelled row, so it is no client.")
-    return None
-
-
-def _numeric_columns(
-    usable: Sequence[Sheet], names: list[str], decimal: str, notes: list[str]
-) -> dict[str, np.ndarray]:
-    converted = []
-    for sheet in usable:
-        own = {name: _column(sheet, "data", name) for name in names}
-        found = numbers.convert(sheet, list(own.values()), decimal)
-        converted.append({name: found[spelt] for name, spelt in own.items() if spelt in found})
-    columns = {}
-    for name in names:
-        worded = [sheet.path for sheet, found in zip(usable, converted, strict=True) if name not in found]
-        values = np.concatenate([np.empty(0), *(found[name] for found in converted if name in found)])
-        if np.isnan(values).all():
-            advice = (
-                "holds text and is left out. To use it, add it to task.categories" if worded else "is empty"
-            )
-            notes.append(f"The column {name} {advice}.")
-        elif worded:
-            raise InputError(
-                f"task.data: {name} holds text in {worded[0]}, and numbers in other files. Mend it."
-            )
-        else:
-            columns[name] = values
-    return columns
-
-
-def _times(sheet: Sheet, layout: Layout) -> np.ndarray:
-    name = _column(sheet, "time", layout.time or "")
-    if (times := numbers.convert(sheet, [name], layout.decimal).get(name)) is None:
-        dates = pd.to_datetime(sheet.cells[name], format="ISO8601", utc=True, errors="coerce")
+def _times(sheet: Sheet, column_name: str, decimal: str) -> np.ndarray:
+    """Return each row's time as a number, which for an ISO time is the seconds since 1970."""
+    name = sheet.own_name(column_name, "time")
+    cells = sheet.cells[name]
+    times = numbers.take_numbers(sheet, [name], decimal).get(name)
+    if times is None:
+        dates = pd.to_datetime(cells.astype(str), format="ISO8601", utc=True, errors="coerce")
         times = (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
-    if len(wrong := sheet.cells.index[np.isnan(times)]):
+    wrong_lines = cells.index[np.isnan(times)]
+    if len(wrong_lines):
         raise InputError(
-            f"task.time: {sheet.path}, line {wrong[0]}, has {sheet.cells[name][wrong[0]]!r}, which is "
+            f"task.time: {sheet.path}, line {wrong_lines[0]}, has {cells[wrong_lines[0]]!r}, which is "
             "neither a number nor a time such as 2026-01-31 08:00:00. Mend it; or if the rows are in "
             "order, move the column from task.time to task.ignore."
         )
     return times
+
+
+def _note_empty_cells(features: np.ndarray) -> list[str]:
+    empty = sum(np.count_nonzero(np.isnan(column)) for column in features.T)
+    if not empty:
+        return []
+    return [f"{empty:,} of {features.size:,} cells are empty, and take their column's training mean."]
+
+
+def _note_lacking_classes(labels: np.ndarray, owners: np.ndarray) -> list[str]:
+    holds = np.zeros((owners.max() + 1, labels.max() + 1), dtype=bool)
+    holds[owners, labels] = True
+    lacking = np.count_nonzero(~holds.all(axis=1))
+    if not lacking:
+        return []
+    return [f"{lacking} of {len(holds)} clients lack a class. They train on the classes that they have."]

@@ -1,7 +1,7 @@
 """The `table` task: the user's own telemetry."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -9,14 +9,23 @@ from pydantic import Field
 from fleetveil.errors import InputError
 from fleetveil.registry import Name, Names
 from fleetveil.tasks.data.samples import TEST, TRAIN, VALIDATION, Samples, narrowest_gap, split_by_block
+from fleetveil.tasks.data.table_types import Layout, Outline, Telemetry
 from fleetveil.tasks.supervised.settings import Perceptron
 from fleetveil.tasks.task import TASKS
 
-if TYPE_CHECKING:
-    from fleetveil.tasks.data.telemetry import Telemetry
-
-_READ_BY_THE_DATA_STAGE = {"label", "client", "time", "ignore", "categories", "decimal"}
-_READ_BY_THE_DATA_STAGE |= {"validation_share", "test_share", "block_rows", "gap_rows"}
+_READ_BY_THE_DATA_STAGE = {
+    "label",
+    "client",
+    "time",
+    "ignore",
+    "categories",
+    "decimal",
+    "validation_share",
+    "test_share",
+    "block_rows",
+    "gap_rows",
+}
+_CLASSES_SHOWN = 8
 
 
 @TASKS.register
@@ -27,7 +36,7 @@ class Table(Perceptron):
     usual_rows = 20_000
 
     data: str | None = None
-    """A file, or a folder of files with the same columns."""
+    """Path of the table: a file, or a folder of files with the same columns."""
     label: Name = "label"
     """The column to predict."""
     client: Name | None = None
@@ -39,76 +48,104 @@ class Table(Perceptron):
     categories: Names = []  # noqa: RUF012
     """Columns to use as one indicator for each of their values."""
     decimal: Literal["auto", "point", "comma"] = "auto"
-    """The decimal mark. `auto` refuses a file in which it could be either."""
+    """Decimal mark of the table's numbers. `auto` refuses a file in which it could be either."""
     validation_share: float = Field(default=0.1, gt=0, le=0.4)
-    """Of each client's blocks."""
+    """Share of each client's blocks of rows that is held out for validation."""
     test_share: float = Field(default=0.2, gt=0, le=0.4)
-    """Of each client's blocks."""
+    """Share of each client's blocks of rows that is held out for the test."""
     block_rows: int = Field(default=200, ge=1)
-    """Consecutive rows that go to the same part. 1 suits rows that have no order."""
+    """Consecutive rows that go together to training, validation or test. 1 suits rows that have no order."""
     gap_rows: int = Field(default=10, ge=0)
     """Held-out rows that are dropped beside another part. Make it your longest window or lag."""
     partition: Literal["client", "dirichlet", "iid", "pathological", "quantity", "feature"] = "client"
-    """The table's own `client`s; or `dirichlet`, `iid`, `pathological`, `quantity` or `feature` over
-    all rows."""
+    """How the training rows are shared out: by the table's own `client`s, or as `dirichlet`, `iid`,
+    `pathological`, `quantity` or `feature` over all rows."""
     hidden: list[Annotated[int, Field(ge=1)]] = [64, 32]  # noqa: RUF012
     """Widths of the hidden layers, each with LayerNorm, ReLU and dropout."""
     epochs: int = Field(default=1, ge=1)
-    """Local epochs a round."""
+    """Passes that a client makes over its own rows in each round."""
 
-    def read(self) -> "Telemetry":
+    def read(self) -> Telemetry:
+        """Return the table's rows."""
+        from fleetveil.tasks.data import telemetry  # It loads pandas, which only tables need.
+
+        return telemetry.read(self._path(), self._layout())
+
+    def _outline(self) -> Outline:
         from fleetveil.tasks.data import telemetry
 
+        return telemetry.outline(self._path(), self._layout())
+
+    def _path(self) -> Path:
         if self.data is None:
             raise InputError(
                 "task=table needs task.data, the path of a CSV, TSV or Parquet file or of a folder."
             )
-        columns = self.label, self.client, self.time, tuple(self.ignore), tuple(self.categories)
-        return telemetry.read(Path(self.data), telemetry.Layout(*columns, self.decimal))
+        return Path(self.data)
 
-    def _samples(self) -> Samples:
-        table = self.read()
-        parts = split_by_block(
-            table.owners, self.validation_share, self.test_share, self.block_rows, self.gap_rows
+    def _layout(self) -> Layout:
+        return Layout(
+            self.label, self.client, self.time, tuple(self.ignore), tuple(self.categories), self.decimal
         )
-        return Samples(table.features, table.labels, table.owners, parts)
+
+    def _split(self, owners: np.ndarray) -> np.ndarray:
+        return split_by_block(owners, self.validation_share, self.test_share, self.block_rows, self.gap_rows)
 
     def shape(self) -> tuple[int, int]:
-        return len(self.read().feature_names), len(self.read().classes)
+        table = self._outline()
+        return len(table.feature_names), len(table.classes)
 
     def usual(self, own_map: bool) -> dict[str, Any]:
-        clients = len(self.read().clients) if self.partition == "client" else 10
+        clients = len(self._outline().clients) if self.partition == "client" else 10
         return {"federation.clients": clients, "federation.rounds": 20}
 
     def check(self, clients: int) -> list[str]:
-        table, parts = self.read(), self._samples().parts
-        if self.partition == "client" and max(clients, 2) > len(table.clients):
+        table = self._outline()
+        needed = max(clients, 2)
+        if self.partition == "client" and needed > len(table.clients):
             raise InputError(
-                f"task.data has {len(table.clients)} of the {max(clients, 2)} clients needed. Name the "
+                f"task.data has {len(table.clients)} of the {needed} clients needed. Name the "
                 "column that tells them apart in task.client, or a folder with a file for each; or share "
                 "the rows out by task.partition=iid or dirichlet."
             )
-        if (parts == TRAIN).sum() < clients or not (parts == TEST).any() or not (parts == VALIDATION).any():
+        owners = table.owners
+        parts = self._split(owners)
+        if (parts == TRAIN).sum() < clients or TEST not in parts or VALIDATION not in parts:
             raise InputError(
                 f"task.data has {len(parts)} rows, too few to train {clients} clients and to test. Add "
                 "rows: at least one client needs three."
             )
-        gap = narrowest_gap(table.owners, parts)
-        sizes = f"{len(parts):,} rows, {len(table.feature_names)} features, {len(table.classes)} classes"
-        rows = sorted(zip(np.bincount(table.labels).tolist(), table.classes, strict=True))
-        rarest = ", ".join(f"{name!r} {count:,}" for count, name in rows[:8])  # A slip in a label shows here.
-        return [
-            f"{Path(self.data or '').name}: {sizes} and {len(table.clients)} clients.",
-            f"Rows of each class, from the rarest: {rarest}.",
+        notes = [
+            f"{self._path().name}: {len(parts):,} rows, {len(table.feature_names)} features, "
+            f"{len(table.classes)} classes and {len(table.clients)} clients.",
+            _rarest_classes(table),
             *table.notes,
-            *[f"Some blocks are so short that the gap is {gap:.0f} rows, and not task.gap_rows."]
-            * (gap < self.gap_rows),
         ]
+        gap_rows = narrowest_gap(owners, parts)
+        if gap_rows < self.gap_rows:
+            notes.append(
+                f"Some blocks are so short that the gap is {gap_rows:.0f} rows, and not task.gap_rows."
+            )
+        return notes
 
     def data_key(self) -> dict[str, Any]:
-        return {"content": self.read().fingerprint, **self.model_dump(include=_READ_BY_THE_DATA_STAGE)}
+        return {"content": self._outline().fingerprint, **self.model_dump(include=_READ_BY_THE_DATA_STAGE)}
 
     def prepare(self, folder: Path, downloaded: Path | None) -> None:
         table = self.read()
-        names = {"features": table.feature_names, "classes": table.classes, "clients": table.clients}
-        self._samples().standardised().save(folder, **names, notes=table.notes)
+        owners = table.owners
+        samples = Samples(table.features, table.labels, owners, self._split(owners))
+        samples.standardised().save(
+            folder,
+            features=table.feature_names,
+            classes=table.classes,
+            clients=table.clients,
+            notes=table.notes,
+        )
+
+
+def _rarest_classes(table: Outline) -> str:
+    """Return a sentence with the rarest classes, among which a slip in a label shows."""
+    rarest = sorted(zip(table.rows_by_class, table.classes, strict=True))[:_CLASSES_SHOWN]
+    counts = ", ".join(f"{name!r} {rows:,}" for rows, name in rarest)
+    return f"Rows of each class, from the rarest: {counts}."

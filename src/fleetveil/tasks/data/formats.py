@@ -1,0 +1,76 @@
+"""Finds a table's files, and reads each in its own format."""
+
+import io
+import re
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fleetveil import limits
+from fleetveil.errors import InputError
+from fleetveil.files import decode_lines, read_file
+from fleetveil.tasks.data import delimited
+from fleetveil.tasks.data.sheet import Sheet
+
+_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".parquet", ".pq")
+_NO_DATA = re.compile(r"[.~]|_SUCCESS$|(readme|licen[cs]e)(\.|$)", re.IGNORECASE)  # How such names start.
+_PARQUET_MAGIC = b"PAR1"
+_WORKBOOK_MAGICS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # Of .xlsx, which is a zip, and of .xls.
+_PARQUET_CELL_BYTES = 8
+
+
+def find_tables(path: Path) -> tuple[list[Path], list[str]]:
+    """Return the table files at a path, and the names of a folder's other entries."""
+    if not path.exists():
+        raise InputError(
+            f"task.data: {path} does not exist. Name a CSV, TSV or Parquet file, or a folder of them."
+        )
+    if path.is_file():
+        return [path], []
+    tables = []
+    other_names = []
+    for entry in sorted(path.iterdir()):
+        if _NO_DATA.match(entry.name):
+            continue
+        unpacked_name = re.sub(r"\.(gz|bz2)$", "", entry.name.lower())
+        if entry.is_file() and unpacked_name.endswith(_SUFFIXES):
+            tables.append(entry)
+        else:
+            other_names.append(entry.name)
+    if not tables:
+        raise InputError(
+            f"task.data: {path} holds no {', '.join(_SUFFIXES)} file. Name the folder that does."
+        )
+    return tables, other_names
+
+
+def read_sheet(path: Path, label: str) -> Sheet | None:
+    """Return a file's cells, or None if it is blank. Its first bytes decide the format, and not its name."""
+    raw = read_file(path, limits.TABLE_BYTES)
+    if raw.startswith(_PARQUET_MAGIC):
+        return _read_parquet(path, raw)
+    if raw.startswith(_WORKBOOK_MAGICS):
+        raise InputError(f"task.data: {path} is a workbook or an archive. Save the table as CSV.")
+    lines = decode_lines(raw)
+    del raw  # So that the bytes are freed once the lines have been read.
+    return delimited.read(path, lines, label)
+
+
+def _read_parquet(path: Path, raw: bytes) -> Sheet:
+    """Return a Parquet file's cells, as text wherever they are neither numbers nor truth values."""
+    try:
+        file = pq.ParquetFile(io.BytesIO(raw))
+        unpacked_bytes = _PARQUET_CELL_BYTES * file.metadata.num_rows * file.metadata.num_columns
+        limits.check(unpacked_bytes, limits.TABLE_BYTES, f"The unpacked size of {path}", "Use a part of it.")
+        cells: pd.DataFrame = file.read().to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise InputError(f"task.data: {path} is damaged ({error}). Export it again.") from None
+    is_stored_index = cells.columns.str.startswith("__index_level_")
+    cells = cells.loc[:, ~is_stored_index].set_axis(range(1, len(cells) + 1))
+    sheet = Sheet(path, cells, delimiter=None)
+    for name in cells.select_dtypes(exclude=["number", "bool"]):
+        filled = cells[name].astype(object).where(cells[name].notna(), "")
+        sheet.cells[name] = filled.astype(str).str.strip()
+    return sheet

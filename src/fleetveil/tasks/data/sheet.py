@@ -1,0 +1,40 @@
+"""The cells of one table file, each of which knows its line."""
+
+import unicodedata
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from fleetveil.errors import InputError, suggest
+
+
+def comparable(name: object) -> str:
+    """Return a name or a label as it is compared: without case, quotes or extra spaces."""
+    text = unicodedata.normalize("NFKC", str(name)).strip("\ufeff\u200b\"' ")
+    return " ".join(text.casefold().split())
+
+
+@dataclass
+class Sheet:
+    """A sheet holds a file's rows under its header. Text has no white space at its ends."""
+
+    path: Path
+    cells: pd.DataFrame  # Indexed by line, or by row in Parquet.
+    delimiter: str | None  # Parquet has none.
+    notes: list[str] = field(default_factory=list)  # What the reader had to assume.
+
+    def __post_init__(self) -> None:
+        self._own_names: dict[str, str] = {}
+        for name in self.cells.columns:
+            if comparable(name) in self._own_names:
+                first = self._own_names[comparable(name)]
+                raise InputError(f"task.data: {self.path} has two columns called {first}. Rename one.")
+            self._own_names[comparable(name)] = name
+
+    def own_name(self, name: str, key: str) -> str:
+        """Return a column's name as this file spells it. An error blames the config key `task.KEY`."""
+        if comparable(name) not in self._own_names:
+            advice = suggest(name, self._own_names.values())
+            raise InputError(f"task.{key}: {self.path} has no column {name}. {advice}")
+        return self._own_names[comparable(name)]
