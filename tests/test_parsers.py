@@ -15,7 +15,7 @@ from fleetveil.privacy.mechanisms.psa import Psa
 from fleetveil.privacy.protocol import MECHANISMS, RSU, LocalMechanism, Party
 from fleetveil.privacy.secure import packing
 from fleetveil.radio import toolchain
-from fleetveil.tasks.data.published import read_idx
+from fleetveil.tasks.data.images import read_idx
 from fleetveil.tasks.supervised.table import Table
 from tests.federation.summing import summing
 from tests.privacy.fleet import parties

@@ -10,11 +10,14 @@ import numpy as np
 
 
 def har_files(rows=(240, 60), seed=0):
-    """Classes lie apart, and so do subjects. Lines end as the publisher's do, in three ways."""
-    rng, files = np.random.default_rng(seed), {}
-    centres, habits = rng.normal(size=(6, 561)), rng.normal(size=(9, 561))
+    """Return HAR's files, with classes and subjects that lie apart. Lines end in the publisher's ways."""
+    rng = np.random.default_rng(seed)
+    centres = rng.normal(size=(6, 561))
+    habits = rng.normal(size=(9, 561))
+    files = {}
     for part, count, subjects in zip(("train", "test"), rows, ([1, 3, 5, 6], [2, 8]), strict=True):
-        labels, owners = rng.integers(6, size=count), np.sort(rng.choice(subjects, count))
+        labels = rng.integers(6, size=count)
+        owners = np.sort(rng.choice(subjects, count))
         values = centres[labels] + 0.5 * habits[owners] + rng.normal(size=(count, 561))
         files[f"{part}/X_{part}.txt"] = "".join(" ".join(f"{v: .7e}" for v in row) + "\r\n" for row in values)
         files[f"{part}/y_{part}.txt"] = "".join(f"{label + 1}\n" for label in labels)
@@ -23,7 +26,8 @@ def har_files(rows=(240, 60), seed=0):
 
 
 def zipped(files):
-    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in files.items():
             archive.writestr(name, content)
     return packed.getvalue()
@@ -41,15 +45,12 @@ def idx(array):
 
 
 def images(count, side, channels, seed):
-    """Each class is a fixed pattern under noise."""
-    rng, patterns = (
-        np.random.default_rng(seed),
-        np.random.default_rng(9).integers(200, size=(10, channels, side, side)),
-    )
+    """Return images and their labels. Each class is a fixed pattern under noise."""
+    rng = np.random.default_rng(seed)
+    patterns = np.random.default_rng(9).integers(200, size=(10, channels, side, side))
     labels = rng.integers(10, size=count)
-    return (patterns[labels] + rng.integers(56, size=(count, channels, side, side))).astype(
-        "u1"
-    ), labels.astype("u1")
+    pixels = patterns[labels] + rng.integers(56, size=(count, channels, side, side))
+    return pixels.astype("u1"), labels.astype("u1")
 
 
 def mnist_files():
@@ -62,7 +63,8 @@ def mnist_files():
 
 
 def cifar_archive():
-    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz") as archive:
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
         for at, name in enumerate([*(f"data_batch_{n}" for n in range(1, 6)), "test_batch"]):
             pixels, labels = images(40, 32, 3, at)
             content = np.column_stack([labels, pixels.reshape(40, -1)]).tobytes()

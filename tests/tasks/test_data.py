@@ -1,6 +1,7 @@
 """Published data sets: finding, fetching and refusing them."""
 
 import gzip
+import hashlib
 import threading
 from dataclasses import replace
 from functools import partial
@@ -12,9 +13,10 @@ import pytest
 from fleetveil import limits
 from fleetveil.errors import InputError
 from fleetveil.experiment.plan import Plan
-from fleetveil.tasks.data import published
 from fleetveil.tasks.data.archives import read_members
-from fleetveil.tasks.data.published import HAR, MNIST
+from fleetveil.tasks.data.har import HAR
+from fleetveil.tasks.data.images import CIFAR10, MNIST
+from fleetveil.tasks.data.published import Download
 from fleetveil.tasks.data.samples import Samples
 from fleetveil.tasks.supervised.published import Har
 from tests.tasks import made_up
@@ -24,7 +26,8 @@ FILES = made_up.har_files((40, 12))
 
 def test_a_zip_a_nested_zip_and_a_folder_are_the_same_data(tmp_path):
     litter = {"__MACOSX/UCI HAR Dataset/train/._X_train.txt": b"\0", "__MACOSX/X_test.txt": b"\0"}
-    (tmp_path / "plain.zip").write_bytes(inner := made_up.zipped(litter | FILES))
+    inner = made_up.zipped(litter | FILES)
+    (tmp_path / "plain.zip").write_bytes(inner)
     (tmp_path / "outer é").write_bytes(
         made_up.zipped({"UCI HAR Dataset.names": b"", "UCI HAR Dataset.zip": inner})
     )
@@ -72,22 +75,49 @@ def test_an_archive_that_unpacks_beyond_the_limit_is_refused(tmp_path, monkeypat
         read_members(tmp_path / "bomb.zip", ["a.txt"])
 
 
-def test_a_download_is_checked_and_a_failed_one_says_where_to_put_the_data(tmp_path, monkeypatch):
+@pytest.fixture
+def serve(tmp_path, monkeypatch):
+    """Return a function that puts a file on a local server, and returns its address."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    made_up.unpacked({"har.zip": made_up.zipped(FILES)}, tmp_path / "site")
-    with HTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
-    ) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        source = replace(HAR, urls=(f"http://127.0.0.1:{server.server_port}/har.zip",))
-        with pytest.raises(InputError, match="is not UCI HAR: its checksum differs"):
-            source.download(tmp_path / "wrong")
-        replace(source, is_genuine=lambda *_: True).download(tmp_path / "right")
-        with pytest.raises(InputError, match=r"could not be downloaded.*task\.data=PATH.*FLEETVEIL_DATA=DIR"):
-            replace(source, urls=(source.urls[0] + ".missing",)).download(tmp_path / "missing")
+    site = tmp_path / "site"
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=site)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+
+        def publish(name, content):
+            made_up.unpacked({name: content}, site)
+            return f"http://127.0.0.1:{server.server_port}/{name}"
+
+        yield publish
         server.shutdown()
-    Har().prepare(tmp_path, tmp_path / "right")
+
+
+def test_a_download_is_checked_by_its_content(tmp_path, serve):
+    source = replace(HAR, downloads=(Download(serve("har.zip", made_up.zipped(FILES))),))
+    folder = tmp_path / "download"
+    with pytest.raises(InputError, match="is not UCI HAR: its checksum differs"):
+        source.download(folder)
+    assert list(folder.iterdir()) == []
+    replace(source, is_genuine=lambda files: len(files) == 6).download(folder)
+    Har().prepare(tmp_path, folder)
     assert len(Samples.load(tmp_path).labels) == 52
+
+
+def test_a_download_is_checked_by_the_archives_checksum(tmp_path, serve):
+    archive = made_up.cifar_archive()
+    url = serve("cifar.tar.gz", archive)
+    folder = tmp_path / "download"
+    with pytest.raises(InputError, match=r"is not CIFAR-10.*its checksum differs"):
+        replace(CIFAR10, downloads=(CIFAR10.downloads[0]._replace(url=url),)).download(folder)
+    assert list(folder.iterdir()) == []
+    replace(CIFAR10, downloads=(Download(url, hashlib.sha256(archive).hexdigest()),)).download(folder)
+    assert (folder / "cifar.tar.gz").read_bytes() == archive
+    assert (folder / "cifar.tar.gz").stat().st_mode == (tmp_path / "site/cifar.tar.gz").stat().st_mode
+
+
+def test_a_failed_download_says_where_to_put_the_data(tmp_path, serve):
+    source = replace(HAR, downloads=(Download(serve("har.zip", b"") + ".missing"),))
+    with pytest.raises(InputError, match=r"could not be downloaded.*task\.data=PATH.*FLEETVEIL_DATA=DIR"):
+        source.download(tmp_path / "download")
 
 
 def test_only_data_that_is_nowhere_near_is_downloaded(tmp_path, monkeypatch):
@@ -103,11 +133,13 @@ def test_only_data_that_is_nowhere_near_is_downloaded(tmp_path, monkeypatch):
 )
 def test_the_real_data_has_its_checksum(real_data, dataset, name, rows):
     files = dataset.files(real_data(name))
-    assert dataset.is_genuine(real_data(name), files) and len(dataset.parse(files)[0][1]) == rows
+    train, _ = dataset.parse(files)
+    assert dataset.is_genuine(files)
+    assert len(train.labels) == rows
 
 
 def test_cifar_records_are_planes_of_red_green_and_blue():
     record = bytes([7]) + bytes([1] * 1024 + [2] * 1024 + [3] * 1023 + [9])
-    (images, labels, _), _ = published.CIFAR10.parse(dict.fromkeys(published.CIFAR10.members, record))
+    (images, labels, _), _ = CIFAR10.parse(dict.fromkeys(CIFAR10.members, record))
     assert (images.shape, labels.tolist()) == ((5, 32, 32, 3), [7] * 5)
     np.testing.assert_array_equal(images[0, [0, 31], [0, 31]], [[1, 2, 3], [1, 2, 9]])

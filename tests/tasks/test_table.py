@@ -1,4 +1,5 @@
 import gzip
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,8 @@ import pytest
 from fleetveil import limits
 from fleetveil.errors import InputError
 from fleetveil.experiment.plan import Plan
+from fleetveil.files import decode
+from fleetveil.tasks.data import formats
 from fleetveil.tasks.supervised.table import Table
 
 PLAIN = "car,speed,rpm,label\na,0.5,1200,café\na,,1300.25,bad\nb,-12.75,900,bad\nb,3,NA,café\n"
@@ -33,9 +36,10 @@ def read(tmp_path, content, name="log.csv", **settings):
         "".join(f"{at - 1 if at else ''},{line}\n" for at, line in enumerate(PLAIN.splitlines())),
         EUROPEAN.replace("1300,25", "1.30025E+03").replace("900", "９００").replace("-12,75", "12,75-"),
         gzip.compress(PLAIN.encode()),
+        PLAIN.replace("café", ' "café" ').replace("bad\n", "bad,,\n") + "\x1a",
         pd.read_csv(pd.io.common.StringIO(PLAIN)).set_axis([5, 9, 2, 1]).to_parquet(),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_table_as_people_save_it(tmp_path, content):
     table = read(tmp_path, content)
@@ -54,6 +58,8 @@ def test_a_table_as_people_save_it(tmp_path, content):
         (PLAIN.replace("900", "9OO"), {}, "line 4, has '9OO' in the column rpm"),
         (PLAIN.replace("900", '"900,5"'), {}, "line 4, has '900,5'"),
         (PLAIN.replace("900", "900,5"), {}, "line 4, has more cells than its header"),
+        (PLAIN.replace("0.5,1200,café", '0.5,1200,"ca\nfé"').replace("900", "9OO"), {}, "line 5, has '9OO'"),
+        ("A title\n\n" + PLAIN.replace("b,-12.75,900", "\n# A comment\nb,1,9OO"), {}, "line 8, has '9OO'"),
         (PLAIN.replace("900", "1e99"), {}, "line 4, has an infinite rpm"),
         (
             "car;x;label\na;1.234;y\na;2;n\n",
@@ -80,6 +86,43 @@ def test_a_wrong_table_is_named_with_its_line(tmp_path, content, settings, messa
     with pytest.raises(InputError) as error:
         read(tmp_path, content, **settings)
     assert message in str(error.value) and "log.csv" in str(error.value)
+
+
+def test_a_quote_that_never_closes_is_named_in_a_long_file(tmp_path):
+    with pytest.raises(InputError, match="line 6, has more cells than its header, or a quote"):
+        read(tmp_path, PLAIN + 'a,"1' + f"a,1,2,{'x' * 1000}\n" * 13_000)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("word", ["Zürich", "5€", "°C", "é"])
+def test_a_short_file_keeps_its_letters(tmp_path, encoding, word):
+    assert decode(word.encode(encoding)) == word
+    assert word in read(tmp_path, f"car,x,label\na,1,{word}\nb,2,bad\n".encode(encoding)).classes
+
+
+def test_a_stray_byte_in_a_title_does_no_harm(tmp_path):
+    table = read(tmp_path, b"Z\x81rich\n" + PLAIN.encode("cp1252"))
+    assert table.classes == ["bad", "café"]
+
+
+def test_quoted_cells_keep_their_delimiters_and_line_breaks(tmp_path):
+    table = read(tmp_path, 'car, x, y, label\na, 1, 2, "one\n7,two"\nb, 3, 4, "say, ""no"""\n')
+    assert table.classes == ["one\n7,two", 'say, "no"']
+
+
+def test_rows_of_any_width_stay_in_their_order(tmp_path):
+    table = read(tmp_path, "car,label,x,y\na,p,1\na,q,2,20\na,p,3,30,,\na,q,4,40\na,p\n")
+    np.testing.assert_array_equal(table.features.T, [[1, 2, 3, 4, np.nan], [np.nan, 20, 30, 40, np.nan]])
+    assert "log.csv: 2 rows, from line 2, are short. Their last cells count as empty." in table.notes
+
+
+def test_planning_reads_a_table_once_for_each_label(tmp_path, monkeypatch):
+    (tmp_path / "log.csv").write_text("a,b,c,x\n0,1,0,5\n1,0,1,6\n")
+    read_sheet = Mock(wraps=formats.read_sheet)
+    monkeypatch.setattr(formats, "read_sheet", read_sheet)
+    for label in "abcabc":
+        assert Table(data=str(tmp_path / "log.csv"), label=label).shape() == (3, 2)
+    assert read_sheet.call_count == 3
 
 
 def test_an_ambiguous_mark_can_be_named(tmp_path):
@@ -143,12 +186,7 @@ def test_the_mafalda_files_load_as_published(real_data):
 
 
 def test_what_the_reader_assumes_is_said_and_ids_stay_apart(tmp_path):
-    table = read(
-        tmp_path,
-        "car;label;lat;v\n#a;y;48.130;0,5\n#A;n;48.131;\nNA;n;1;1\n#a;y;1\n# a comment\n".replace(
-            "#a;y;1", "b;y;1"
-        ),
-    )
+    table = read(tmp_path, "car;label;lat;v\n#a;y;48.130;0,5\n#A;n;48.131;\nNA;n;1;1\nb;y;1\n# a comment\n")
     assert table.clients == ["#A", "#a", "b"]
     assert all(
         fact in " ".join(table.notes)

@@ -3,13 +3,31 @@
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from fleetveil.streams import stream
-from fleetveil.tasks.data.samples import TEST, TRAIN, VALIDATION, Samples
-from fleetveil.tasks.supervised.settings import Supervised
-from fleetveil.tasks.task import Fleet, World
+from fleetveil.tasks.data.samples import Samples
+from fleetveil.tasks.task import Fleet
+
+
+class ClientData(NamedTuple):
+    """These are one client's training rows."""
+
+    features: np.ndarray
+    labels: np.ndarray
+
+
+@dataclass(frozen=True)
+class FleetData:
+    """This is a data set after its training rows have been shared out among the clients."""
+
+    local: list[ClientData]
+    validation: Samples
+    test: Samples
+    features: int
+    classes: int
 
 
 class SupervisedFleet(Fleet):
@@ -18,50 +36,53 @@ class SupervisedFleet(Fleet):
     So the training of one that missed the model would be thrown away, and is not computed.
     """
 
-    def __init__(self, task: Supervised, world: World) -> None:
-        assert world.data is not None
-        samples = Samples.load(world.data)
-        self.features, self.classes = samples.features.shape[1], task.classes or samples.classes
-        self.local = task.share(samples.part(TRAIN), world.clients, stream(world.seed, "partition"))
-        self._validation, self._test = samples.part(VALIDATION), samples.part(TEST)
+    def __init__(self, data: FleetData) -> None:
+        self.local = data.local
+        self._validation = data.validation
+        self._test = data.test
         self._adopted: list[int] = []
 
     @abstractmethod
     def learn(self, client: int, round_: int) -> float:
-        """Moves the client's model, and returns its mean loss."""
+        """Move the client's model, and return its mean loss."""
 
     @abstractmethod
-    def logits(self, model: np.ndarray, features: np.ndarray) -> np.ndarray: ...
+    def logits(self, model: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """Return the model's score of each class, with a row for each row of features."""
 
     def adopt(self, client: int, model: np.ndarray) -> None:
         self.models[client] = model
         self._adopted.append(client)
 
+    @np.errstate(all="ignore")  # The round loop counts an update that diverged.
     def train(self, round_: int) -> dict[str, float]:
-        clients, self._adopted = self._adopted, []
-        with np.errstate(all="ignore"):  # The loop counts an update that diverged.
-            return {"training_loss": float(np.mean([self.learn(c, round_) for c in clients] or np.nan))}
+        losses = [self.learn(client, round_) for client in self._adopted]
+        self._adopted = []
+        return {"training_loss": float(np.mean(losses)) if losses else np.nan}
 
     def evaluate(self, models: Sequence[np.ndarray]) -> dict[str, float]:
         return self._score(models, self._test)
 
     def validate(self, models: Sequence[np.ndarray]) -> dict[str, float]:
-        figures = self._score(models, self._validation)
-        return {**figures, "score": figures["accuracy"]}
+        metrics = self._score(models, self._validation)
+        return {**metrics, "score": metrics["accuracy"]}
 
     @np.errstate(all="ignore")
-    def _score(self, models: Sequence[np.ndarray], on: Samples) -> dict[str, float]:
-        users, distinct = Counter(map(id, models)), {id(model): model for model in models}
-        logits = np.array([self.logits(model, on.features) for model in distinct.values()])
-        hits = np.average(
-            logits.argmax(axis=2) == on.labels, axis=0, weights=[users[key] for key in distinct]
-        )
-        recalls = [hits[on.labels == label].mean() for label in np.unique(on.labels)]
-        figures = {"accuracy": float(hits.mean()), "balanced_accuracy": float(np.mean(recalls))}
+    def _score(self, models: Sequence[np.ndarray], samples: Samples) -> dict[str, float]:
+        """Return the clients' mean accuracies, where each client uses its entry of `models`."""
+        models = list(models)  # An array's rows are made on demand, and would share their ids.
+        # The clients of a group share one array, which is run once and weighed by their number.
+        distinct = {id(model): model for model in models}
+        users = Counter(id(model) for model in models)
+        logits = np.array([self.logits(model, samples.features) for model in distinct.values()])
+        is_right = logits.argmax(axis=2) == samples.labels
+        hit_rates = np.average(is_right, axis=0, weights=[users[key] for key in distinct])
+        recalls = [hit_rates[samples.labels == label].mean() for label in np.unique(samples.labels)]
+        metrics = {"accuracy": float(hit_rates.mean()), "balanced_accuracy": float(np.mean(recalls))}
         if len(distinct) > 1:
             votes = softmax(logits).sum(axis=0)
-            figures["ensemble_accuracy"] = float(np.mean(votes.argmax(axis=1) == on.labels))
-        return figures
+            metrics["ensemble_accuracy"] = float(np.mean(votes.argmax(axis=1) == samples.labels))
+        return metrics
 
     def state(self) -> dict[str, np.ndarray]:
         return {}
@@ -71,5 +92,6 @@ class SupervisedFleet(Fleet):
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
+    """Return the classes' probabilities, along the last axis."""
     odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
     return np.asarray(odds / odds.sum(axis=-1, keepdims=True))

@@ -1,4 +1,4 @@
-"""Ways to share the training rows among clients (the identity paper's section III-A)."""
+"""Ways to share the training rows among clients (the identity study, section III-A)."""
 
 import numpy as np
 
@@ -8,53 +8,66 @@ Shares = list[np.ndarray]  # Each client's rows.
 
 
 def iid(rows: int, clients: int, rng: np.random.Generator) -> Shares:
+    """Return equal random shares."""
     return np.array_split(rng.permutation(rows), clients)
 
 
 def quantity_skew(rows: int, clients: int, alpha: float, rng: np.random.Generator) -> Shares:
-    return _in_proportion(rng.permutation(rows), rng.dirichlet(np.full(clients, alpha)))
+    """Return random shares whose sizes are drawn from Dirichlet(α)."""
+    shuffled = rng.permutation(rows)
+    return _in_proportion(shuffled, rng.dirichlet(np.full(clients, alpha)))
 
 
 def label_skew(labels: np.ndarray, clients: int, alpha: float, rng: np.random.Generator) -> Shares:
-    """Each class is shared out in proportions drawn from Dirichlet(α)."""
-    return _by_class(labels, rng.dirichlet(np.full(clients, alpha), labels.max() + 1), rng)
+    """Share out each class in proportions drawn from Dirichlet(α)."""
+    proportions = rng.dirichlet(np.full(clients, alpha), size=labels.max() + 1)
+    return _by_class(labels, proportions, rng)
 
 
-def pathological(labels: np.ndarray, clients: int, each: int, rng: np.random.Generator) -> Shares:
-    """Every client holds `each` classes, and the classes have about equally many holders."""
-    present, holds = np.unique(labels), np.zeros((labels.max() + 1, clients))
+def pathological(
+    labels: np.ndarray, clients: int, classes_per_client: int, rng: np.random.Generator
+) -> Shares:
+    """Give every client a few classes, so that the classes have about equally many holders."""
+    present = np.unique(labels)
+    holds = np.zeros((labels.max() + 1, clients))
     for client in range(clients):
-        rarest = np.argsort(holds[present].sum(axis=1) + rng.random(len(present)))
-        holds[present[rarest[:each]], client] = 1
+        holders = holds[present].sum(axis=1)
+        tie_breaks = rng.random(len(present))
+        least_held = present[np.argsort(holders + tie_breaks)[:classes_per_client]]
+        holds[least_held, client] = 1
     return _by_class(labels, holds, rng)
 
 
 def by_owner(owners: np.ndarray, clients: int) -> Shares:
-    """With fewer clients than owners, each client takes several."""
-    ranks = np.unique(owners, return_inverse=True)[1]
+    """Give each client the rows of one owner, or of several if there are fewer clients than owners."""
+    _, ranks = np.unique(owners, return_inverse=True)
     return [np.flatnonzero(ranks % clients == client) for client in range(clients)]
 
 
 def none_empty(shares: Shares) -> Shares:
-    """A client that drew no row takes one from the largest."""
+    """Return the shares, after each client that drew no row has taken one from the largest."""
     if sum(map(len, shares)) < len(shares):
         raise InputError(
             f"There are fewer training rows than the {len(shares)} federation.clients. Lower that."
         )
-    for client in [at for at, rows in enumerate(shares) if not len(rows)]:
-        largest = int(np.argmax([len(rows) for rows in shares]))
-        shares[client], shares[largest] = shares[largest][:1], shares[largest][1:]
+    for client in range(len(shares)):
+        if len(shares[client]) == 0:
+            largest = int(np.argmax([len(rows) for rows in shares]))
+            shares[client] = shares[largest][:1]
+            shares[largest] = shares[largest][1:]
     return shares
 
 
 def _by_class(labels: np.ndarray, proportions: np.ndarray, rng: np.random.Generator) -> Shares:
-    classes = [
-        _in_proportion(rng.permutation(np.flatnonzero(labels == label)), own)
-        for label, own in enumerate(proportions)
-        if own.any()
-    ]
-    return [np.concatenate(parts) for parts in zip(*classes, strict=True)]
+    """Share out each class by its row of `proportions`, which has a column for each client."""
+    shares_by_class = []
+    for label, own_proportions in enumerate(proportions):
+        if own_proportions.any():
+            rows = rng.permutation(np.flatnonzero(labels == label))
+            shares_by_class.append(_in_proportion(rows, own_proportions))
+    return [np.concatenate(pieces) for pieces in zip(*shares_by_class, strict=True)]
 
 
 def _in_proportion(rows: np.ndarray, proportions: np.ndarray) -> Shares:
-    return np.split(rows, np.rint(np.cumsum(proportions)[:-1] / proportions.sum() * len(rows)).astype(int))
+    cuts = np.cumsum(proportions)[:-1] / proportions.sum() * len(rows)
+    return np.split(rows, np.rint(cuts).astype(int))

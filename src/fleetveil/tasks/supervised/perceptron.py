@@ -1,110 +1,199 @@
-"""The identity paper's MLP and its local training (its Table III).
+"""The identity study's MLP and its local training (its Table III).
 
 The gradients are written out on BLAS, which is twice as quick as autograd at this size. A test compares
 the steps with PyTorch's.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.blas import saxpy, sgemm
 
 from fleetveil.streams import stream
-from fleetveil.tasks.supervised.fleet import SupervisedFleet, softmax
-from fleetveil.tasks.supervised.settings import Perceptron
-from fleetveil.tasks.task import World
+from fleetveil.tasks.supervised.fleet import FleetData, SupervisedFleet, softmax
 
 _NORM_EPSILON = np.float32(1e-5)
-Tensors = list[np.ndarray]
+_LEAST_PROBABILITY = 1e-30  # Keeps the loss finite.
+
+
+@dataclass(frozen=True)
+class LocalTraining:
+    """This is how a client trains in one round: by SGD with momentum, from rest."""
+
+    epochs: int
+    batch_rows: int
+    learning_rate: float
+    momentum: float
+    dropout: float
+
+
+class Batch(NamedTuple):
+    """These are the rows of one step."""
+
+    inputs: np.ndarray
+    labels: np.ndarray
+    dropout_masks: list[np.ndarray]  # For each hidden layer. A kept unit has 1 / (1 − dropout).
+
+
+class _HiddenLayer(NamedTuple):
+    weights: np.ndarray
+    biases: np.ndarray
+    gains: np.ndarray  # LayerNorm's.
+    shifts: np.ndarray
+
+
+class _Layers(NamedTuple):
+    """These are views of a flat vector, which is a model or its velocity."""
+
+    hidden: list[_HiddenLayer]
+    output_weights: np.ndarray
+    output_biases: np.ndarray
+
+
+class _Trace(NamedTuple):
+    """This is what the backward pass needs of a hidden layer's forward pass."""
+
+    inputs: np.ndarray
+    normalised: np.ndarray
+    inverse_spread: np.ndarray
+    gates: np.ndarray  # ReLU's and dropout's factor on each unit.
+    outputs: np.ndarray
 
 
 class PerceptronFleet(SupervisedFleet):
-    def __init__(self, task: Perceptron, world: World) -> None:
-        super().__init__(task, world)
-        self._task, self._seed = task, world.seed
-        self._shapes, rng = (
-            task.tensor_shapes(self.features, self.classes),
-            stream(world.seed, "initial model"),
-        )
-        self.initial_model = np.zeros(sum(map(math.prod, self._shapes)), dtype=np.float32)
-        tensors = self.tensors(self.initial_model)
-        for weights in tensors[::4]:  # Kaiming-normal.
-            weights[...] = rng.normal(scale=math.sqrt(2 / weights.shape[1]), size=weights.shape)
-        for gains in tensors[2::4]:
-            gains[...] = 1
-        self.models = np.tile(self.initial_model, (world.clients, 1))
-        self.weights = np.array([len(labels) for _, labels in self.local])
-        self._averaging = [np.full((width, 1), 1 / width, dtype=np.float32) for width in task.hidden]
+    """Each hidden layer is linear, and then has LayerNorm, ReLU and dropout."""
 
-    def tensors(self, model: np.ndarray) -> Tensors:
-        """Views, so that a step moves the flat model."""
+    def __init__(
+        self, data: FleetData, tensor_shapes: list[tuple[int, ...]], training: LocalTraining, seed: int
+    ) -> None:
+        super().__init__(data)
+        self._shapes = tensor_shapes
+        self._training = training
+        self._seed = seed
+        self.initial_model = self._draw_model()
+        self.models = np.tile(self.initial_model, (len(data.local), 1))
+        self.weights = np.array([len(own.labels) for own in data.local])
+        self._widths = [len(layer.biases) for layer in self._layers(self.initial_model).hidden]
+        # A product with one of these columns is each row's mean, and is quicker than `mean`.
+        self._averaging = [np.full((width, 1), 1 / width, dtype=np.float32) for width in self._widths]
+
+    def _draw_model(self) -> np.ndarray:
+        """Return a model with Kaiming-normal weights, gains of 1, and zeros elsewhere."""
+        rng = stream(self._seed, "initial model")
+        model = np.zeros(sum(map(math.prod, self._shapes)), dtype=np.float32)
+        layers = self._layers(model)
+        for weights in [*(layer.weights for layer in layers.hidden), layers.output_weights]:
+            weights[...] = rng.normal(scale=math.sqrt(2 / weights.shape[1]), size=weights.shape)
+        for layer in layers.hidden:
+            layer.gains[...] = 1
+        return model
+
+    def tensors(self, model: np.ndarray) -> list[np.ndarray]:
+        """Return the model's tensors as views, so that a step on them moves the flat model."""
         parts = np.split(model, np.cumsum([math.prod(shape) for shape in self._shapes[:-1]]))
         return [part.reshape(shape) for part, shape in zip(parts, self._shapes, strict=True)]
 
-    def logits(self, model: np.ndarray, features: np.ndarray) -> np.ndarray:
-        return self._forward(self.tensors(model), features, [])[0]
+    def _layers(self, model: np.ndarray) -> _Layers:
+        *tensors, output_weights, output_biases = self.tensors(model)
+        each = len(_HiddenLayer._fields)
+        hidden = [_HiddenLayer(*tensors[at : at + each]) for at in range(0, len(tensors), each)]
+        return _Layers(hidden, output_weights, output_biases)
 
-    def batches(self, client: int, round_: int) -> Iterator[Tensors]:
-        """Inputs, labels, and each hidden layer's dropout mask."""
-        task, (features, labels) = self._task, self.local[client]
-        rng, keep = stream(self._seed, "local training", client, round_), np.float32(1 - task.dropout)
-        for _ in range(task.epochs):
-            order = rng.permutation(len(labels))
-            masks = [(rng.random((len(order), width), np.float32) < keep) / keep for width in task.hidden]
-            arrays = features[order], labels[order], *masks
-            for at in range(0, len(order), task.batch):
-                yield [array[at : at + task.batch] for array in arrays]
+    def logits(self, model: np.ndarray, features: np.ndarray) -> np.ndarray:
+        logits, _ = self._forward(self._layers(model), features, dropout_masks=[])
+        return logits
+
+    def batches(self, client: int, round_: int) -> Iterator[Batch]:
+        """Yield the client's batches of one round, over all its epochs."""
+        own = self.local[client]
+        rng = stream(self._seed, "local training", client, round_)
+        keep = np.float32(1 - self._training.dropout)
+        for _ in range(self._training.epochs):
+            order = rng.permutation(len(own.labels))
+            features = own.features[order]
+            labels = own.labels[order]
+            draws = [rng.random((len(order), width), np.float32) for width in self._widths]
+            masks = [(draw < keep) / keep for draw in draws]
+            for start in range(0, len(order), self._training.batch_rows):
+                rows = slice(start, start + self._training.batch_rows)
+                yield Batch(features[rows], labels[rows], [mask[rows] for mask in masks])
 
     def learn(self, client: int, round_: int) -> float:
-        model, velocity, losses = self.models[client], np.zeros_like(self.initial_model), []
-        tensors, velocities = self.tensors(model), self.tensors(velocity)
-        for inputs, labels, *masks in self.batches(client, round_):
-            logits, kept = self._forward(tensors, inputs, masks)
-            errors, truth = softmax(logits), (np.arange(len(labels)), labels)
-            losses.append(-np.log(errors[truth] + 1e-30).mean())
-            errors[truth] -= 1
-            self._backward(tensors, velocities, kept, errors / len(labels))
-            saxpy(velocity, model, a=-self._task.learning_rate)
+        model = self.models[client]
+        velocity = np.zeros_like(model)
+        layers = self._layers(model)
+        velocities = self._layers(velocity)
+        losses = []
+        for inputs, labels, dropout_masks in self.batches(client, round_):
+            logits, traces = self._forward(layers, inputs, dropout_masks)
+            probabilities = softmax(logits)
+            true_classes = (np.arange(len(labels)), labels)
+            losses.append(-np.log(probabilities[true_classes] + _LEAST_PROBABILITY).mean())
+            # The gradient of cross-entropy by the logits is the probabilities less the one-hot labels.
+            probabilities[true_classes] -= 1
+            self._backward(layers, velocities, inputs, traces, probabilities / len(labels))
+            saxpy(velocity, model, a=-self._training.learning_rate)  # model −= rate × velocity
         return float(np.mean(losses))
 
     def _forward(
-        self, tensors: Tensors, values: np.ndarray, masks: Tensors
-    ) -> tuple[np.ndarray, list[Tensors]]:
-        """The logits, and for each layer what its gradient needs."""
-        kept = []
-        for layer, averaging in enumerate(self._averaging):
-            weights, biases, gains, shifts = tensors[4 * layer : 4 * layer + 4]
-            normal = values @ weights.T + biases
-            normal -= normal @ averaging
-            inverse = 1 / np.sqrt((normal * normal) @ averaging + _NORM_EPSILON)
-            normal *= inverse
-            shifted = normal * gains + shifts
-            passing = (shifted > 0) * masks[layer] if masks else shifted > 0
-            kept.append([values, normal, inverse, passing])
-            values = shifted * passing
-        return values @ tensors[-2].T + tensors[-1], [*kept, [values]]
+        self, layers: _Layers, inputs: np.ndarray, dropout_masks: Sequence[np.ndarray]
+    ) -> tuple[np.ndarray, list[_Trace]]:
+        """Return the logits and each hidden layer's trace. Without masks there is no dropout."""
+        traces = []
+        for at, layer in enumerate(layers.hidden):
+            averaging = self._averaging[at]
+            normalised = inputs @ layer.weights.T + layer.biases
+            normalised -= normalised @ averaging
+            inverse_spread = 1 / np.sqrt((normalised * normalised) @ averaging + _NORM_EPSILON)
+            normalised *= inverse_spread
+            shifted = normalised * layer.gains + layer.shifts
+            gates = shifted > 0
+            if dropout_masks:
+                gates = gates * dropout_masks[at]
+            outputs = shifted * gates
+            traces.append(_Trace(inputs, normalised, inverse_spread, gates, outputs))
+            inputs = outputs
+        return inputs @ layers.output_weights.T + layers.output_biases, traces
 
     def _backward(
-        self, tensors: Tensors, velocities: Tensors, kept: list[Tensors], errors: np.ndarray
+        self,
+        layers: _Layers,
+        velocities: _Layers,
+        inputs: np.ndarray,
+        traces: list[_Trace],
+        errors: np.ndarray,
     ) -> None:
-        """Decays each velocity and adds its gradient."""
-        momentum, ones = self._task.momentum, np.ones(len(errors), dtype=np.float32)
+        """Decay each velocity and add its gradient. `errors` are the loss's gradient by the logits."""
+        momentum = self._training.momentum
+        ones = np.ones(len(errors), dtype=np.float32)
 
-        def accumulate(at: int, by_row: np.ndarray) -> None:
-            velocities[at] *= momentum
-            velocities[at] += ones @ by_row
+        def push_vector(velocity: np.ndarray, gradient_by_row: np.ndarray) -> None:
+            velocity *= momentum
+            velocity += ones @ gradient_by_row
 
-        for layer in reversed(range(len(kept))):
-            inputs, *norm = kept[layer]
-            if norm:
-                (normal, inverse, passing), averaging = norm, self._averaging[layer]
-                errors *= passing
-                accumulate(4 * layer + 2, errors * normal)
-                accumulate(4 * layer + 3, errors)
-                errors *= tensors[4 * layer + 2]
-                errors = inverse * (errors - errors @ averaging - normal * ((errors * normal) @ averaging))
-            accumulate(4 * layer + 1, errors)
-            sgemm(1, inputs.T, errors.T, momentum, velocities[4 * layer].T, trans_b=True, overwrite_c=True)
-            if layer:
-                errors = errors @ tensors[4 * layer]
+        def push_matrix(velocity: np.ndarray, inputs: np.ndarray, errors: np.ndarray) -> None:
+            # velocity = momentum × velocity + errorsᵀ inputs, transposed for BLAS's column order.
+            sgemm(1, inputs.T, errors.T, momentum, velocity.T, trans_b=True, overwrite_c=True)
+
+        push_vector(velocities.output_biases, errors)
+        push_matrix(velocities.output_weights, traces[-1].outputs if traces else inputs, errors)
+        weights_above = layers.output_weights
+        for at in reversed(range(len(traces))):
+            layer = layers.hidden[at]
+            velocity = velocities.hidden[at]
+            trace = traces[at]
+            errors = errors @ weights_above
+            errors *= trace.gates
+            push_vector(velocity.gains, errors * trace.normalised)
+            push_vector(velocity.shifts, errors)
+            errors *= layer.gains
+            # LayerNorm takes out the errors' mean, and their component along the normalised values.
+            mean = errors @ self._averaging[at]
+            along = (errors * trace.normalised) @ self._averaging[at]
+            errors = trace.inverse_spread * (errors - mean - trace.normalised * along)
+            push_vector(velocity.biases, errors)
+            push_matrix(velocity.weights, trace.inputs, errors)
+            weights_above = layer.weights

@@ -1,5 +1,6 @@
 """The tasks on published data: `har`, `mnist` and `cifar10`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
@@ -8,20 +9,22 @@ from pydantic import Field, model_validator
 
 from fleetveil.errors import InputError
 from fleetveil.streams import stream
-from fleetveil.tasks.data import coates, published
+from fleetveil.tasks.data import coates, har, images
 from fleetveil.tasks.data.published import Published
 from fleetveil.tasks.data.samples import TEST, TRAIN, VALIDATION, Samples, split_by_block
 from fleetveil.tasks.supervised.settings import Perceptron, Softmax, Supervised
 from fleetveil.tasks.task import TASKS
 
-_VALIDATION_SHARE, _HAR_SUBJECTS = 0.1, 21
+_VALIDATION_SHARE = 0.1  # Of the publisher's training set.
 
 
 class OnPublishedData(Supervised):
+    """This task's data set is downloaded, unless the user has a copy."""
+
     dataset: ClassVar[Published]
 
     def usual(self, own_map: bool) -> dict[str, Any]:
-        return {"task.data": self.dataset.nearby()}
+        return {"task.data": self.dataset.local_copy()}
 
     def download_key(self) -> dict[str, Any] | None:
         return None if self.data else {"title": self.dataset.title}
@@ -33,33 +36,41 @@ class OnPublishedData(Supervised):
         return {"content": self.dataset.fingerprint(Path(self.data)) if self.data else None}
 
     def read(self, downloaded: Path | None) -> Samples:
-        """With the publisher's split."""
-        train, test = self.dataset.parse(self.dataset.files(downloaded or Path(self.data or "")))
-        if train[0].shape[1:] != test[0].shape[1:]:
+        """Return the samples under the publisher's split into training and test sets."""
+        path = downloaded or Path(self.data or "")
+        train, test = self.dataset.parse(self.dataset.files(path))
+        if train.inputs.shape[1:] != test.inputs.shape[1:]:
             raise InputError(
-                f"task.data: the training and test samples in {self.data} differ in size. Get it again."
+                f"task.data: the training and test samples in {path} differ in size. Get it again."
             )
-        parts = np.repeat([TRAIN, TEST], [len(train[0]), len(test[0])])
-        features, labels, owners = map(np.concatenate, zip(train, test, strict=True))
-        return Samples(features, labels, owners, parts)
+        return Samples(
+            features=np.concatenate([train.inputs, test.inputs]),
+            labels=np.concatenate([train.labels, test.labels]),
+            owners=np.concatenate([train.owners, test.owners]),
+            parts=np.repeat([TRAIN, TEST], [len(train.labels), len(test.labels)]),
+        )
 
 
 @TASKS.register
 class Har(OnPublishedData, Perceptron):
-    """Six activities from 561 inertial features (UCI HAR), with the identity paper's MLP."""
+    """Six activities from 561 inertial features (UCI HAR), with the identity study's MLP."""
 
     name = "har"
-    dataset, classes, usual_rows = published.HAR, published.HAR_CLASSES, 6600
+    dataset = har.HAR
+    classes = har.CLASSES
+    usual_rows = 6600
 
     partition: Literal["dirichlet", "iid", "pathological", "quantity", "feature", "subject"] = "dirichlet"
-    """`dirichlet` label skew, `iid`, `pathological`, `quantity` skew, `feature` skew, or by real
-    `subject`."""
+    """How the training rows are shared out: `dirichlet` label skew, `iid`, `pathological`, `quantity`
+    skew, `feature` skew, or by the real `subject`."""
 
     def shape(self) -> tuple[int, int]:
-        return published.HAR_FEATURES, published.HAR_CLASSES
+        return har.FEATURES, har.CLASSES
 
     def _subjects(self) -> int:
-        return published.har_subjects(self.dataset.files(Path(self.data))) if self.data else _HAR_SUBJECTS
+        if not self.data:
+            return har.TRAINING_SUBJECTS
+        return har.count_training_subjects(self.dataset.files(Path(self.data)))
 
     def usual(self, own_map: bool) -> dict[str, Any]:
         clients = self._subjects() if self.partition == "subject" else 10
@@ -75,24 +86,29 @@ class Har(OnPublishedData, Perceptron):
     def prepare(self, folder: Path, downloaded: Path | None) -> None:
         samples = self.read(downloaded)
         train = samples.parts == TRAIN
-        # A window overlaps the next by half, so validation rows come in runs, with a row's gap.
-        samples.parts[train] = split_by_block(samples.owners[train], _VALIDATION_SHARE, 0, block=40, gap=1)
+        # A window overlaps the next by half, so validation rows come in blocks, with a row's gap.
+        samples.parts[train] = split_by_block(
+            samples.owners[train], _VALIDATION_SHARE, test_share=0, block_rows=40, gap_rows=1
+        )
         samples.standardised().save(folder)
 
 
 class Images(OnPublishedData, Softmax):
-    classes = 10
+    """Clients learn from Coates features of images, which the data stage computes once."""
+
+    classes = images.CLASSES
 
     partition: Literal["dirichlet", "iid", "pathological", "quantity", "feature"] = "dirichlet"
-    """`dirichlet` label skew, `iid`, `pathological`, `quantity` skew or `feature` skew."""
+    """How the training rows are shared out: `dirichlet` label skew, `iid`, `pathological`, `quantity`
+    skew or `feature` skew."""
     alpha: float = Field(default=0.5, ge=1e-3)
-    """Dirichlet concentration of the `dirichlet` and `quantity` partitions. Less is more skewed."""
+    """Dirichlet concentration α of the `dirichlet` and `quantity` partitions. Less is more skewed."""
     centroids: int = Field(default=256, ge=2, le=4096)
-    """Of the dictionary of patches."""
+    """Number of k-means centroids in the dictionary of image patches."""
     pools: int = Field(default=2, ge=1, le=4)
-    """Activations are summed over a grid of this many regions a side."""
+    """Regions on each side of the grid over which the centroids' activations are summed."""
     components: int = Field(default=128, ge=1)
-    """Principal components that are kept."""
+    """Number of principal components that are kept as the model's features."""
 
     @model_validator(mode="after")
     def _enough_to_project(self) -> Self:
@@ -101,7 +117,7 @@ class Images(OnPublishedData, Softmax):
         return self
 
     def shape(self) -> tuple[int, int]:
-        return self.components, 10
+        return self.components, images.CLASSES
 
     def usual(self, own_map: bool) -> dict[str, Any]:
         return super().usual(own_map) | {
@@ -114,19 +130,17 @@ class Images(OnPublishedData, Softmax):
         return super().data_key() | self.model_dump(include={"centroids", "pools", "components"})
 
     def prepare(self, folder: Path, downloaded: Path | None) -> None:
-        images = self.read(downloaded)
-        parts, train = images.parts, np.flatnonzero(images.parts == TRAIN)
-        if min(images.features.shape[1:3]) < coates.PATCH + self.pools:
-            raise InputError(
-                f"task.data: the images are smaller than {coates.PATCH + self.pools} pixels a side."
-            )
-        parts[stream(0, "split").permutation(train)[: max(int(_VALIDATION_SHARE * len(train)), 1)]] = (
-            VALIDATION
-        )
+        samples = self.read(downloaded)
+        least_pixels = coates.PATCH_PIXELS + self.pools
+        if min(samples.features.shape[1:3]) < least_pixels:
+            raise InputError(f"task.data: the images are smaller than {least_pixels} pixels a side.")
+        training_rows = stream(0, "split").permutation(np.flatnonzero(samples.parts == TRAIN))
+        held_out = max(int(_VALIDATION_SHARE * len(training_rows)), 1)
+        samples.parts[training_rows[:held_out]] = VALIDATION
         features = coates.features(
-            images.features, parts == TRAIN, self.centroids, self.pools, self.components
+            samples.features, samples.parts == TRAIN, self.centroids, self.pools, self.components
         )
-        Samples(features, images.labels, images.owners, parts).standardised().save(folder)
+        replace(samples, features=features).standardised().save(folder)
 
 
 @TASKS.register
@@ -134,7 +148,7 @@ class Mnist(Images):
     """Handwritten digits, or any data in MNIST's four files: logistic regression on Coates features."""
 
     name = "mnist"
-    dataset = published.MNIST
+    dataset = images.MNIST
 
 
 @TASKS.register
@@ -142,11 +156,11 @@ class Cifar10(Images):
     """CIFAR-10, from its binary version: logistic regression on Coates features."""
 
     name = "cifar10"
-    dataset = published.CIFAR10
+    dataset = images.CIFAR10
 
     centroids: int = Field(default=512, ge=2, le=4096)
-    """Of the dictionary of patches."""
+    """Number of k-means centroids in the dictionary of image patches."""
     pools: int = Field(default=3, ge=1, le=4)
-    """Activations are summed over a grid of this many regions a side."""
+    """Regions on each side of the grid over which the centroids' activations are summed."""
     components: int = Field(default=384, ge=1)
-    """Principal components that are kept."""
+    """Number of principal components that are kept as the model's features."""

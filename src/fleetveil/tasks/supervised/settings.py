@@ -8,47 +8,52 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from fleetveil.tasks.data.samples import Samples
+from fleetveil.streams import stream
+from fleetveil.tasks.data.samples import TEST, TRAIN, VALIDATION, Samples
 from fleetveil.tasks.supervised import partitions
+from fleetveil.tasks.supervised.fleet import ClientData, FleetData
 from fleetveil.tasks.supervised.metrics import SUPERVISED_METRICS
+from fleetveil.tasks.supervised.softmax import SoftmaxFleet
 from fleetveil.tasks.task import Fleet, Task, World
 from fleetveil.traffic.roads import Roads
 
+_PARTITION_SETTINGS = {
+    "dirichlet": "alpha",
+    "quantity": "alpha",
+    "pathological": "classes_per_client",
+    "feature": "feature_noise",
+}
+
 
 class Supervised(Task):
+    """A supervised task classifies the rows that its data stage stored as `Samples`."""
+
     classes: ClassVar[int | None] = None  # Unless the data decides.
     usual_rows: ClassVar[int]  # For the estimate of time.
     declared_metrics = SUPERVISED_METRICS
 
     data: str | None = None
-    """The data's path. Default: its copy in the folder `FLEETVEIL_DATA`, or else a download."""
+    """Path of the data set's archive or folder. Default: its copy in `FLEETVEIL_DATA`, or else a download."""
     partition: str = "dirichlet"
     alpha: float = Field(default=0.3, ge=1e-3)
-    """Dirichlet concentration of the `dirichlet` and `quantity` partitions. Less is more skewed."""
+    """Dirichlet concentration α of the `dirichlet` and `quantity` partitions. Less is more skewed."""
     classes_per_client: int = Field(default=2, ge=1)
-    """For the `pathological` partition."""
+    """Classes that each client holds under the `pathological` partition."""
     feature_noise: float = Field(default=1.0, ge=0)
-    """For the `feature` partition: client i of N adds Gaussian noise of i/N times this to its features."""
+    """Noise of the `feature` partition. Client i of N adds Gaussian noise whose standard deviation is
+    i/N times this to its features."""
 
     @abstractmethod
     def shape(self) -> tuple[int, int]:
-        """Features and classes."""
+        """Return the number of features and the number of classes."""
 
     def key(self) -> dict[str, Any]:
-        """A setting of another partition changes nothing."""
-        used = {
-            "dirichlet": "alpha",
-            "quantity": "alpha",
-            "pathological": "classes_per_client",
-            "feature": "feature_noise",
-        }
-        unused = {*used.values()} - {used.get(self.partition)}
+        """Return the key without the settings of other partitions, which change nothing."""
+        unused = set(_PARTITION_SETTINGS.values()) - {_PARTITION_SETTINGS.get(self.partition)}
         return {name: value for name, value in super().key().items() if name not in unused}
 
-    def share(
-        self, train: Samples, clients: int, rng: np.random.Generator
-    ) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Each client's features and labels."""
+    def share(self, train: Samples, clients: int, rng: np.random.Generator) -> list[ClientData]:
+        """Return each client's training rows."""
         match self.partition:
             case "dirichlet":
                 shares = partitions.label_skew(train.labels, clients, self.alpha, rng)
@@ -58,37 +63,53 @@ class Supervised(Task):
                 shares = partitions.quantity_skew(len(train.labels), clients, self.alpha, rng)
             case "iid" | "feature":
                 shares = partitions.iid(len(train.labels), clients, rng)
-            case _:
+            case _:  # The data's own subjects or clients.
                 shares = partitions.by_owner(train.owners, clients)
-        own = [(train.features[rows], train.labels[rows]) for rows in partitions.none_empty(shares)]
+        shares = partitions.none_empty(shares)
+        local = [ClientData(train.features[rows], train.labels[rows]) for rows in shares]
         if self.partition == "feature":
-            for at, (features, _) in enumerate(own, start=1):
-                features += (
-                    self.feature_noise * at / clients * rng.standard_normal(features.shape, np.float32)
-                )
-        return own
+            for number, (features, _) in enumerate(local, start=1):
+                noise_std = self.feature_noise * number / clients
+                features += noise_std * rng.standard_normal(features.shape, np.float32)
+        return local
+
+    def fleet_data(self, world: World) -> FleetData:
+        """Load the prepared samples, and share out the training rows."""
+        assert world.data is not None
+        samples = Samples.load(world.data)
+        return FleetData(
+            local=self.share(samples.part(TRAIN), world.clients, stream(world.seed, "partition")),
+            validation=samples.part(VALIDATION),
+            test=samples.part(TEST),
+            features=samples.features.shape[1],
+            classes=self.classes or samples.classes,
+        )
 
 
 class Perceptron(Supervised):
-    """Local epochs of SGD on an MLP, averaged by sample count. The defaults are the identity paper's."""
+    """Clients train an MLP by SGD and are weighed by sample count. The defaults are the identity study's."""
 
     hidden: list[Annotated[int, Field(ge=1)]] = [256, 128]  # noqa: RUF012
     """Widths of the hidden layers, each with LayerNorm, ReLU and dropout."""
     dropout: float = Field(default=0.3, ge=0, lt=1)
-    """After each hidden layer."""
+    """Probability that dropout silences a unit of a hidden layer."""
     epochs: int = Field(default=5, ge=1)
-    """Local epochs a round."""
+    """Passes that a client makes over its own rows in each round."""
     batch: int = Field(default=32, ge=1)
-    """Rows a step."""
+    """Rows in each step of local SGD."""
     learning_rate: float = Field(default=0.01, gt=0)
-    """Of local SGD."""
+    """Learning rate of local SGD."""
     momentum: float = Field(default=0.9, ge=0, lt=1)
-    """Of local SGD. It starts from rest in each round."""
+    """Momentum of local SGD. It starts from rest in each round."""
 
     def tensor_shapes(self, features: int, classes: int) -> list[tuple[int, ...]]:
-        """In the flat model's order: a layer's weights and biases, then LayerNorm's gains and shifts."""
-        layers = pairwise([features, *self.hidden, classes])
-        return [shape for inputs, outputs in layers for shape in [(outputs, inputs), *[(outputs,)] * 3]][:-2]
+        """Return the shapes of the model's tensors, in the order of the flat model."""
+        widths = [features, *self.hidden]
+        shapes: list[tuple[int, ...]] = []
+        for inputs, outputs in pairwise(widths):
+            # The weights and biases, and then LayerNorm's gains and shifts.
+            shapes += [(outputs, inputs), (outputs,), (outputs,), (outputs,)]
+        return [*shapes, (classes, widths[-1]), (classes,)]
 
     def blocks(self, roads: Roads | None) -> list[int]:
         return [math.prod(shape) for shape in self.tensor_shapes(*self.shape())]
@@ -98,16 +119,20 @@ class Perceptron(Supervised):
 
     def round_s(self, clients: int, parameters: int) -> float:
         steps = self.epochs * (self.usual_rows / self.batch + clients)
-        return steps * (2e-4 + 8e-11 * parameters * self.batch)
+        step_s = 2e-4 + 8e-11 * parameters * self.batch
+        return steps * step_s
 
     def open(self, world: World) -> Fleet:
-        from fleetveil.tasks.supervised.perceptron import PerceptronFleet
+        # This import loads SciPy, which planning does without.
+        from fleetveil.tasks.supervised.perceptron import LocalTraining, PerceptronFleet
 
-        return PerceptronFleet(self, world)
+        data = self.fleet_data(world)
+        training = LocalTraining(self.epochs, self.batch, self.learning_rate, self.momentum, self.dropout)
+        return PerceptronFleet(data, self.tensor_shapes(data.features, data.classes), training, world.seed)
 
 
 class Softmax(Supervised):
-    """FedSGD on logistic regression: an update is minus the gradient of the client's mean loss."""
+    """Clients run FedSGD on logistic regression: an update is minus the gradient of their mean loss."""
 
     usual_strategy = "fedavgm"
 
@@ -119,6 +144,4 @@ class Softmax(Supervised):
         return 3e-5 * parameters
 
     def open(self, world: World) -> Fleet:
-        from fleetveil.tasks.supervised.softmax import SoftmaxFleet
-
-        return SoftmaxFleet(self, world)
+        return SoftmaxFleet(self.fleet_data(world))

@@ -1,35 +1,39 @@
-"""Multinomial logistic regression under FedSGD (PSA section IX-D).
+"""Multinomial logistic regression under FedSGD (PSA, section IX-D).
 
-Every client counts alike, as in its sum.
+Every client counts alike, as in PSA's sum.
 """
 
 import numpy as np
 
-from fleetveil.tasks.supervised.fleet import SupervisedFleet
-from fleetveil.tasks.supervised.settings import Softmax
-from fleetveil.tasks.task import World
+from fleetveil.tasks.supervised.fleet import FleetData, SupervisedFleet
 
 
 class SoftmaxFleet(SupervisedFleet):
-    """The model is a (classes, features + 1) matrix, biases last."""
+    """The model is a matrix of shape (classes, features + 1), with the biases last."""
 
-    def __init__(self, task: Softmax, world: World) -> None:
-        super().__init__(task, world)
-        self.initial_model = np.zeros((self.features + 1) * self.classes, dtype=np.float32)
-        self.models = np.tile(self.initial_model, (world.clients, 1))
-        ones = np.eye(self.classes, dtype=np.float32)
-        # Samples run along the rows' ends, where NumPy is quickest.
-        self._local = [(np.insert(x, self.features, 1, axis=1), ones[:, y].copy()) for x, y in self.local]
+    def __init__(self, data: FleetData) -> None:
+        super().__init__(data)
+        self._classes = data.classes
+        self.initial_model = np.zeros((data.features + 1) * data.classes, dtype=np.float32)
+        self.models = np.tile(self.initial_model, (len(data.local), 1))
+        self._inputs = [np.insert(own.features, data.features, 1, axis=1) for own in data.local]
+        # The one-hot labels have a column for each sample, since NumPy is quickest along a long last axis.
+        identity = np.eye(data.classes, dtype=np.float32)
+        self._one_hot = [identity[:, own.labels].copy() for own in data.local]
 
     def learn(self, client: int, round_: int) -> float:
-        weights, (inputs, truth) = self.models[client].reshape(self.classes, -1), self._local[client]
+        weights = self.models[client].reshape(self._classes, -1)
+        inputs = self._inputs[client]
+        one_hot = self._one_hot[client]
         logits = weights @ inputs.T
         logits -= logits.max(axis=0)
         odds = np.exp(logits)
         totals = odds.sum(axis=0)
-        weights -= ((odds / totals - truth) / len(inputs)) @ inputs
-        return float(np.log(totals).sum() - np.vdot(logits, truth)) / len(inputs)
+        gradient = ((odds / totals - one_hot) / len(inputs)) @ inputs
+        weights -= gradient
+        cross_entropy = np.log(totals).sum() - np.vdot(logits, one_hot)
+        return float(cross_entropy) / len(inputs)
 
     def logits(self, model: np.ndarray, features: np.ndarray) -> np.ndarray:
-        weights = model.reshape(self.classes, -1)
+        weights = model.reshape(self._classes, -1)
         return np.asarray(features @ weights[:, :-1].T + weights[:, -1])
