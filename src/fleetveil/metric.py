@@ -2,7 +2,24 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
+
+from fleetveil.errors import InputError, suggest
+
+# The tables and figures of the report that a metric can join. docs/results.md describes each.
+Place = Literal[
+    "overview",
+    "trade_off",
+    "tuning",
+    "paired",
+    "learning",
+    "bars",
+    "participation",
+    "communication",
+    "sizes",
+    "privacy",
+    "further",
+]
 
 
 @dataclass(frozen=True)
@@ -13,16 +30,70 @@ class Metric:
     """
 
     name: str
+    """The metric's name in `summary.csv` and in MLflow."""
     label: str
+    """The words that head its column in a table."""
     unit: str = ""
+    """The unit in which the report shows it."""
     format: str = "{:.4g}"
+    """The pattern that `str.format` fills. A percentage, such as `{:.1%}`, is drawn from 0 to 100%."""
     better: Literal["higher", "lower"] | None = None
+    """The direction in which it improves, if it has one."""
+    shown_in: tuple[Place, ...] = ("further",)
+    """The tables and figures of the report that show it."""
+    divisor: float = 1
+    """The number of stored units in one `unit`, such as 1000 for bytes that are shown as KB."""
+    axis_label: str = ""
+    """The words beside its axis in a figure, if they differ from the table's."""
+    note: str = ""
+    """A sentence that is printed under the table that introduces it."""
+    chance: str = ""
+    """The name of the metric that says what guessing would score."""
+    over_seeds: Literal["mean", "fixed", "bound"] = "mean"
+    """How a table joins the seeds: a mean with its interval, a mean alone, or the largest, rounded up."""
+    over_rounds: Literal["mean", "sum"] = "mean"
+    """How a column of `rounds.parquet` becomes one number. A task's evaluation takes the last tenth."""
+    source: str = ""
+    """Where a cell stores it under another name, as `rounds.COLUMN` or `FILE.KEY.KEY` for `FILE.json`."""
+    column: int | None = None
+    """Its place among the columns that `summary.csv` always has. Without one it follows the sweep's axes."""
+    in_summary: bool = True
+    """Whether `summary.csv` has it at all."""
+
+    def __post_init__(self) -> None:
+        try:
+            self.format.format(0.5)
+        except (ValueError, LookupError):
+            raise InputError(
+                f"The metric {self.name} has the format {self.format!r}, which cannot show a number. "
+                'Write one such as "{:.2f}".'
+            ) from None
+        for place in self.shown_in:
+            if place not in get_args(Place):
+                hint = suggest(place, get_args(Place))
+                raise InputError(f"The metric {self.name} is shown in {place}, which does not exist. {hint}")
+
+    @property
+    def heading(self) -> str:
+        """The label with the unit."""
+        return f"{self.label} ({self.unit})" if self.unit else self.label
+
+    @property
+    def is_percentage(self) -> bool:
+        return self.format.endswith("%}")
+
+    @property
+    def is_scientific(self) -> bool:
+        return self.format.endswith("e}")
 
     def to_json(self) -> dict[str, Any]:
         """Return the declaration as values that `json.dumps` accepts."""
-        return asdict(self)
+        return asdict(self) | {"shown_in": list(self.shown_in)}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         """Return the declaration that `to_json` gave these values for."""
-        return cls(**stored)
+        values = dict(stored)
+        if "shown_in" in values:
+            values["shown_in"] = tuple(values["shown_in"])
+        return cls(**values)

@@ -21,24 +21,25 @@ _Folder = str | os.PathLike[str]
 
 
 def summary(sweep: str, results: _Folder = "results") -> pd.DataFrame:
-    """A row for each cell, with the columns of `summary.csv`."""
+    """Return a row for each cell, with the columns of `summary.csv`."""
     columns, rows = summary_rows.table(_gather(sweep, results))
     return pd.DataFrame(rows, columns=columns)
 
 
 def rounds(sweep: str, results: _Folder = "results") -> pd.DataFrame:
-    """A row for each round of each finished cell, with the summary's columns that name the cell."""
+    """Return a row for each round of each finished cell, with the summary's columns that name the cell."""
     return _stacked(_gather(sweep, results), "rounds")
 
 
 def transfers(sweep: str, results: _Folder = "results") -> pd.DataFrame:
-    """A row for each attempt to move a signed object, with the summary's columns that name the cell."""
+    """Return a row for each attempt to move a signed object, with the columns that name its cell."""
     return _stacked(_gather(sweep, results), "transfers")
 
 
 def model(cell: str, results: _Folder = "results") -> np.ndarray:
-    """A cell's last global model, shaped (groups, parameters)."""
-    if not (path := Path(results).expanduser() / "cells" / cell / "model.npz").exists():
+    """Return a cell's last global model, shaped (groups, parameters)."""
+    path = Path(results).expanduser() / "cells" / cell / "model.npz"
+    if not path.exists():
         raise InputError(
             f"{results} has no finished cell {cell}. Take a name from the summary's `cell` column."
         )
@@ -56,10 +57,12 @@ def _gather(sweep: str, results: _Folder) -> SweepResult:
 
 
 def _stacked(sweep: SweepResult, name: str) -> pd.DataFrame:
+    """Return one table of every finished cell, each under the columns that name its cell."""
     frames = []
-    for cell in sweep.cells:
-        if cell.finished:
-            frame = pd.read_parquet(cell.folders["cell"] / f"{name}.parquet")
-            own = summary_rows.place(cell)
-            frames.append(pd.DataFrame({key: [value] * len(frame) for key, value in own.items()}).join(frame))
-    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=["cell", *sweep.axes])
+    for cell in sweep.finished_cells:
+        frame = pd.read_parquet(cell.folders["cell"] / f"{name}.parquet")
+        naming = {column: [value] * len(frame) for column, value in summary_rows.place(cell).items()}
+        frames.append(pd.DataFrame(naming).join(frame))
+    if not frames:
+        return pd.DataFrame(columns=["cell", *sweep.axes])
+    return pd.concat(frames, ignore_index=True)

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from fleetveil.attacks.attack import Recording
-from fleetveil.attacks.identity import Identity, classifiers, scoring, unlinked
+from fleetveil.attacks.identity import Identity, classifiers, unlinked
+from fleetveil.attacks.metrics import advantage
 from fleetveil.attacks.view import View
 from fleetveil.errors import RunError
 from fleetveil.experiment.assembly import assemble
@@ -38,7 +39,7 @@ def accuracies(target, **settings):
 
 
 @pytest.mark.parametrize(
-    ("accuracy", "advantage"),
+    ("accuracy", "expected"),
     [
         (1, 1),
         (0.127, 0.03),
@@ -48,8 +49,8 @@ def accuracies(target, **settings):
         (0.33, 0.25555556),
     ],
 )
-def test_the_normalised_advantage(accuracy, advantage):
-    assert scoring.advantage(accuracy, 0.1) == pytest.approx(advantage)
+def test_the_normalised_advantage(accuracy, expected):
+    assert advantage(accuracy, 0.1) == pytest.approx(expected)
 
 
 def test_habits_give_clients_away_and_the_controls_sit_at_chance():
@@ -76,7 +77,7 @@ def test_pure_noise_gives_chance():
         lambda rng, me, _: 0.8 * HABITS[me] * (np.arange(SIZE) >= BLOCKS[0]) + rng.normal(size=SIZE),
     ],
 )
-def test_the_adaptive_attacker_reads_norms_and_small_layers_that_the_papers_miss(update):
+def test_the_adaptive_attacker_reads_norms_and_small_layers_that_the_classifiers_miss(update):
     _, found = accuracies(recording(update))
     assert found["adaptive"] > 0.9 > 0.5 > found["best"]
 
@@ -90,14 +91,20 @@ def test_accuracy_is_measured_within_groups_beside_one_over_k():
 def test_lost_and_blank_uploads_are_borne():
     def update(rng, me, round_):
         lost = rng.random() < 0.4 or (me == 7 and round_ <= 8) or round_ == 3
-        return None if lost else (me != 0) * (HABITS[me] + rng.normal(size=SIZE))
+        if lost:
+            return None
+        upload = HABITS[me] + rng.normal(size=SIZE)
+        return np.zeros(SIZE) if me == 0 else upload
 
     assert 0.7 < accuracies(recording(update))[1]["best"] < 0.9
     assert set(accuracies(recording(lambda *_: None))[1].values()) == {1 / 8}
 
 
 def test_an_evaluated_upload_that_was_collected_stops_the_run():
-    target = recording(lambda rng, me, round_: HABITS[me] + (round_ not in (2, 11)) * rng.normal(size=SIZE))
+    def update(rng, me, round_):
+        return HABITS[me] if round_ in (2, 11) else HABITS[me] + rng.normal(size=SIZE)
+
+    target = recording(update)
     with pytest.raises(RunError, match="round 11 is byte for byte one of round 2"):
         accuracies(target)
 

@@ -1,4 +1,4 @@
-"""Figures computed independently from the PSA paper's formulas, for ρ = 3, L = 4 and δ = 1e-6."""
+"""Figures computed independently from PSA's formulas, for ρ = 3, L = 4 and δ = 1e-6."""
 
 import math
 

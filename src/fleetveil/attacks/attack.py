@@ -1,10 +1,11 @@
 """What an attack is: guesses from what the RSU knew, scored apart from the attacker."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, TypedDict
 
+from fleetveil.attacks.metrics import ATTACK_METRICS
 from fleetveil.attacks.view import View
 from fleetveil.registry import Component, Registry
 
@@ -29,20 +30,41 @@ class Outline:
     seed: int
 
 
+class AttackerScores(TypedDict, total=False):
+    """How well one attacker did. The report needs only `accuracy`."""
+
+    accuracy: float
+    shuffled_accuracy: float  # Of the control, which learns from shuffled labels.
+    advantage: float
+    accuracy_by_rounds: dict[int, float]  # By the number of rounds observed.
+    accuracy_by_vehicle: list[float]  # The report's interval resamples these.
+    chosen: dict[int, str]  # The attacker's choice of method, by the number of rounds observed.
+
+
+# An attack's scores have keys of its own choosing. Under `attackers` it may give `AttackerScores` by name.
+Scores = dict[str, Any]
+
+
 class Attack(Component):
+    """An inference from the RSU's view of a run."""
+
+    declared_metrics = ATTACK_METRICS
+    attacker_labels: ClassVar[Mapping[str, str]] = {}  # The report's words for each of its attackers.
+    minor_attackers: ClassVar[Collection[str]] = ()  # A report with many settings leaves these out.
+
     @abstractmethod
-    def run(self, target: Recording, shadows: Sequence[Recording]) -> dict[str, Any]:
-        """Scores attackers that get the target's view, and no more than their stated side knowledge.
+    def run(self, target: Recording, shadows: Sequence[Recording]) -> Scores:
+        """Score attackers that get the target's view, and no more than their stated side knowledge.
 
         Each number in the result is published. With `accuracy` and `chance` it joins the table of attacks.
         """
 
     def shadows(self, seed: int) -> list[int]:
-        """The seeds of the runs that the attacker simulates for itself, to attack the run with `seed`."""
+        """Return the seeds of the runs that the attacker simulates, to attack the run with `seed`."""
         return []
 
     def check(self, cell: Outline) -> None:
-        """Raises `InputError` at planning if there would be nothing to attack."""
+        """Raise `InputError` at planning if there would be nothing to attack."""
 
 
 ATTACKS = Registry[Attack]("attack")
@@ -55,5 +77,5 @@ class NoAttack(Attack):
     name = "none"
     revision = 1
 
-    def run(self, target: Recording, shadows: Sequence[Recording]) -> dict[str, Any]:
+    def run(self, target: Recording, shadows: Sequence[Recording]) -> Scores:
         return {}

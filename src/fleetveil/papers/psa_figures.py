@@ -1,31 +1,41 @@
-"""Draws the PSA paper's Figs. 1, 2, 3 and 5a from valid sensitivities: `python -m ...psa_figures FOLDER`."""
+"""Draws PSA's Figs. 1, 2, 3 and 5a from valid sensitivities, with no training.
+
+Run it as `python -m fleetveil.papers.psa_figures FOLDER`.
+"""
 
 import html
 import math
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
 from fleetveil.files import write_text
 from fleetveil.privacy.secure import studies
 from fleetveil.report import export
-from fleetveil.report.drawing import GREY, STYLE, data_uri, panels, svg
+from fleetveil.report.drawing import GREY, STYLE, data_uri, panels
 from fleetveil.report.summary import write_csv
 
-_RESOLUTIONS, _DEPTHS, _MNIST = range(1, 5), range(2, 7), 1290
+_RESOLUTIONS = range(1, 5)
+_DEPTHS = range(2, 7)
+_MNIST_PARAMETERS = 1290
+_ROTATED_PARAMETERS = 2048  # A rotation pads the update to a power of two.
+_ROTATION = 2
+# Mathematical text draws the powers of ten. It is safe here, where no label is a user's.
+_STYLE: dict[Any, Any] = STYLE | {"text.parse_math": True}
 
 
 def _margins(axes: Axes) -> None:
-    clients = [2**power for power in range(3, 13)]
-    x, found = np.log(clients) / math.log(3), [studies.exact_margin(count)["margin"] for count in clients]
-    slope, start = np.polyfit(x, found, 1)
-    axes.plot(x, found, "o", label="least margin, without noise")
-    axes.plot(x, start + slope * x, color=GREY, label=f"fit, with slope {slope:.3f}")
+    fleet_sizes = [2**power for power in range(3, 13)]
+    digits = np.log(fleet_sizes) / math.log(3)
+    margins = [studies.exact_margin(clients)["margin"] for clients in fleet_sizes]
+    slope, intercept = np.polyfit(digits, margins, 1)
+    axes.plot(digits, margins, "o", label="least margin, without noise")
+    axes.plot(digits, intercept + slope * digits, color=GREY, label=f"fit, with slope {slope:.3f}")
     axes.set(
         title="1a: margin at a carry probability of 0.001", xlabel="log₃ of the clients", ylabel="digits"
     )
@@ -49,88 +59,111 @@ def _box(axes: Axes) -> None:
     axes.set(title="2a: a box", xlabel="share of the range filled", ylabel="layered ε / flat ε", xscale="log")
 
 
-def _ball(axes: Axes, gamma: float | None = None) -> None:
-    axes.plot(_DEPTHS, [studies.layering_ratio(_MNIST, None, depth) for depth in _DEPTHS], "o-", label="ball")
-    if gamma:
-        rotated = [studies.layering_ratio(2048, gamma, depth) for depth in _DEPTHS]
-        axes.plot(_DEPTHS, rotated, "o-", label=f"rotated, γ = {gamma:g}")
-    title = f"{'5a' if gamma else '2b'}: {_MNIST:,} parameters"
-    axes.set(title=title, xlabel="layers", ylabel="layered ε / flat ε", xticks=_DEPTHS, ylim=(0, None))
+def _ball(axes: Axes) -> None:
+    ratios = [studies.layering_ratio(_MNIST_PARAMETERS, None, depth) for depth in _DEPTHS]
+    axes.plot(_DEPTHS, ratios, "o-", label="ball")
+    _label_by_depth(axes, "2b")
+
+
+def _ball_and_rotation(axes: Axes) -> None:
+    plain = [studies.layering_ratio(_MNIST_PARAMETERS, None, depth) for depth in _DEPTHS]
+    rotated = [studies.layering_ratio(_ROTATED_PARAMETERS, _ROTATION, depth) for depth in _DEPTHS]
+    axes.plot(_DEPTHS, plain, "o-", label="ball")
+    axes.plot(_DEPTHS, rotated, "o-", label=f"rotated, γ = {_ROTATION}")
+    _label_by_depth(axes, "5a")
 
 
 def _truncation(axes: Axes) -> None:
     for source in ("uniform", "Gaussian"):
-        found = [studies.truncation(source, resolution) for resolution in _RESOLUTIONS]
-        axes.plot(_RESOLUTIONS, [one["error"] for one in found], "o-", label=source)
-        axes.fill_between(
-            _RESOLUTIONS, [one["lower"] for one in found], [one["upper"] for one in found], alpha=0.2
-        )
-    _by_resolution(axes, "3a: one client, in Theorem 4's bounds", "squared error (steps²)")
+        points = [studies.truncation(source, resolution) for resolution in _RESOLUTIONS]
+        lower = [point["lower"] for point in points]
+        upper = [point["upper"] for point in points]
+        axes.plot(_RESOLUTIONS, [point["error"] for point in points], "o-", label=source)
+        axes.fill_between(_RESOLUTIONS, lower, upper, alpha=0.2)
+    _label_by_resolution(axes, "3a: one client, in Theorem 4's bounds", "squared error (steps²)")
 
 
-def _sources(axes: Axes) -> None:
-    found = [studies.error_sources(resolution) for resolution in _RESOLUTIONS]
-    for name in ("total", "quantisation"):
-        axes.plot(_RESOLUTIONS, [one[name] for one in found], "o-", label=name)
-    _by_resolution(axes, "3b: 1,000 clients, 64 values, ε = 4", "squared error (steps²)")
+def _error_sources(axes: Axes) -> None:
+    points = [studies.error_sources(resolution) for resolution in _RESOLUTIONS]
+    axes.plot(_RESOLUTIONS, [point["total"] for point in points], "o-", label="total")
+    axes.plot(_RESOLUTIONS, [point["quantisation"] for point in points], "o-", label="quantisation")
+    _label_by_resolution(axes, "3b: 1,000 clients, 64 values, ε = 4", "squared error (steps²)")
 
 
 def _bias(axes: Axes) -> None:
-    for spread, label in [(40 / math.sqrt(_MNIST), "a clipped update"), (20, "rotated, γ = 2")]:
-        shares = [studies.recovered_share(resolution, spread) for resolution in _RESOLUTIONS]
+    reach_steps = 40  # Four ternary digits reach this far on either side of zero.
+    spreads_steps = {
+        "a clipped update": reach_steps / math.sqrt(_MNIST_PARAMETERS),
+        f"rotated, γ = {_ROTATION}": reach_steps / _ROTATION,
+    }
+    for label, spread_steps in spreads_steps.items():
+        shares = [studies.recovered_share(resolution, spread_steps) for resolution in _RESOLUTIONS]
         axes.plot(_RESOLUTIONS, shares, "o-", label=label)
-    _by_resolution(axes, "Bias of a coarse release", "share of the value recovered", "linear")
+    _label_by_resolution(axes, "Bias of a coarse release", "share of the value recovered", "linear")
 
 
-def _by_resolution(axes: Axes, title: str, label: str, scale: str = "log") -> None:
+def _label_by_depth(axes: Axes, panel: str) -> None:
+    title = f"{panel}: {_MNIST_PARAMETERS:,} parameters"
+    axes.set(title=title, xlabel="layers", ylabel="layered ε / flat ε", xticks=_DEPTHS, ylim=(0, None))
+
+
+def _label_by_resolution(axes: Axes, title: str, label: str, scale: str = "log") -> None:
     axes.set(title=title, xlabel="layers released", ylabel=label, xticks=_RESOLUTIONS, yscale=scale)
 
 
-_FIGURES: dict[str, tuple[str, tuple[Callable[[Axes], None], Callable[[Axes], None]]]] = {
-    "fig1": (
-        "Exact, for uniform digits. Every failure of the hexagonal chain is a tie.",
-        (_margins, _hexagonal),
+class _TwoPanels(NamedTuple):
+    left: Callable[[Axes], None]
+    right: Callable[[Axes], None]
+    caption: str
+
+
+_FIGURES = {
+    "fig1": _TwoPanels(
+        _margins, _hexagonal, "Exact, for uniform digits. Every failure of the hexagonal chain is a tie."
     ),
-    "fig2": (
-        "The cost of a stage for each layer. The paper's ratios use other sensitivities.",
-        (_box, _ball),
+    "fig2": _TwoPanels(
+        _box, _ball, "The cost of a stage for each layer. The paper's ratios use other sensitivities."
     ),
-    "fig3": (
-        "Finer layers cut the quantisation error, and each adds its own noise.",
-        (_truncation, _sources),
+    "fig3": _TwoPanels(
+        _truncation, _error_sources, "Finer layers cut the quantisation error, and each adds its own noise."
     ),
-    "fig5a": (
+    "fig5a": _TwoPanels(
+        _ball_and_rotation,
+        _bias,
         "Rotation fills the alphabet. Without it, small values have no coarse digits, and a coarse release "
         "loses them.",
-        (lambda axes: _ball(axes, gamma=2), _bias),
     ),
 }
 
 
 def write(folder: Path) -> None:
-    """A page, each figure as PDF and SVG, and their points in one CSV."""
-    page = ['<!doctype html><meta charset="utf-8"><title>PSA without training</title>']
-    page += [
-        '<body style="font: 15px system-ui; max-width: 68rem; margin: auto"><h1>PSA without training</h1>'
+    """Write a page, each figure as PDF and SVG, and all their points in one CSV file."""
+    page = [
+        '<!doctype html><meta charset="utf-8"><title>PSA without training</title>',
+        '<body style="font: 15px system-ui; max-width: 68rem; margin: auto"><h1>PSA without training</h1>',
     ]
     points: list[tuple[object, ...]] = [("panel", "series", "x", "y")]
-    for name, (caption, painters) in _FIGURES.items():
-        with mpl.rc_context(
-            STYLE | {"text.parse_math": True}
-        ):  # For the powers of ten; no label is a user's.
-            figure, [row] = panels(1, 2, 3.3)
-            for paint, axes in zip(painters, row, strict=True):
-                paint(axes)
+    for name, (draw_left, draw_right, caption) in _FIGURES.items():
+        with mpl.rc_context(_STYLE):
+            figure, [[left, right]] = panels(1, 2, 3.3)
+            draw_left(left)
+            draw_right(right)
+            for axes in (left, right):
                 axes.legend()
-                points += [(axes.get_title(), *point) for line in axes.lines for point in _points(line)]
-            drawn = data_uri(export.figure(folder, name, figure, svg(figure)))
-        page.append(f'<img style="width: 100%" src="{drawn}" alt="{name}"><p>{html.escape(caption)}</p>')
+                points += _points(axes)
+            image = data_uri(export.write_figure(folder, name, figure))
+        page.append(f'<img style="width: 100%" src="{image}" alt="{name}"><p>{html.escape(caption)}</p>')
     write_csv(folder / "points.csv", points)
     write_text(folder / "report.html", "\n".join(page))
 
 
-def _points(line: Line2D) -> list[tuple[object, float, float]]:
-    return [(line.get_label(), x, y) for x, y in np.asarray(line.get_xydata()).tolist()]
+def _points(axes: Axes) -> list[tuple[object, ...]]:
+    """Return a row for each point of each of the panel's lines."""
+    rows: list[tuple[object, ...]] = []
+    for line in axes.lines:
+        for x, y in np.asarray(line.get_xydata()).tolist():
+            rows.append((axes.get_title(), line.get_label(), x, y))
+    return rows
 
 
 if __name__ == "__main__":

@@ -1,5 +1,93 @@
-"""The metrics of every mechanism."""
+"""The metrics of every mechanism. A table of one place has its columns in the order given here."""
 
-from fleetveil.metric import Metric
+from collections.abc import Mapping
+from typing import Any
 
-MECHANISM_METRICS: tuple[Metric, ...] = ()
+from fleetveil.metric import Metric, Place
+
+
+def _proven(name: str, label: str, column: int, also_in: tuple[Place, ...] = ()) -> Metric:
+    """Declare a proven ε. It is a promise, so the worst seed's stands for all."""
+    shown_in: tuple[Place, ...] = ("privacy", *also_in)
+    return Metric(name, label, better="lower", shown_in=shown_in, over_seeds="bound", column=column)
+
+
+EPS_UPLOAD = _proven("eps_upload", "ε an upload", column=25)
+EPS_RUN = _proven("eps_run", "ε the run", column=26, also_in=("overview",))
+EPS_RUN_PEER = _proven("eps_run_peer", "ε the run, against a peer", column=43)
+EPS_RUN_ALL_STAGES = _proven("eps_run_all_stages", "ε the run, all stages", column=45)
+DELTA = Metric(
+    "delta",
+    "δ",
+    format="{:g}",
+    better="lower",
+    shown_in=("privacy",),
+    over_seeds="fixed",
+    source="privacy.delta",
+    column=7,
+)
+ROUNDS_RELEASED = Metric(
+    "rounds_released",
+    "rounds released",
+    format="{:.1%}",
+    better="higher",
+    shown_in=(),
+    source="rounds.released",
+    column=49,
+)
+
+MECHANISM_METRICS: tuple[Metric, ...] = (
+    Metric(
+        "aggregation_mse",
+        "aggregation MSE",
+        format="{:.2e}",
+        better="lower",
+        shown_in=("overview", "trade_off", "paired", "participation"),
+        axis_label="aggregation error (MSE)",
+        column=14,
+    ),
+    _proven("eps_parameter", "ε a parameter", column=24, also_in=("overview",)),
+    _proven("eps_pair", "ε_S: beside the others' bits", column=41),
+    _proven("eps_peer", "ε_C: against a peer", column=42),
+    EPS_UPLOAD,
+    EPS_RUN,
+    EPS_RUN_PEER,
+    _proven("eps_run_zero_out", "ε the run, zero-out", column=44),
+    EPS_RUN_ALL_STAGES,
+    DELTA,
+    Metric(
+        "calibrated_mixing",
+        "λ chosen",
+        format="{:g}",
+        shown_in=("privacy",),
+        over_seeds="fixed",
+        source="privacy.calibration.mixing",
+        column=46,
+    ),
+    Metric(
+        "calibrated_sigma",
+        "σ chosen",
+        shown_in=("privacy",),
+        over_seeds="fixed",
+        source="privacy.calibration.sigma",
+        column=47,
+    ),
+    Metric("eps_audit", "ε that the audit measured", better="lower", shown_in=(), column=27),
+    ROUNDS_RELEASED,
+)
+
+
+def epsilons(account: Mapping[str, Any], eps_released: float | None) -> dict[str, float]:
+    """Return each ε of a cell's `privacy.json` that still holds.
+
+    `eps_released` is the run's ε with its ledger's later releases, if there were any.
+    """
+    found = {
+        name: float(value) for name, value in account.items() if name.startswith("eps_") and value is not None
+    }
+    if eps_released:
+        found[EPS_RUN.name] = min(max(eps_released, found[EPS_RUN.name]), found[EPS_RUN_ALL_STAGES.name])
+        # These bounds are training's, and do not cover all that was shown.
+        for name in (EPS_RUN_PEER.name, EPS_UPLOAD.name, "eps_upload_peer"):
+            found.pop(name, None)
+    return found

@@ -1,5 +1,93 @@
-"""The metrics of every link."""
+"""The metrics of every link. A table of one place has its columns in the order given here."""
 
 from fleetveil.metric import Metric
 
-LINK_METRICS: tuple[Metric, ...] = ()
+PROTOCOL_BYTES = Metric(
+    "protocol_bytes",
+    "extra messages a round",
+    unit="KB",
+    format="{:,.0f}",
+    better="lower",
+    shown_in=(),
+    divisor=1000,
+    column=51,
+)
+PROTOCOL_AIRTIME = Metric(
+    "protocol_airtime_s", "their airtime", "s", "{:,.1f}", better="lower", shown_in=(), column=52
+)
+
+LINK_METRICS: tuple[Metric, ...] = (
+    Metric(
+        "downlink_reach",
+        "got the model",
+        format="{:.1%}",
+        better="higher",
+        shown_in=("participation", "communication"),
+        column=16,
+    ),
+    Metric(
+        "uplink_delivery",
+        "uploads delivered",
+        format="{:.1%}",
+        better="higher",
+        shown_in=("communication",),
+        column=17,
+    ),
+    Metric(
+        "updates_per_round",
+        "updates a round",
+        format="{:,.1f}",
+        better="higher",
+        shown_in=("paired", "participation", "communication"),
+        source="rounds.updates",
+        column=15,
+    ),
+    Metric(
+        "airtime_s",
+        "airtime a round",
+        unit="s",
+        format="{:,.1f}",
+        better="lower",
+        shown_in=("paired", "participation", "communication"),
+        column=23,
+    ),
+    Metric(
+        "uplink_attempt_success",
+        "attempts succeeded",
+        format="{:.1%}",
+        better="higher",
+        shown_in=("communication",),
+        column=18,
+    ),
+    Metric(
+        "uplink_latency_s", "median latency", "s", "{:.3f}", better="lower", shown_in=("sizes",), column=19
+    ),
+    Metric(
+        "uplink_bytes",
+        "upload",
+        unit="KB",
+        format="{:,.2f}",
+        better="lower",
+        shown_in=("overview", "sizes"),
+        divisor=1000,
+        over_seeds="fixed",
+        column=20,
+    ),
+    Metric(
+        "downlink_bytes",
+        "model",
+        unit="KB",
+        format="{:,.2f}",
+        better="lower",
+        shown_in=("sizes",),
+        divisor=1000,
+        over_seeds="fixed",
+        column=21,
+    ),
+    Metric(
+        "setup_bytes", "set-up", "KB", "{:,.2f}", better="lower", shown_in=("sizes",), divisor=1000, column=22
+    ),
+    Metric("rejected", "objects rejected", format="{:,.0f}", better="lower", shown_in=("sizes",), column=59),
+    PROTOCOL_BYTES,
+    PROTOCOL_AIRTIME,
+)

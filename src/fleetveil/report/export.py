@@ -1,4 +1,4 @@
-"""The report's parts as files for a paper."""
+"""The report's parts as files for a manuscript."""
 
 import re
 from pathlib import Path
@@ -6,68 +6,88 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from fleetveil.files import replacing, write_text
+from fleetveil.report import drawing
+from fleetveil.report.blocks import Table
 from fleetveil.report.summary import write_csv
-from fleetveil.report.tables import Table
 
-_MATH = {"ε": r"\varepsilon", "δ": r"\delta", "λ": r"\lambda", "σ": r"\sigma", "γ": r"\gamma", "±": r"\pm"}
-_MATH |= {
+_IN_MATH_MODE = {
+    "ε": r"\varepsilon",
+    "ε_S": r"\varepsilon_S",
+    "ε_C": r"\varepsilon_C",
+    "δ": r"\delta",
+    "λ": r"\lambda",
+    "σ": r"\sigma",
+    "γ": r"\gamma",
+    "±": r"\pm",
     "≤": r"\le",
     "−": "-",
     "×": r"\times",
     "<": "<",
     ">": ">",
     "|": "|",
-    "ε_S": r"\varepsilon_S",
-    "ε_C": r"\varepsilon_C",
 }
 _LATEX = {
-    **{symbol: f"${command}$" for symbol, command in _MATH.items()},
+    **{symbol: f"${command}$" for symbol, command in _IN_MATH_MODE.items()},
     **{symbol: f"\\{symbol}" for symbol in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"–": "--", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " "},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "–": "--",
+    # At the start of a row, these would be read as an argument of the line break before them.
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "\n": " ",
 }
-_SPECIAL = re.compile("|".join(map(re.escape, sorted(_LATEX, key=len, reverse=True))))
-_OURS = ("figures/*.pdf", "figures/*.svg", "tables/*.csv", "tables/*.tex", "methods.txt", "methods.tex")
+_LONGEST_FIRST = sorted(_LATEX, key=len, reverse=True)
+_SPECIAL = re.compile("|".join(map(re.escape, _LONGEST_FIRST)))
+_EXPORTED = ("figures/*.pdf", "figures/*.svg", "tables/*.csv", "tables/*.tex", "methods.txt", "methods.tex")
 
 
 def latex(text: str) -> str:
-    return _SPECIAL.sub(lambda found: _LATEX[found[0]], text)
+    """Return the text as LaTeX that prints it."""
+    return _SPECIAL.sub(lambda match: _LATEX[match[0]], text)
 
 
 def clear(folder: Path) -> None:
-    """Other overrides may have left parts that this report lacks."""
-    for pattern in _OURS:
+    """Delete an earlier report's parts, since a sweep with other overrides may not write them again."""
+    for pattern in _EXPORTED:
         for path in folder.glob(pattern):
             path.unlink()
 
 
-def figure(folder: Path, name: str, drawing: Figure, svg: bytes) -> bytes:
-    drawing.set_layout_engine("none")  # Drawing the SVG settled the layout.
-    with replacing(folder / "figures" / f"{name}.pdf") as draft:
-        drawing.savefig(draft, format="pdf", metadata={"CreationDate": None})
+def write_figure(folder: Path, name: str, figure: Figure) -> bytes:
+    """Write the figure as SVG and as PDF, and return the SVG."""
+    svg = drawing.svg(figure)
     write_text(folder / "figures" / f"{name}.svg", svg.decode())
+    figure.set_layout_engine("none")  # Drawing the SVG settled the layout.
+    with replacing(folder / "figures" / f"{name}.pdf") as draft:
+        figure.savefig(draft, format="pdf", metadata={"CreationDate": None})
     return svg
 
 
-def table(folder: Path, name: str, content: Table) -> None:
-    if not content.rows:
-        return
-    # With its mark, so that Excel reads ε and ± as UTF-8.
-    write_csv(folder / "tables" / f"{name}.csv", [content.heads, *content.rows], "utf-8-sig")
-    head, *body = (" & ".join(map(latex, row)) + r" \\" for row in [content.heads, *content.rows])
-    columns = "l" + "r" * (len(content.heads) - 1)
+def write_table(folder: Path, table: Table) -> None:
+    """Write the table as CSV and as LaTeX."""
+    # The byte-order mark makes Excel read ε and ± as UTF-8.
+    write_csv(folder / "tables" / f"{table.name}.csv", [table.heads, *table.rows], "utf-8-sig")
+    alignment = "l" + "r" * (len(table.heads) - 1)
     lines = [
         r"% Needs \usepackage{booktabs}.",
-        rf"\begin{{tabular}}{{{columns}}}",
+        rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",
-        head,
+        _latex_row(table.heads),
         r"\midrule",
+        *map(_latex_row, table.rows),
+        r"\bottomrule",
+        r"\end{tabular}",
     ]
-    write_text(
-        folder / "tables" / f"{name}.tex", "\n".join([*lines, *body, r"\bottomrule", r"\end{tabular}", ""])
-    )
+    write_text(folder / "tables" / f"{table.name}.tex", "\n".join(lines) + "\n")
 
 
-def paragraph(folder: Path, text: str) -> None:
-    write_text(folder / "methods.txt", text + "\n")
-    write_text(folder / "methods.tex", latex(text) + "\n")
+def write_methods(folder: Path, paragraph: str) -> None:
+    write_text(folder / "methods.txt", paragraph + "\n")
+    write_text(folder / "methods.tex", latex(paragraph) + "\n")
+
+
+def _latex_row(texts: list[str]) -> str:
+    return " & ".join(map(latex, texts)) + r" \\"

@@ -1,117 +1,33 @@
-"""A sweep's results as the report reads them."""
+"""A sweep's results as the report reads them: cells, grouped into series that differ only in their seed."""
 
 import math
-import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from fleetveil.files import read_json
-from fleetveil.metric import Metric
+from fleetveil.metric import Metric, Place
+from fleetveil.privacy.labels import PRIVACY_SETTINGS
+from fleetveil.report.cell import CellResult
+from fleetveil.report.declarations import built_in
+from fleetveil.report.labels import in_words, wrapped
 from fleetveil.report.selection import contest, identity
+from fleetveil.report.slot import Slot
 
-_PATHS = ("scenario.map", "scenario.demand", "task.data")
-_ROUND_MEANS = {
-    "aggregation_mse": "aggregation_mse",
-    "updates_per_round": "updates",
-    "downlink_reach": "downlink_reach",
-}
-_ROUND_MEANS |= {
-    "rounds_released": "released",
-    "clipped_coordinates": "clipped_coordinates",
-    "backhaul_bytes": "backhaul_bytes",
-}
+__all__ = ["BASELINES", "Baseline", "CellResult", "Facet", "Series", "SweepResult", "facets", "links_of"]
 
 
-@dataclass
-class CellResult:
-    name: str
-    status: str
-    detail: str
-    config: dict[str, Any]
-    axes: dict[str, Any]
-    folders: dict[str, Path]  # The finished ones, by role.
-    eps_released: float | None = None  # The run's ε with its ledger's later releases.
-    declared: Sequence[Metric] = ()  # The declarations of its plug-ins and stages.
+@dataclass(frozen=True)
+class Baseline:
+    """What a task's metrics are without any learning."""
 
-    @property
-    def finished(self) -> bool:
-        return "cell" in self.folders
-
-    def read(self, name: str) -> Any:
-        return read_json(self.folders["cell"] / f"{name}.json")
-
-    @property
-    def unit(self) -> str | None:
-        """What the cell's `mechanism.epsilon` is for."""
-        mechanism = self.config["mechanism"]
-        return mechanism.get("unit", "parameter") if mechanism.get("epsilon") is not None else None
-
-    @cached_property
-    def rounds(self) -> pd.DataFrame:
-        return pd.read_parquet(self.folders["cell"] / "rounds.parquet")
-
-    @cached_property
-    def utility(self) -> list[str]:
-        """The figures of the task's evaluation."""
-        untrained = self.read("training")["untrained"]
-        return [name for name in self.rounds if name in untrained or name == "ensemble_accuracy"]
-
-    @cached_property
-    def attack_figures(self) -> dict[str, float]:
-        found: dict[str, float] = {}
-        for name, scores in self.read("attacks").items():
-            numbers = {key: value for key, value in scores.items() if isinstance(value, int | float)}
-            numbers |= {
-                f"{who}_accuracy": own["accuracy"] for who, own in scores.get("attackers", {}).items()
-            }
-            found |= {
-                "attack_chance" if key == "chance" else f"{name}_{key}": value
-                for key, value in numbers.items()
-            }
-        return found
-
-    @cached_property
-    def stored_metrics(self) -> dict[str, float]:
-        """Return what the cell's stages wrote to a `metrics.json`."""
-        found: dict[str, float] = {}
-        for folder in self.folders.values():
-            if (folder / "metrics.json").exists():
-                found |= read_json(folder / "metrics.json")
-        return found
-
-    @cached_property
-    def metrics(self) -> dict[str, float]:
-        """Every figure that applies to the cell, under its name in `summary.csv`."""
-        if not self.finished:
-            return {}
-        rounds, privacy, training = self.rounds, self.read("privacy"), self.read("training")
-        late = rounds.tail(math.ceil(len(rounds) / 10))
-        found = {
-            **{name: late[name].mean() for name in self.utility},
-            **{name: rounds[column].mean() for name, column in _ROUND_MEANS.items() if column in rounds},
-            **{name: rounds[name].sum() for name in ("non_finite_updates", "carries") if name in rounds},
-            **{f"calibrated_{name}": privacy["calibration"].get(name) for name in ("mixing", "sigma")},
-            **training["communication"],
-            **{name: value for name, value in privacy.items() if name.startswith("eps_") or name == "delta"},
-            "payload_bits": privacy["design"].get("payload_bits"),
-            "validation_score": training["validation"]["score"],
-        }
-        if self.eps_released:
-            # The other figures are training's, and do not cover all that was shown.
-            found |= {
-                "eps_run": min(max(self.eps_released, found["eps_run"]), found["eps_run_all_stages"]),
-                "eps_run_peer": None,
-            }
-            found |= {"eps_upload": None, "eps_upload_peer": None}
-        found |= self.attack_figures | self.stored_metrics
-        numbers = {name: float(value) for name, value in found.items() if value is not None}
-        return {name: value for name, value in numbers.items() if not math.isnan(value)}
+    label: str
+    linestyle: str
+    metrics: Mapping[str, float | None]
 
 
 @dataclass
@@ -122,8 +38,13 @@ class Series:
     tuned: Sequence[str] = ()  # The axes on which it was chosen.
 
     @property
+    def first(self) -> CellResult:
+        """The cell that stands for the series in all that no seed changes."""
+        return self.cells[0]
+
+    @property
     def config(self) -> dict[str, Any]:
-        return self.cells[0].config
+        return self.first.config
 
     @property
     def mechanism(self) -> str:
@@ -134,141 +55,159 @@ class Series:
         return str(self.config["link"]["name"])
 
     @property
-    def unit(self) -> str | None:
-        return self.cells[0].unit
+    def attack(self) -> str:
+        return str(self.config["attack"]["name"])
+
+    @property
+    def scenario_folder(self) -> Path | None:
+        return self.first.folders.get("scenario")
 
     @property
     def setting(self) -> dict[str, Any]:
         """Its place on the axes that apply to it, mechanism and seed aside."""
-        axes = dict(self.cells[0].axes)
-        # An option that is switched off is a setting of its own. ε and σ are null only when the other
-        # is given.
+        axes = dict(self.first.axes)
         for field, value in self.config["mechanism"].items():
-            if value is None and f"mechanism.{field}" in axes and field not in ("epsilon", "sigma"):
-                axes[f"mechanism.{field}"] = "off"
-        return {
-            key: value
-            for key, value in axes.items()
-            if key not in ("mechanism", "seed", *self.tuned) and value is not None
-        }
+            key = f"mechanism.{field}"
+            # An option that is switched off is a setting of its own.
+            if value is None and key in axes and key not in PRIVACY_SETTINGS:
+                axes[key] = "off"
+        left_out = ("mechanism", "seed", *self.tuned)
+        return {key: value for key, value in axes.items() if key not in left_out and value is not None}
 
     @property
     def label(self) -> str:
-        epsilon = self.config["mechanism"].get("epsilon")
-        shown = {} if epsilon is None else {"mechanism.epsilon": epsilon}
-        if self.unit not in (None, "parameter"):
-            shown["mechanism.unit"] = self.unit
-        chosen = {key: value for key in self.tuned if (value := self.cells[0].axes[key]) is not None}
-        return f"{self.mechanism} {in_words(shown | self.setting | chosen)}".strip()
+        """The mechanism with its budget, its setting and whatever was chosen for it."""
+        shown = {}
+        if self.first.epsilon_unit is not None:
+            shown["mechanism.epsilon"] = self.config["mechanism"]["epsilon"]
+        if self.first.epsilon_unit not in (None, "parameter"):
+            shown["mechanism.unit"] = self.first.epsilon_unit
+        shown |= self.setting
+        for key in self.tuned:
+            if self.first.axes[key] is not None:
+                shown[key] = self.first.axes[key]
+        return f"{self.mechanism} {in_words(shown)}".strip()
 
-    def values(self, figure: str) -> np.ndarray:
-        return np.array([cell.metrics[figure] for cell in self.cells if figure in cell.metrics])
+    @cached_property
+    def baselines(self) -> list[Baseline]:
+        return BASELINES.fill(self)
 
-    def mean(self, figure: str) -> float:
-        values = self.values(figure)
+    def has(self, metric: Metric) -> bool:
+        return any(metric.name in cell.metrics for cell in self.cells)
+
+    def values(self, name: str) -> np.ndarray:
+        """Return a metric's value for each seed that has one."""
+        return np.array([cell.metrics[name] for cell in self.cells if name in cell.metrics])
+
+    def mean(self, name: str) -> float:
+        """Return a metric's mean over the seeds, or NaN if none has it."""
+        values = self.values(name)
         return float(values.mean()) if len(values) else math.nan
 
     def attempts(self, *columns: str) -> pd.DataFrame:
-        """Of every seed, without set-up."""
-        paths = [cell.folders["cell"] / "transfers.parquet" for cell in self.cells]
-        return pd.concat(
-            [
-                pd.read_parquet(path, columns=["phase", *columns], filters=[("round", ">", 0)])
-                for path in paths
-            ]
-        )
-
-    @property
-    def attack(self) -> str:
-        return str(self.config["attack"]["name"])
-
-    def attackers(self) -> dict[str, list[dict[str, Any]]]:
-        """Each attacker's scores, for each seed."""
-        found: dict[str, list[dict[str, Any]]] = {}
+        """Return the phase and these columns of every seed's transfers, without those of the set-up."""
+        tables = []
         for cell in self.cells:
-            for attack, scores in cell.read("attacks").items():
-                for name, own in scores.get("attackers", {attack: scores}).items():
-                    if "accuracy" in own and "chance" in scores:
-                        found.setdefault(name, []).append(own)
-        return found
+            path = cell.folders["cell"] / "transfers.parquet"
+            tables.append(pd.read_parquet(path, columns=["phase", *columns], filters=[("round", ">", 0)]))
+        return pd.concat(tables)
 
-    def baselines(self) -> dict[str, dict[str, float]]:
-        scenario = self.cells[0].folders.get("scenario")
-        return (
-            dict(read_json(scenario / "baselines.json"))
-            if scenario and "travel_time_s" in self.cells[0].utility
-            else {}
-        )
+
+BASELINES = Slot[Series, Baseline]()
 
 
 @dataclass
 class SweepResult:
+    """All the cells of a sweep, finished or not."""
+
     name: str
     description: str
     axes: list[str]
     cells: list[CellResult]
-    select: Sequence[str] = ()
+    select: Sequence[str] = ()  # The axes on which each mechanism's best setting is chosen.
+
+    @cached_property
+    def finished_cells(self) -> list[CellResult]:
+        return [cell for cell in self.cells if cell.finished]
 
     @cached_property
     def candidates(self) -> list[list[Series]]:
-        """For each contest, the settings that it tried."""
+        """The settings that each contest tried. Without `select`, each setting is a contest of its own."""
         contests: dict[str, dict[str, list[CellResult]]] = {}
-        for cell in self.cells:
-            if cell.finished:
-                tried = contests.setdefault(contest(cell.config, self.axes, self.select), {})
-                tried.setdefault(identity(cell.config, ["seed"]), []).append(cell)
+        for cell in self.finished_cells:
+            tried = contests.setdefault(contest(cell.config, self.axes, self.select), {})
+            tried.setdefault(identity(cell.config, ["seed"]), []).append(cell)
         return [[Series(cells, self.select) for cells in tried.values()] for tried in contests.values()]
 
     @cached_property
     def series(self) -> list[Series]:
-        """Each contest's best on validation data.
+        """Each contest's best setting on validation data."""
+        return [max(tried, key=self._standing) for tried in self.candidates]
 
-        A setting that lost seeds to failures cannot win by that.
-        """
+    @cached_property
+    def declarations(self) -> dict[str, Metric]:
+        """The declarations of the finished cells' metrics, by name."""
+        found: dict[str, Metric] = {}
+        for cell in self.finished_cells:
+            for name, metric in cell.declarations.items():
+                found.setdefault(name, metric)
+        return found
 
-        def standing(one: Series) -> tuple[int, float]:
-            return len(one.values("validation_score")), np.nan_to_num(
-                one.mean("validation_score"), nan=-np.inf
-            )
+    @cached_property
+    def utility(self) -> list[Metric]:
+        """The metrics that the sweep's tasks evaluate, in the tasks' order."""
+        names = dict.fromkeys(name for cell in self.finished_cells for name in cell.utility)
+        return [self.declarations[name] for name in names]
 
-        return [max(tried, key=standing) for tried in self.candidates]
+    def evaluates(self, metric: Metric) -> bool:
+        """Return whether some task of the sweep evaluates this metric."""
+        return any(own.name == metric.name for own in self.utility)
 
+    def shown_in(self, place: Place) -> list[Metric]:
+        """Return the metrics that belong in one table or figure, in the order of their declarations."""
+        return [metric for metric in self.declarations.values() if place in metric.shown_in]
 
-def facets(series: Sequence[Series], across: str = "") -> list[tuple[str, list[Series]]]:
-    """A panel for each setting. A mechanism to which an axis does not apply is in all of its panels."""
-    own = [{(key, repr(value)) for key, value in one.setting.items() if key != across} for one in series]
-    found = {}
-    for one, setting in zip(series, own, strict=True):
-        if not any(setting < other for other in own):
-            title = wrapped(in_words({key: value for key, value in one.setting.items() if key != across}))
-            found[title] = [member for member, theirs in zip(series, own, strict=True) if theirs <= setting]
-    return list(found.items())
+    def headlines(self, place: Place) -> list[Metric]:
+        """Return the metrics of a place that sets utility beside the rest: utility, then as the summary."""
+        utility = [metric for metric in self.utility if place in metric.shown_in]
+        others = [metric for metric in self.shown_in(place) if metric not in utility]
+        return utility + sorted(others, key=lambda metric: metric.column or math.inf)
 
+    @cached_property
+    def _selection_score(self) -> Metric:
+        return next(metric for metric in built_in().values() if "tuning" in metric.shown_in)
 
-def wrapped(label: str) -> str:
-    """To fit above a panel, or beside a row."""
-    return textwrap.fill(label, 36, break_long_words=False, break_on_hyphens=False)
-
-
-def in_words(setting: dict[str, Any]) -> str:
-    symbols = {
-        "mechanism.epsilon": "ε",
-        "mechanism.mixing": "λ",
-        "mechanism.sigma": "σ",
-        "mechanism.rotation": "γ",
-    }
-    symbols |= {"federation.group_size": "K"}
-    setting = {key: Path(value).name if key in _PATHS else value for key, value in setting.items()}
-    return " ".join(_word(symbols.get(key, key.rpartition(".")[2]), value) for key, value in setting.items())
+    def _standing(self, series: Series) -> tuple[int, float]:
+        """Rank a setting. Its seeds count first, so that it cannot win by losing seeds to failures."""
+        score = self._selection_score
+        if not series.has(score):
+            return 0, -math.inf
+        return len(series.values(score.name)), series.mean(score.name)
 
 
-def _word(name: str, value: Any) -> str:
-    if isinstance(value, bool):
-        return name if value else f"no-{name}"
-    if isinstance(value, list):
-        return f"{name}=[{','.join(map(str, value))}]"
-    return f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}"
+class Facet(NamedTuple):
+    """The series that share a panel."""
+
+    title: str
+    members: list[Series]
+
+
+def facets(series: Sequence[Series], across: str = "") -> list[Facet]:
+    """Return a facet for each setting of the axes other than `across`.
+
+    A mechanism to which an axis does not apply is in all the facets of that axis.
+    """
+    settings = [{key: value for key, value in one.setting.items() if key != across} for one in series]
+    choices = [{(key, repr(value)) for key, value in setting.items()} for setting in settings]
+    members_by_title = {}
+    for setting, own in zip(settings, choices, strict=True):
+        if any(own < other for other in choices):
+            continue
+        members = [one for one, theirs in zip(series, choices, strict=True) if theirs <= own]
+        members_by_title[wrapped(in_words(setting))] = members
+    return [Facet(title, members) for title, members in members_by_title.items()]
 
 
 def links_of(series: Iterable[Series]) -> str:
+    """Return the names of the series' links, for a caption."""
     return ", ".join(sorted({one.link for one in series}))

@@ -10,37 +10,28 @@ from scipy.special import stdtrit
 
 from fleetveil.report.results import Series, facets
 
-COMPARED = (
-    "travel_time_s",
-    "arrival_rate",
-    "accuracy",
-    "aggregation_mse",
-    "updates_per_round",
-    "airtime_s",
-    "origin_accuracy",
-    "identity_accuracy",
-)
 _RESAMPLES = 2000
 
 
 def half_width(values: Sequence[float] | np.ndarray) -> float:
-    """Of the mean's 95% Student-t interval. One value gives none."""
+    """Return half the width of the mean's 95% Student-t interval, or NaN for a single value."""
     count = len(values)
-    return (
-        float(stdtrit(count - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(count))
-        if count > 1
-        else math.nan
-    )
+    if count < 2:
+        return math.nan
+    return float(stdtrit(count - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(count))
 
 
 def cluster_bootstrap(clusters: Sequence[Sequence[float]]) -> tuple[float, float]:
-    """A 95% interval of the mean, resampling seeds and then each seed's vehicles (CPQ Appendix L)."""
-    rng, count = np.random.default_rng(0), len(clusters)
-    means = np.array(
-        [rng.choice(values, (_RESAMPLES, count, len(values))).mean(axis=2) for values in clusters]
+    """Return a 95% interval of the mean, resampling seeds and then each seed's vehicles (CPQ Appendix L)."""
+    rng = np.random.default_rng(0)
+    seeds = len(clusters)
+    # Each resample has a place for each seed, and any seed may be drawn into it with its vehicles resampled.
+    means_by_seed = np.array(
+        [rng.choice(values, (_RESAMPLES, seeds, len(values))).mean(axis=2) for values in clusters]
     )
-    drawn = np.take_along_axis(means, rng.integers(count, size=(1, _RESAMPLES, count)), axis=0)[0]
-    low, high = np.quantile(drawn.mean(axis=1), [0.025, 0.975])
+    drawn_seeds = rng.integers(seeds, size=(1, _RESAMPLES, seeds))
+    drawn_means = np.take_along_axis(means_by_seed, drawn_seeds, axis=0)[0]
+    low, high = np.quantile(drawn_means.mean(axis=1), [0.025, 0.975])
     return float(low), float(high)
 
 
@@ -51,22 +42,31 @@ class Difference:
     one: Series
     other: Series
 
-    def values(self, figure: str) -> np.ndarray:
-        ones, others = (
-            {cell.config["seed"]: cell.metrics[figure] for cell in series.cells if figure in cell.metrics}
-            for series in (self.one, self.other)
-        )
+    @property
+    def shared_seeds(self) -> int:
+        seeds = {cell.config["seed"] for cell in self.one.cells}
+        return len(seeds & {cell.config["seed"] for cell in self.other.cells})
+
+    def values(self, name: str) -> np.ndarray:
+        """Return the difference in a metric for each seed at which both series have it."""
+        ones = _by_seed(self.one, name)
+        others = _by_seed(self.other, name)
         return np.array([ones[seed] - others[seed] for seed in ones if seed in others])
 
 
+def _by_seed(series: Series, name: str) -> dict[int, float]:
+    return {cell.config["seed"]: cell.metrics[name] for cell in series.cells if name in cell.metrics}
+
+
 def differences(series: Sequence[Series]) -> Iterator[Difference]:
-    """Every pair of mechanisms at the same setting. With one mechanism, each setting against the first."""
+    """Yield each pair of mechanisms at one setting. With one mechanism, set each setting beside the first."""
     if len({one.mechanism for one in series}) == 1:
-        yield from (Difference(one, series[0]) for one in series[1:])
+        for one in series[1:]:
+            yield Difference(one, series[0])
         return
-    done = set()
-    for _, members in facets(series):
-        for other, one in itertools.combinations(members, 2):
+    done = set()  # Two mechanisms to which an axis does not apply meet in all of its facets.
+    for facet in facets(series):
+        for other, one in itertools.combinations(facet.members, 2):
             if (id(one), id(other)) not in done:
                 done.add((id(one), id(other)))
                 yield Difference(one, other)

@@ -1,4 +1,4 @@
-"""Who sent this update? The identity paper's attack, and an adaptive one of our own."""
+"""Who sent this update? The identity study's attack, and an adaptive one of our own."""
 
 from fleetveil.attacks.identity.scoring import Identity
 

@@ -6,94 +6,126 @@ and little of the noise, and by its norm. And it knows that a client sends at mo
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 _MEMORIES = (1.0, 0.5)  # What is kept of an average in each round: all, and mostly the latest.
+_MOST_WRONG_CLIENTS = 50  # Each upload is rehearsed against this many, so that large groups fit in memory.
+_SINKHORN_PASSES = 20
 
 
-class Tracker:
-    """Running averages for each client, and the features of each pairing of an upload with a client."""
+class LabelledRound(NamedTuple):
+    """A round whose senders the attacker is told."""
 
-    def __init__(self, clients: int, blocks: Sequence[int]) -> None:
-        self._ends = np.cumsum([0, *blocks])
-        self._sums = np.zeros((len(_MEMORIES), clients, self._ends[-1]), dtype=np.float32)
-        self._size_sums, self._counts = (
-            np.zeros((len(_MEMORIES), clients)),
-            np.zeros((len(_MEMORIES), clients)),
-        )
+    updates: np.ndarray
+    senders: np.ndarray  # Their places in the group.
 
-    def compare(self, own: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        """Shaped (uploads, clients, features)."""
-        features = []
-        for sums, size_sums, counts in zip(self._sums, self._size_sums, self._counts, strict=True):
-            for start, end in zip(self._ends, self._ends[1:], strict=False):
-                rows, averages = own[:, start:end], sums[:, start:end]
-                features.append(rows @ averages.T / np.outer(_lengths(rows), _lengths(averages)))
-            known = counts > 1e-3
-            features.append(-np.abs(sizes[:, None] - size_sums / np.where(known, counts, 1)))
-        stacked = np.stack(features, axis=2)
-        # What an upload shares with all clients, or a client with all uploads, decides no matching.
-        stacked -= stacked.mean(axis=1, keepdims=True)
-        return np.asarray(stacked - stacked.mean(axis=0) * (len(own) > 1))
 
-    def add(self, own: np.ndarray, sizes: np.ndarray, belief: np.ndarray) -> None:
-        """`belief` is (uploads, clients): how likely each client is to have sent each upload."""
-        added = belief.T.astype(np.float32) @ own
-        for at, memory in enumerate(_MEMORIES):
-            self._sums[at] *= memory
-            self._sums[at] += added
-            self._size_sums[at] = memory * self._size_sums[at] + belief.T @ sizes
-            self._counts[at] = memory * self._counts[at] + belief.sum(axis=0)
+class _Traits(NamedTuple):
+    """What sets each of a round's uploads apart from the others."""
+
+    directions: np.ndarray  # Each upload's direction, less the round's common one.
+    sizes: np.ndarray  # The z-score of its norm's logarithm within the round.
+
+
+def _traits(updates: np.ndarray) -> _Traits:
+    lengths = _lengths(updates)
+    directions = updates / lengths[:, None].astype(np.float32)
+    if len(updates) > 1:
+        directions = directions - directions.mean(axis=0)
+    log_lengths = np.log(lengths)
+    # Norms that differ only by rounding, as after clipping, tell nothing.
+    spread = max(log_lengths.std(), 1e-5)
+    return _Traits(directions, (log_lengths - log_lengths.mean()) / spread)
 
 
 def _lengths(rows: np.ndarray) -> np.ndarray:
     return np.asarray(np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=float)) + 1e-20)
 
 
-def _own_part(updates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each upload's direction less the round's common one, and its norm's standing in the round."""
-    lengths = _lengths(updates)
-    directions, sizes = updates / lengths[:, None].astype(np.float32), np.log(lengths)
-    common = directions.mean(axis=0) * (len(updates) > 1)
-    # Norms that differ only by rounding, as after clipping, tell nothing.
-    return directions - common, (sizes - sizes.mean()) / max(sizes.std(), 1e-5)
+class _Tracker:
+    """Running averages of each client's uploads, one for each length of memory."""
+
+    def __init__(self, clients: int, blocks: Sequence[int]) -> None:
+        self._block_ends = np.cumsum([0, *blocks])
+        self._direction_sums = np.zeros((len(_MEMORIES), clients, self._block_ends[-1]), dtype=np.float32)
+        self._size_sums = np.zeros((len(_MEMORIES), clients))
+        self._counts = np.zeros((len(_MEMORIES), clients))
+
+    def compare(self, traits: _Traits) -> np.ndarray:
+        """Return how like each client each upload is, shaped (uploads, clients, features)."""
+        features = []
+        for memory in range(len(_MEMORIES)):
+            for start, end in pairwise(self._block_ends):
+                uploads = traits.directions[:, start:end]
+                clients = self._direction_sums[memory, :, start:end]
+                cosines = uploads @ clients.T / np.outer(_lengths(uploads), _lengths(clients))
+                features.append(cosines)
+            counts = self._counts[memory]
+            usual_sizes = self._size_sums[memory] / np.where(counts > 1e-3, counts, 1)
+            features.append(-np.abs(traits.sizes[:, None] - usual_sizes))
+        stacked = np.stack(features, axis=2)
+        # What an upload shares with all clients, or a client with all uploads, decides no matching.
+        stacked -= stacked.mean(axis=1, keepdims=True)
+        if len(traits.sizes) > 1:
+            stacked -= stacked.mean(axis=0)
+        return stacked
+
+    def add(self, traits: _Traits, belief: np.ndarray) -> None:
+        """Add a round. `belief[upload, client]` is how likely that client is to have sent that upload."""
+        added = belief.T.astype(np.float32) @ traits.directions
+        for memory, kept in enumerate(_MEMORIES):
+            self._direction_sums[memory] *= kept
+            self._direction_sums[memory] += added
+            self._size_sums[memory] = kept * self._size_sums[memory] + belief.T @ traits.sizes
+            self._counts[memory] = kept * self._counts[memory] + belief.sum(axis=0)
 
 
 class Adaptive:
-    def __init__(
-        self, clients: int, blocks: Sequence[int], collected: Sequence[tuple[np.ndarray, np.ndarray]]
-    ) -> None:
-        """Each collected round is its uploads, and their senders' places in the group."""
-        from sklearn.linear_model import LogisticRegression
+    """Learns how to weigh its comparisons by matching each collected round against those before it."""
 
-        self._tracker, pairs, matches = Tracker(clients, blocks), [], []
-        for at, (updates, senders) in enumerate(collected):
-            own, sizes = _own_part(updates)
-            truth = senders[:, None] == np.arange(clients)
-            if at:  # It rehearses: each round against the averages of those before it.
-                kept = truth | ((senders[:, None] - np.arange(clients)) % clients <= 50)
-                pairs.append(self._tracker.compare(own, sizes)[kept])
-                matches.append(truth[kept])
-            self._tracker.add(own, sizes, truth)
-        self._weights: np.ndarray | None = None
-        if pairs and np.ptp(np.concatenate(matches).astype(int)):
-            rehearsed = np.concatenate(pairs)
-            spread = rehearsed.std(axis=0) + 1e-9
-            fitted = LogisticRegression(C=0.03).fit(rehearsed / spread, np.concatenate(matches))
-            self._weights = np.maximum(fitted.coef_[0], 0) / spread
+    def __init__(self, clients: int, blocks: Sequence[int], collected: Sequence[LabelledRound]) -> None:
+        self._tracker = _Tracker(clients, blocks)
+        features = []
+        matches = []
+        for position, (updates, senders) in enumerate(collected):
+            traits = _traits(updates)
+            is_sender = senders[:, None] == np.arange(clients)
+            if position > 0:
+                places_before_sender = (senders[:, None] - np.arange(clients)) % clients
+                rehearsed = places_before_sender <= _MOST_WRONG_CLIENTS
+                features.append(self._tracker.compare(traits)[rehearsed])
+                matches.append(is_sender[rehearsed])
+            self._tracker.add(traits, is_sender)
+        self._weights = _fit_weights(np.concatenate(features), np.concatenate(matches)) if features else None
 
     def __call__(self, updates: np.ndarray) -> np.ndarray:
-        """Matches one round's uploads to clients, and goes on averaging under its own belief."""
+        """Match one round's uploads to clients, and go on averaging under the attacker's own belief."""
         from scipy.optimize import linear_sum_assignment
         from scipy.special import logsumexp
 
-        own, sizes = _own_part(updates)
-        features = self._tracker.compare(own, sizes)
+        traits = _traits(updates)
+        features = self._tracker.compare(traits)
         scores = features.sum(axis=2) if self._weights is None else features @ self._weights
-        belief = scores.copy()
-        for _ in range(20):  # Sinkhorn's scaling: one sender an upload, and at most one upload a sender.
-            belief -= np.maximum(logsumexp(belief, axis=0), 0)
-            belief -= logsumexp(belief, axis=1, keepdims=True)
-        self._tracker.add(own, sizes, np.exp(belief))
-        return np.asarray(linear_sum_assignment(scores, maximize=True)[1])
+        # Sinkhorn's scaling gives each upload one sender, and each sender at most one upload.
+        log_belief = scores.copy()
+        for _ in range(_SINKHORN_PASSES):
+            log_belief -= np.maximum(logsumexp(log_belief, axis=0), 0)
+            log_belief -= logsumexp(log_belief, axis=1, keepdims=True)
+        self._tracker.add(traits, np.exp(log_belief))
+        _, senders = linear_sum_assignment(scores, maximize=True)
+        return np.asarray(senders)
+
+
+def _fit_weights(features: np.ndarray, matches: np.ndarray) -> np.ndarray | None:
+    """Return a weight for each feature, or None unless there are both right and wrong pairings to fit."""
+    from sklearn.linear_model import LogisticRegression
+
+    if matches.all() or not matches.any():
+        return None
+    spread = features.std(axis=0) + 1e-9
+    fitted = LogisticRegression(C=0.03).fit(features / spread, matches)
+    # Each feature measures likeness, so a negative weight could only be fitted noise.
+    return np.maximum(fitted.coef_[0], 0) / spread

@@ -1,30 +1,38 @@
-"""Collects, trains and evaluates (the identity paper's section III-B), and scores the guesses."""
+"""Collects, trains and evaluates (the identity study's section III-B), and scores the guesses."""
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any, ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from fleetveil.attacks.attack import ATTACKS, Attack, Outline, Recording
+from fleetveil.attacks.attack import ATTACKS, Attack, AttackerScores, Outline, Recording, Scores
 from fleetveil.attacks.identity import classifiers, unlinked
-from fleetveil.attacks.identity.adaptive import Adaptive
-from fleetveil.attacks.identity.classifiers import Projection
+from fleetveil.attacks.identity.adaptive import Adaptive, LabelledRound
+from fleetveil.attacks.identity.classifiers import Classifier, Projection
+from fleetveil.attacks.identity.metrics import ATTACKER_LABELS, IDENTITY_METRICS
 from fleetveil.attacks.identity.unlinked import Batch
+from fleetveil.attacks.metrics import advantage
 from fleetveil.errors import InputError
 from fleetveil.streams import simulator_seed, stream
 
 _ATTACKERS = ("best", "adaptive", *classifiers.NAMES)
-# By attacker and whether its labels were shuffled: the hits of each vehicle's evaluated uploads.
-Hits = dict[tuple[str, bool], dict[int, list[float]]]
+_PREFERRED_IN_A_TIE = ("logistic", "forest", "mlp", "majority", "random")
 
 
-def advantage(accuracy: float, chance: float) -> float:
-    """The normalised attacker advantage, eq. 6."""
-    return (accuracy - chance) / (1 - chance) if chance < 1 else 0.0
+class _Trial(NamedTuple):
+    """An attacker, or its control, which learned from shuffled labels."""
+
+    attacker: str
+    shuffled: bool
+
+
+_TRIALS = [_Trial(attacker, shuffled) for attacker in _ATTACKERS for shuffled in (False, True)]
+# For each vehicle, the score of each of its evaluated uploads: 1 for a hit, 0 for a miss, or chance.
+_Hits = dict[int, list[float]]
 
 
 @ATTACKS.register
@@ -34,11 +42,14 @@ class Identity(Attack):
     name = "identity"
     revision = 1
     needs: ClassVar = {"single_updates": "a mechanism whose uploads the RSU can read one by one"}
+    declared_metrics = IDENTITY_METRICS
+    attacker_labels = ATTACKER_LABELS
+    minor_attackers = classifiers.NAMES
 
     collect_rounds: int = Field(default=8, ge=2)
-    """The first rounds, in which the attacker knows the senders. It is scored on the rest."""
+    """Number of first rounds in which the attacker knows the senders. It is scored on the rest."""
     components: int = Field(default=50, ge=1)
-    """Of the classifiers' PCA."""
+    """Number of principal components of an upload that the classifiers read."""
 
     def check(self, cell: Outline) -> None:
         if cell.rounds <= self.collect_rounds:
@@ -51,109 +62,144 @@ class Identity(Attack):
                 "attack=identity needs two clients in a group. Raise federation.clients or group_size."
             )
 
-    def run(self, target: Recording, shadows: Sequence[Recording]) -> dict[str, Any]:
-        hits: Hits = defaultdict(lambda: defaultdict(list))
-        groups, chosen = unlinked.members(target.view), []
+    def run(self, target: Recording, shadows: Sequence[Recording]) -> Scores:
+        hits: dict[_Trial, _Hits] = {trial: defaultdict(list) for trial in _TRIALS}
+        groups = unlinked.members(target.view)
+        chosen = []
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="sklearn")  # Few rows a class is the point here.
             for group, members in groups.items():
                 chosen.append(self._attack_group(target, group, members, hits))
-        sizes = {vehicle: len(members) for members in groups.values() for vehicle in members}
-        chances = [1 / sizes[vehicle] for vehicle, own in hits["best", False].items() for _ in own]
-        chance = float(np.mean(chances or [1 / size for size in sizes.values()]))
 
-        def accuracy(name: str, shuffled: bool) -> float:
-            return float(np.mean([*chain(*hits[name, shuffled].values())] or chance))
-
-        attackers = {
-            name: {
-                "accuracy": accuracy(name, False),
-                "shuffled_accuracy": accuracy(name, True),
-                "advantage": advantage(accuracy(name, False), chance),
-                "accuracy_by_vehicle": [float(np.mean(own)) for own in hits[name, False].values()]
-                or [chance],
-            }
-            for name in _ATTACKERS
-        }
+        evaluated = hits[_Trial("best", shuffled=False)]
+        chance = _chance(groups.values(), evaluated)
+        attackers = {attacker: _scores(attacker, hits, chance) for attacker in _ATTACKERS}
         best = attackers["best"]
         return {
-            **{key: best[key] for key in ("accuracy", "shuffled_accuracy", "advantage")},
-            "privacy_score": 1 - accuracy("best", False),
+            "accuracy": best["accuracy"],
+            "shuffled_accuracy": best["shuffled_accuracy"],
+            "advantage": best["advantage"],
+            "privacy_score": 1 - best["accuracy"],
             "chance": chance,
-            "uploads_observed": len(chances),
+            "uploads_observed": sum(map(len, evaluated.values())),
             "chosen": chosen,
             "attackers": attackers,
         }
 
-    def _attack_group(self, target: Recording, group: int, members: Sequence[int], hits: Hits) -> str | None:
-        rounds: Iterator[Batch] = unlinked.batches(target.view, group, self.collect_rounds, target.seed)
-        collected = []
-        for batch in rounds:
+    def _attack_group(
+        self, target: Recording, group: int, members: Sequence[int], hits: Mapping[_Trial, _Hits]
+    ) -> str | None:
+        """Add one group's hits, and return the classifier that was chosen, if anything was collected."""
+        batches = unlinked.batches(target.view, group, self.collect_rounds, target.seed)
+        collected, later_batches = self._collect(batches)
+        attackers = None
+        if collected:
+            rng = stream(target.seed, "identity attack", group)
+            attackers = _TrainedAttackers(collected, len(members), target.view.blocks, self.components, rng)
+        del collected  # These uploads can take gigabytes.
+
+        chance = 1 / len(members)
+        for batch in later_batches:
+            guesses = None
+            if attackers and len(batch.senders):
+                guesses = attackers.guess(batch.updates)  # They get nothing else of the batch.
+            for trial in _TRIALS:
+                for row, sender in enumerate(batch.senders):
+                    hit = float(guesses[trial][row] == sender) if guesses else chance
+                    hits[trial][members[sender]].append(hit)
+                for sender in batch.blank_senders:
+                    hits[trial][members[sender]].append(chance)
+        return attackers.chosen if attackers else None
+
+    def _collect(self, batches: Iterator[Batch]) -> tuple[list[LabelledRound], Iterable[Batch]]:
+        """Return the rounds whose senders are known, and the later ones, which are read one at a time."""
+        collected: list[LabelledRound] = []
+        for batch in batches:
             if batch.round > self.collect_rounds:
-                rounds = chain([batch], rounds)
-                break
-            collected += [(batch.updates, batch.senders)] * bool(len(batch.senders))
-        rng = stream(target.seed, "identity attack", group)
-        trained = (
-            _Trained(collected, len(members), target.view.blocks, self.components, rng) if collected else None
-        )
-        collected.clear()
-        for batch in rounds:
-            # The attackers get the updates, and nothing else of the batch.
-            guesses = trained(batch.updates) if trained and len(batch.senders) else {}
-            for key in ((name, shuffled) for name in _ATTACKERS for shuffled in (False, True)):
-                right = (
-                    guesses[key] == batch.senders
-                    if guesses
-                    else np.full(len(batch.senders), 1 / len(members))
-                )
-                for place, hit in [
-                    *zip(batch.senders, right, strict=True),
-                    *((p, 1 / len(members)) for p in batch.blank),
-                ]:
-                    hits[key][members[place]].append(float(hit))
-        return trained.chosen if trained else None
+                return collected, chain([batch], batches)
+            if len(batch.senders):
+                collected.append(LabelledRound(batch.updates, batch.senders))
+        return collected, []
 
 
-def _relabelled(senders: np.ndarray, clients: int, rng: np.random.Generator) -> np.ndarray:
-    """Among all members, so that even a round with one upload is shuffled."""
-    return np.asarray(rng.permutation(np.r_[senders, np.setdiff1d(range(clients), senders)])[: len(senders)])
+def _chance(groups: Iterable[Sequence[int]], evaluated: _Hits) -> float:
+    """Return what guessing scores on the evaluated uploads or, without any, on one from each vehicle."""
+    by_vehicle = {vehicle: 1 / len(members) for members in groups for vehicle in members}
+    by_upload = []
+    for vehicle, uploads in evaluated.items():
+        by_upload += [by_vehicle[vehicle]] * len(uploads)
+    return float(np.mean(by_upload or list(by_vehicle.values())))
 
 
-class _Trained:
+def _scores(attacker: str, hits: Mapping[_Trial, _Hits], chance: float) -> AttackerScores:
+    own_hits = hits[_Trial(attacker, shuffled=False)]
+    accuracy = _accuracy(own_hits, chance)
+    by_vehicle = [float(np.mean(uploads)) for uploads in own_hits.values()]
+    return {
+        "accuracy": accuracy,
+        "shuffled_accuracy": _accuracy(hits[_Trial(attacker, shuffled=True)], chance),
+        "advantage": advantage(accuracy, chance),
+        "accuracy_by_vehicle": by_vehicle or [chance],
+    }
+
+
+def _accuracy(hits: _Hits, chance: float) -> float:
+    uploads = list(chain.from_iterable(hits.values()))
+    return float(np.mean(uploads)) if uploads else chance
+
+
+def _shuffled(labelled: LabelledRound, clients: int, rng: np.random.Generator) -> LabelledRound:
+    """Return the round with senders drawn from all members, so that even a single upload's is shuffled."""
+    absent = np.setdiff1d(range(clients), labelled.senders)
+    everyone = rng.permutation(np.concatenate([labelled.senders, absent]))
+    return LabelledRound(labelled.updates, everyone[: len(labelled.senders)])
+
+
+class _TrainedAttackers:
     """Every attacker, once on the collected labels and once on labels shuffled within each round."""
 
     def __init__(
         self,
-        collected: Sequence[tuple[np.ndarray, np.ndarray]],
+        collected: Sequence[LabelledRound],
         clients: int,
         blocks: Sequence[int],
         components: int,
         rng: np.random.Generator,
     ) -> None:
-        seed, updates = simulator_seed(rng), np.concatenate([rows for rows, _ in collected])
-        # The best classifier is the best on the last quarter of the collected rounds.
-        early = sum(len(rows) for rows, _ in collected[: -max(len(collected) // 4, 1)]) or len(updates)
-        rehearsal = Projection(updates[:early], components)(updates)
+        seed = simulator_seed(rng)
+        updates = np.concatenate([labelled.updates for labelled in collected])
+        # The best classifier is the one that does best on the last quarter of the collected rounds.
+        held_out_rounds = max(len(collected) // 4, 1)
+        early_rows = sum(len(labelled.updates) for labelled in collected[:-held_out_rounds]) or len(updates)
+        rehearsal = Projection(updates[:early_rows], components)(updates)
         self._project = Projection(updates, components)
         features = self._project(updates)
-        self._classifiers: dict[tuple[str, bool], Callable[[np.ndarray], np.ndarray]] = {}
-        self._adaptive = {}
-        for shuffled in (True, False):
-            told = [
-                (rows, _relabelled(senders, clients, rng) if shuffled else senders)
-                for rows, senders in collected
-            ]
-            labels, scores = np.concatenate([senders for _, senders in told]), {}
-            for name in classifiers.NAMES:
-                self._classifiers[name, shuffled] = classifiers.fit(name, features, labels, seed)
-                guessed = classifiers.fit(name, rehearsal[:early], labels[:early], seed)(rehearsal)
-                scores[name] = np.sum(guessed[early:] == labels[early:])
-            self.chosen = max(("logistic", "forest", "mlp", "majority", "random"), key=scores.__getitem__)
-            self._classifiers["best", shuffled] = self._classifiers[self.chosen, shuffled]
-            self._adaptive["adaptive", shuffled] = Adaptive(clients, blocks, told)
 
-    def __call__(self, updates: np.ndarray) -> dict[tuple[str, bool], np.ndarray]:
+        self._classifiers: dict[_Trial, Classifier] = {}
+        self._adaptive: dict[_Trial, Adaptive] = {}
+        for shuffled in (True, False):
+            told = [_shuffled(labelled, clients, rng) for labelled in collected] if shuffled else collected
+            labels = np.concatenate([labelled.senders for labelled in told])
+            for name in classifiers.NAMES:
+                self._classifiers[_Trial(name, shuffled)] = classifiers.fit(name, features, labels, seed)
+            best = _best_classifier(rehearsal, labels, early_rows, seed)
+            self._classifiers[_Trial("best", shuffled)] = self._classifiers[_Trial(best, shuffled)]
+            self._adaptive[_Trial("adaptive", shuffled)] = Adaptive(clients, blocks, told)
+            if not shuffled:
+                self.chosen = best
+
+    def guess(self, updates: np.ndarray) -> dict[_Trial, np.ndarray]:
+        """Return each trial's guess at the sender of each of one round's uploads."""
         features = self._project(updates)
-        guesses = {key: classifier(features) for key, classifier in self._classifiers.items()}
-        return guesses | {key: attacker(updates) for key, attacker in self._adaptive.items()}
+        guesses = {trial: classifier(features) for trial, classifier in self._classifiers.items()}
+        return guesses | {trial: attacker(updates) for trial, attacker in self._adaptive.items()}
+
+
+def _best_classifier(features: np.ndarray, labels: np.ndarray, early_rows: int, seed: int) -> str:
+    """Return the classifier that gets the most later rows right when it is trained on the early ones."""
+
+    def later_hits(name: str) -> int:
+        classifier = classifiers.fit(name, features[:early_rows], labels[:early_rows], seed)
+        return int(np.count_nonzero(classifier(features)[early_rows:] == labels[early_rows:]))
+
+    return max(_PREFERRED_IN_A_TIE, key=later_hits)

@@ -1,7 +1,8 @@
 """The attackers. Each learns from labelled evidence, and names an origin for each vehicle of the target."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,11 +22,14 @@ class Lesson:
 Attacker = Callable[[Sequence[Lesson], Evidence], Guesses]
 
 
-def _table(lessons: Sequence[Lesson], average: bool) -> tuple[np.ndarray, np.ndarray]:
-    features, labels = [], []
+def _labelled_rows(lessons: Sequence[Lesson], average: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return the features and the origins of the known vehicles, a row for each observation or vehicle."""
+    features = []
+    labels = []
     for lesson in lessons:
         known = lesson.evidence.where(np.isin(lesson.evidence.vehicles, list(lesson.origins)))
-        known = known.averaged() if average else known
+        if average:
+            known = known.averaged()
         features.append(known.features)
         labels += [lesson.origins[vehicle] for vehicle in known.vehicles.tolist()]
     return np.concatenate(features), np.array(labels, dtype=int)
@@ -33,7 +37,7 @@ def _table(lessons: Sequence[Lesson], average: bool) -> tuple[np.ndarray, np.nda
 
 @dataclass(frozen=True)
 class Logistic:
-    """The paper's: sums each upload's log-probabilities (CPQ eq. L.2), or classifies a vehicle's average."""
+    """CPQ's attacker. It sums each upload's log-probabilities (eq. L.2), or classifies a vehicle's mean."""
 
     regularisation: float
     average: bool = False
@@ -43,28 +47,22 @@ class Logistic:
         from sklearn.pipeline import make_pipeline
         from sklearn.preprocessing import StandardScaler
 
-        features, labels = _table(lessons, self.average)
+        features, labels = _labelled_rows(lessons, self.average)
         if len(set(labels)) < 2 or not target.features.any():
             return {}
-        model = make_pipeline(
-            StandardScaler(), LogisticRegression(C=self.regularisation, max_iter=500, tol=1e-3)
-        )
-        model.fit(features, labels)
-        target = target.averaged() if self.average else target
-        scores = Evidence(
-            target.rounds, target.vehicles, np.log(model.predict_proba(target.features) + 1e-300)
-        )
-        scores = scores.averaged()
-        return dict(
-            zip(
-                scores.vehicles.tolist(), model.classes_[scores.features.argmax(axis=1)].tolist(), strict=True
-            )
-        )
+        regression = LogisticRegression(C=self.regularisation, max_iter=500, tol=1e-3)
+        model = make_pipeline(StandardScaler(), regression).fit(features, labels)
+        if self.average:
+            target = target.averaged()
+        log_probabilities = np.log(model.predict_proba(target.features) + 1e-300)
+        by_vehicle = replace(target, features=log_probabilities).averaged()
+        origins = model.classes_[by_vehicle.features.argmax(axis=1)]
+        return dict(zip(by_vehicle.vehicles.tolist(), origins.tolist(), strict=True))
 
 
 @dataclass(frozen=True)
 class Matching:
-    """Ours. It also uses what needs no label: each vehicle's scatter, and that origins are equal in size.
+    """Our attacker. It also uses what needs no label: each vehicle's scatter, and the origins' equal sizes.
 
     It whitens the evidence by the scatter within vehicles, averages each vehicle's rows, and assigns
     vehicles to the origins' centroids in equal shares. The vehicles assigned then sharpen the centroids.
@@ -77,44 +75,51 @@ class Matching:
     def __call__(self, lessons: Sequence[Lesson], target: Evidence) -> Guesses:
         from scipy.optimize import linear_sum_assignment
 
-        known, labels = _table(lessons, average=True)
+        known, labels = _labelled_rows(lessons, average=True)
         origins = np.unique(labels)
         if len(origins) < 2 or not target.features.any():  # As with contacts on the ideal link.
             return {}
-        whiten = self._whitening([target, *(lesson.evidence for lesson in lessons)])
+        whitening = self._whitening([target, *(lesson.evidence for lesson in lessons)])
         fleet = target.averaged()
-        known, points = known @ whiten, fleet.features @ whiten
-        everyone = {origin for lesson in lessons for origin in lesson.origins.values()}
-        # Vehicles of an origin that the lessons never show must go somewhere too.
-        seats = np.repeat(origins, max(-(-self.clients // len(everyone)), -(-len(points) // len(origins))))
+        known = known @ whitening
+        points = fleet.features @ whitening
+        seats = self._seats(origins, lessons, len(points))
         guesses = np.full(len(points), -1)
         for _ in range(self.passes):
             centroids = np.array(
-                [known[labels == o].sum(axis=0) + points[guesses == o].sum(axis=0) for o in seats]
+                [known[labels == seat].sum(axis=0) + points[guesses == seat].sum(axis=0) for seat in seats]
             )
             # A vehicle must not vote for the origin that it was last given.
-            others = centroids[None] - points[:, None] * (guesses[:, None] == seats)[..., None]
-            likeness = np.einsum("vf,vsf->vs", points, others) / np.maximum(
-                np.linalg.norm(others, axis=2), 1e-12
-            )
-            guesses = seats[linear_sum_assignment(likeness, maximize=True)[1]]
+            was_given = guesses[:, None] == seats
+            own_parts = np.where(was_given[..., None], points[:, None], 0)
+            without_own = centroids[None] - own_parts
+            lengths = np.maximum(np.linalg.norm(without_own, axis=2), 1e-12)
+            likeness = np.einsum("vf,vsf->vs", points, without_own) / lengths
+            _, taken = linear_sum_assignment(likeness, maximize=True)
+            guesses = seats[taken]
         return dict(zip(fleet.vehicles.tolist(), guesses.tolist(), strict=True))
+
+    def _seats(self, observed_origins: np.ndarray, lessons: Sequence[Lesson], vehicles: int) -> np.ndarray:
+        """Return each observed origin as many times as it may be given to a vehicle."""
+        all_origins = {origin for lesson in lessons for origin in lesson.origins.values()}
+        equal_share = math.ceil(self.clients / len(all_origins))
+        # Vehicles of an origin that the lessons never show must go somewhere too.
+        enough_for_all = math.ceil(vehicles / len(observed_origins))
+        return np.repeat(observed_origins, max(equal_share, enough_for_all))
 
     def _whitening(self, runs: Sequence[Evidence]) -> np.ndarray:
         scatter = np.concatenate([run.scatter_within_vehicles() for run in runs])
         variances, axes = np.linalg.eigh(scatter.T @ scatter)
-        return np.asarray(axes / np.sqrt(np.maximum(variances + self.shrinkage * variances.mean(), 1e-12)))
+        shrunk = variances + self.shrinkage * variances.mean()
+        return np.asarray(axes / np.sqrt(np.maximum(shrunk, 1e-12)))
 
 
-def choose(candidates: Mapping[str, tuple[Attacker, Sequence[Lesson]]]) -> str:
-    """The candidate that does best when each shadow run in turn is left out. The target takes no part."""
-
-    def held_out_hits(name: str) -> int:
-        attacker, lessons = candidates[name]
-        hits = 0
-        for at, held_out in enumerate(lessons):
-            guesses = attacker([*lessons[:at], *lessons[at + 1 :]], held_out.evidence)
-            hits += sum(held_out.origins[vehicle] == guess for vehicle, guess in guesses.items())
-        return hits
-
-    return max(candidates, key=held_out_hits) if len(candidates) > 1 else next(iter(candidates))
+def held_out_hits(attacker: Attacker, lessons: Sequence[Lesson]) -> int:
+    """Return the right guesses when each shadow run in turn is left out. The target takes no part."""
+    hits = 0
+    for position, held_out in enumerate(lessons):
+        others = [*lessons[:position], *lessons[position + 1 :]]
+        for vehicle, guess in attacker(others, held_out.evidence).items():
+            if guess == held_out.origins[vehicle]:
+                hits += 1
+    return hits

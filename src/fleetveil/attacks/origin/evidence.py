@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from fleetveil.tasks.routing import Routing
 from fleetveil.tasks.routing.network import Network, q_values
 from fleetveil.tasks.routing.observation import Observer
 
-_COMPONENTS, _MOST_UPLOADS_FOR_PCA = 50, 1000
+_COMPONENTS = 50
+_MOST_UPLOADS_FOR_PCA = 1000
 
 
 @dataclass(frozen=True)
@@ -28,118 +30,146 @@ class Evidence:
         return self.where(self.rounds <= round_)
 
     def averaged(self) -> "Evidence":
-        """A row for each vehicle that was observed."""
+        """Return a row for each vehicle that was observed."""
         vehicles = np.unique(self.vehicles)
-        return Evidence(np.zeros_like(vehicles), vehicles, _means(self.features, self.vehicles))
+        return Evidence(np.zeros_like(vehicles), vehicles, _group_means(self.features, self.vehicles))
 
     def centred(self) -> "Evidence":
-        """Less what all uploads of a round share, and at unit length: what is a vehicle's own."""
-        own = self.features - _means(self.features, self.rounds)[_ranks(self.rounds)]
-        return replace(self, features=own / np.maximum(np.linalg.norm(own, axis=1, keepdims=True), 1e-12))
+        """Return what is each vehicle's own: the rows less their round's mean, at unit length."""
+        own = _less_group_means(self.features, self.rounds)
+        lengths = np.maximum(np.linalg.norm(own, axis=1, keepdims=True), 1e-12)
+        return replace(self, features=own / lengths)
 
     def scatter_within_vehicles(self) -> np.ndarray:
-        """How one vehicle's rows vary. That is noise to an attack on a fixed origin, and needs no label."""
-        return np.asarray(self.features - _means(self.features, self.vehicles)[_ranks(self.vehicles)])
+        """Return how each vehicle's rows vary. To an attack on a fixed origin, that is noise."""
+        return _less_group_means(self.features, self.vehicles)
 
 
-def _ranks(groups: np.ndarray) -> np.ndarray:
-    return np.asarray(np.unique(groups, return_inverse=True)[1])
-
-
-def _means(features: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def _group_means(features: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Return the mean row of each group, in the order of the groups' numbers."""
     rows = [features[groups == group].mean(axis=0) for group in np.unique(groups)]
     return np.array(rows).reshape(len(rows), features.shape[1])
 
 
-def _uploads(view: View) -> Iterator[tuple[int, np.ndarray, tuple[int, ...], np.ndarray]]:
+def _less_group_means(features: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    _, ranks = np.unique(groups, return_inverse=True)
+    return np.asarray(features - _group_means(features, groups)[ranks])
+
+
+class _Uploads(NamedTuple):
+    """What the RSU decoded in one group's round."""
+
+    round: int
+    model: np.ndarray  # The global model that it had sent down.
+    senders: tuple[int, ...]
+    updates: np.ndarray
+
+
+def _uploads(view: View) -> Iterator[_Uploads]:
     for logged in view.log:
-        if estimate := logged.decode(view.mechanism, view.rounds):
-            yield logged.round, logged.model, estimate.senders, estimate.updates
+        estimate = logged.decode(view.mechanism, view.rounds)
+        if estimate:
+            yield _Uploads(logged.round, logged.model, estimate.senders, estimate.updates)
 
 
-def _of_uploads(view: View, width: int, features: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Evidence:
+def _from_uploads(view: View, width: int, features: Callable[[_Uploads], np.ndarray]) -> Evidence:
+    """Return a row of `width` features for each upload."""
     rounds: list[int] = []
     vehicles: list[int] = []
     tables = [np.empty((0, width))]
-    for round_, model, senders, updates in _uploads(view):
-        rounds += [round_] * len(senders)
-        vehicles += senders
-        tables.append(features(model, updates).reshape(len(senders), width))
+    for uploads in _uploads(view):
+        rounds += [uploads.round] * len(uploads.senders)
+        vehicles += uploads.senders
+        tables.append(features(uploads).reshape(len(uploads.senders), width))
     table = np.nan_to_num(np.concatenate(tables), posinf=0, neginf=0)  # A run may have diverged.
     return Evidence(np.array(rounds, dtype=int), np.array(vehicles, dtype=int), table)
 
 
-def _routing(view: View) -> tuple[Observer, Network]:
+def _observer_and_network(view: View) -> tuple[Observer, Network]:
     assert isinstance(view.task, Routing) and view.roads and view.destination is not None
     return view.task.observer(view.roads, view.destination), view.task.network(view.roads)
 
 
 def probes(view: View) -> Evidence:
-    """How each upload changes the Q-values at fixed probe states (CPQ eq. L.1)."""
-    observer, network = _routing(view)
+    """Return how each upload changes the Q-values at fixed probe states (CPQ eq. L.1)."""
+    observer, network = _observer_and_network(view)
     states = observer.probes()
 
-    def change(model: np.ndarray, updates: np.ndarray) -> np.ndarray:
-        after = np.array([q_values(network.layers(model + update), states) for update in updates])
-        return np.asarray(after - q_values(network.layers(model), states))
+    def change(uploads: _Uploads) -> np.ndarray:
+        before = q_values(network.layers(uploads.model), states)
+        after = [q_values(network.layers(uploads.model + update), states) for update in uploads.updates]
+        return np.asarray(np.array(after) - before)
 
-    return _of_uploads(view, len(states) * network.widths[-1], change)
+    return _from_uploads(view, len(states) * network.widths[-1], change)
 
 
 def first_layer(view: View) -> Evidence:
-    """The change of the first layer's weights on the vehicle's position, the only input that is its own."""
-    observer, network = _routing(view)
-    position = list(range(network.widths[0])[observer.own_inputs])
-    return _of_uploads(
-        view,
-        len(position) * network.widths[1],
-        lambda _, updates: np.array([network.layers(u)[0][position] for u in updates]),
-    )
+    """Return the change of the first layer's weights on the vehicle's position, its only own input."""
+    observer, network = _observer_and_network(view)
+    position_inputs = list(range(network.widths[0])[observer.own_inputs])
+
+    def weights(uploads: _Uploads) -> np.ndarray:
+        return np.array([network.layers(update)[0][position_inputs] for update in uploads.updates])
+
+    return _from_uploads(view, len(position_inputs) * network.widths[1], weights)
 
 
 def principal_axes(views: Sequence[View]) -> np.ndarray:
-    """Of whole updates, from an even sample of them, since all would not fit in memory."""
+    """Return the principal axes of whole updates, from an even sample, since all would not fit in memory."""
     from sklearn.utils.extmath import randomized_svd
 
     stride = 1 + sum(view.clients * view.rounds for view in views) // _MOST_UPLOADS_FOR_PCA
-    sample = [updates[at % stride :: stride].copy() for view in views for at, _, _, updates in _uploads(view)]
-    # The row of zeros keeps an empty log from being an error.
-    rows = np.nan_to_num(
-        np.concatenate([*sample, np.zeros((1, _routing(views[0])[1].parameters), np.float32)])
-    )
+    sample = []
+    for view in views:
+        for uploads in _uploads(view):
+            # A slice that was not copied would keep the whole round in memory.
+            sample.append(uploads.updates[uploads.round % stride :: stride].copy())
+    # A row of zeros keeps an empty log from being an error.
+    _, network = _observer_and_network(views[0])
+    sample.append(np.zeros((1, network.parameters), np.float32))
+    rows = np.nan_to_num(np.concatenate(sample))
     rows -= rows.mean(axis=0)
-    return np.asarray(randomized_svd(rows, min(_COMPONENTS, *rows.shape), random_state=0)[2])
+    _, _, axes = randomized_svd(rows, min(_COMPONENTS, *rows.shape), random_state=0)
+    return np.asarray(axes)
 
 
 def components(view: View, axes: np.ndarray) -> Evidence:
-    return _of_uploads(view, len(axes), lambda _, updates: updates @ axes.T)
+    """Return each upload's coordinates along these axes."""
+    return _from_uploads(view, len(axes), lambda uploads: uploads.updates @ axes.T)
 
 
 def contacts(view: View) -> Evidence:
-    """Whether, when, where and how well each vehicle was reached in each round. It reads no payload."""
-    rounds, vehicles, rows = [], [], []
+    """Return whether, when, where and how well each vehicle was reached in each round, with no payload."""
+    rounds = []
+    vehicles = []
+    rows = []
     for logged in view.log:
         for vehicle in logged.members:
             own = logged.attempts[logged.attempts["vehicle"] == vehicle]
+            downlink = _contact_features(own[~own["uplink"]], view.rsus)
+            uplink = _contact_features(own[own["uplink"]], view.rsus)
             rounds.append(logged.round)
             vehicles.append(vehicle)
-            rows.append([x for up in (False, True) for x in _contact(own[own["uplink"] == up], view.rsus)])
-    width = 2 * (4 + view.rsus)
-    table = np.nan_to_num(
-        np.array(rows, dtype=float).reshape(len(rows), width)
-    )  # The ideal link has no times.
+            rows.append(downlink + uplink)
+    table = np.array(rows, dtype=float).reshape(len(rows), 2 * _contact_width(view.rsus))
+    table = np.nan_to_num(table)  # The ideal link has no times.
     return Evidence(np.array(rounds, dtype=int), np.array(vehicles, dtype=int), table)
 
 
-def _contact(attempts: np.ndarray, rsus: int) -> list[float]:
+def _contact_width(rsus: int) -> int:
+    """Return the number of features of one direction: five, and one for each RSU after the first."""
+    return 5 + rsus - 1
+
+
+def _contact_features(attempts: np.ndarray, rsus: int) -> list[float]:
     if not len(attempts):
-        return [0.0] * (4 + rsus)
-    first_took_s = attempts["end_s"][0] - attempts["start_s"][0]
+        return [0.0] * _contact_width(rsus)
+    first = attempts[0]
     return [
-        1,
+        1.0,  # There was an attempt.
         float(attempts["delivered"].any()),
         len(attempts),
-        np.log1p(attempts["start_s"][0]),
-        np.log(first_took_s),
-        *(float(attempts["rsu"][0] == site) for site in range(1, rsus)),
+        np.log1p(first["start_s"]),
+        np.log(first["end_s"] - first["start_s"]),
+        *(float(first["rsu"] == site) for site in range(1, rsus)),
     ]

@@ -1,26 +1,51 @@
 """Hands the attackers their side knowledge, and scores their guesses against the truth."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from typing import Annotated, Any, ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from fleetveil.attacks.attack import ATTACKS, Attack, Outline, Recording
+from fleetveil.attacks.attack import ATTACKS, Attack, AttackerScores, Outline, Recording, Scores
 from fleetveil.attacks.origin import evidence
-from fleetveil.attacks.origin.attackers import Attacker, Guesses, Lesson, Logistic, Matching, choose
+from fleetveil.attacks.origin.attackers import Attacker, Guesses, Lesson, Logistic, Matching, held_out_hits
 from fleetveil.attacks.origin.evidence import Evidence
+from fleetveil.attacks.origin.metrics import ATTACKER_LABELS, ORIGIN_METRICS
 from fleetveil.errors import InputError
 from fleetveil.streams import stream
 
-_HORIZONS = (1, 2, 5, 10, 20, 50, 100)
+_HORIZONS = (1, 2, 5, 10, 20, 50, 100)  # An attacker is scored after so many rounds, and after the last.
 _SHADOW_REGULARISATIONS = (0.01, 0.1, 1.0)
 _SHADOW_SHRINKAGES = (0.03, 0.3, 3.0)
 
-# A method is an attacker and the name of the evidence that it reads.
-Methods = Mapping[str, tuple[Attacker, str]]
+
+class _Seen(NamedTuple):
+    """One kind of evidence, of the target and of each shadow run."""
+
+    target: Evidence
+    shadows: list[Evidence]
+
+    @classmethod
+    def of_runs(cls, target_first: Sequence[Evidence]) -> "_Seen":
+        return cls(target_first[0], list(target_first[1:]))
+
+    def centred(self) -> "_Seen":
+        return _Seen(self.target.centred(), [shadow.centred() for shadow in self.shadows])
+
+
+class _Method(NamedTuple):
+    """An attacker and the evidence that it reads."""
+
+    attacker: Attacker
+    seen: _Seen
+
+    def lessons(self, horizon: int, shadow_origins: Sequence[Sequence[int]]) -> list[Lesson]:
+        """Return what the shadow runs teach in so many rounds, if their vehicles have these origins."""
+        return [
+            Lesson(shadow.until(horizon), dict(enumerate(origins)))
+            for shadow, origins in zip(self.seen.shadows, shadow_origins, strict=True)
+        ]
 
 
 @ATTACKS.register
@@ -33,13 +58,15 @@ class Origin(Attack):
         "single_updates": "a mechanism whose uploads the RSU can read one by one",
         "q_network": "the routing task",
     }
+    declared_metrics = ORIGIN_METRICS
+    attacker_labels = ATTACKER_LABELS
 
     regularisation: float = Field(default=0.1, gt=0)
-    """C of the known-origin attack's logistic regression."""
+    """Inverse strength C of the regularisation in the known-origin attack's logistic regression."""
     selections: int = Field(default=5, ge=1)
-    """Random choices of the known vehicles, over which accuracy is averaged."""
+    """Number of random choices of the known vehicles, over which accuracy is averaged."""
     shuffles: int = Field(default=5, ge=1)
-    """Permutations of the origins for the controls."""
+    """Number of permutations of the origins, over which a control's accuracy is averaged."""
     shadow_seeds: list[Annotated[int, Field(ge=0)]] = []  # noqa: RUF012
     """Seeds of the runs that the attacker simulates, as `[0,1,2]`. A cell's own seed is left out."""
 
@@ -58,121 +85,142 @@ class Origin(Attack):
                 "attacker can choose its settings on one that it leaves out. Add a seed."
             )
 
-    def run(self, target: Recording, shadows: Sequence[Recording]) -> dict[str, Any]:
-        clients, runs = target.view.clients, [target, *shadows]
-        seen = {"probes": [evidence.probes(run.view) for run in runs]}
-        seen["centred probes"] = [one.centred() for one in seen["probes"]]
-        seen["contacts"] = [evidence.contacts(run.view).centred() for run in runs]
-        scorer = _Scorer(target, self.shuffles)
-        with_known: Methods = {
-            "known": (Logistic(self.regularisation), "probes"),
-            "known_matching": (Matching(clients), "centred probes"),
-            "known_contacts": (Matching(clients), "contacts"),
-        }
+    def run(self, target: Recording, shadows: Sequence[Recording]) -> Scores:
+        clients = target.view.clients
+        views = [run.view for run in [target, *shadows]]
+        probes = _Seen.of_runs([evidence.probes(view) for view in views])
+        centred_probes = probes.centred()
+        contacts = _Seen.of_runs([evidence.contacts(view) for view in views]).centred()
+        scorer = _Scorer(target, shadows, self.selections, self.shuffles)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="sklearn")  # Few rows a class is the point here.
             attackers = {
-                name: scorer.known(attacker, seen[features][0], self.selections)
-                for name, (attacker, features) in with_known.items()
+                "known": scorer.with_known_origins(Logistic(self.regularisation), probes.target),
+                "known_matching": scorer.with_known_origins(Matching(clients), centred_probes.target),
+                "known_contacts": scorer.with_known_origins(Matching(clients), contacts.target),
             }
             if shadows:
                 axes = evidence.principal_axes([run.view for run in shadows])
-                seen["first layer"] = [evidence.first_layer(run.view) for run in runs]
-                seen["principal components"] = [evidence.components(run.view, axes) for run in runs]
-                for name, methods in _shadow_methods(clients).items():
-                    attackers[name] = scorer.shadowed(methods, seen, shadows)
+                first_layer = _Seen.of_runs([evidence.first_layer(view) for view in views])
+                components = _Seen.of_runs([evidence.components(view, axes) for view in views])
+                attackers["shadow"] = scorer.with_shadow_runs(
+                    _logistic_methods("probes", probes)
+                    | _logistic_methods("first layer", first_layer)
+                    | _logistic_methods("principal components", components)
+                )
+                attackers["shadow_matching"] = scorer.with_shadow_runs(
+                    _matching_methods(clients, centred_probes)
+                )
+                attackers["shadow_contacts"] = scorer.with_shadow_runs(
+                    _logistic_methods("contacts", contacts) | _matching_methods(clients, contacts)
+                )
         return {
             "accuracy": attackers["known"]["accuracy"],
             "shuffled_accuracy": attackers["known"]["shuffled_accuracy"],
             "chance": 1 / len(set(target.origins)),
-            "uploads_observed": len(seen["probes"][0].vehicles),
+            "uploads_observed": len(probes.target.vehicles),
             "attackers": attackers,
         }
 
 
-def _shadow_methods(clients: int) -> dict[str, Methods]:
-    def logistic(*feature_sets: str) -> Methods:
-        return {
-            f"{features}, C={c:g}, {'averaged' if average else 'summed'}": (Logistic(c, average), features)
-            for features in feature_sets
-            for c in _SHADOW_REGULARISATIONS
-            for average in (False, True)
-        }
+def _logistic_methods(evidence_name: str, seen: _Seen) -> dict[str, _Method]:
+    methods = {}
+    for regularisation in _SHADOW_REGULARISATIONS:
+        name = f"{evidence_name}, C={regularisation:g}"
+        methods[f"{name}, summed"] = _Method(Logistic(regularisation, average=False), seen)
+        methods[f"{name}, averaged"] = _Method(Logistic(regularisation, average=True), seen)
+    return methods
 
-    def matching(features: str) -> Methods:
-        return {f"matching, shrinkage {s:g}": (Matching(clients, s), features) for s in _SHADOW_SHRINKAGES}
 
+def _matching_methods(clients: int, seen: _Seen) -> dict[str, _Method]:
     return {
-        "shadow": logistic("probes", "first layer", "principal components"),
-        "shadow_matching": matching("centred probes"),
-        "shadow_contacts": {**logistic("contacts"), **matching("contacts")},
+        f"matching, shrinkage {shrinkage:g}": _Method(Matching(clients, shrinkage), seen)
+        for shrinkage in _SHADOW_SHRINKAGES
     }
 
 
 class _Scorer:
-    def __init__(self, target: Recording, shuffles: int) -> None:
-        self._origins, self._seed, self._shuffles = np.array(target.origins), target.seed, shuffles
-        self._horizons = [*(k for k in _HORIZONS if k < target.view.rounds), target.view.rounds]
+    """Holds the truth. Its tables of hits have a row for each try of an attack, and a column a vehicle."""
 
-    def known(self, attacker: Attacker, seen: Evidence, selections: int) -> dict[str, Any]:
-        """The attacker is told the origin of one vehicle of each origin, and is scored on the others."""
+    def __init__(
+        self, target: Recording, shadows: Sequence[Recording], selections: int, shuffles: int
+    ) -> None:
+        self._origins = np.array(target.origins)
+        self._shadow_origins = [run.origins for run in shadows]
+        self._seed = target.seed
+        self._selections = selections
+        self._shuffles = range(1, shuffles + 1)  # The stream numbered 0 is the attack's own.
+        self._rounds = target.view.rounds
+        self._horizons = [horizon for horizon in _HORIZONS if horizon < self._rounds] + [self._rounds]
 
-        def hits(origins: np.ndarray, horizon: int, shuffle: int = 0) -> np.ndarray:
-            rng, so_far, rows = stream(self._seed, "known vehicles", shuffle), seen.until(horizon), []
-            for _ in range(selections):
-                known = {int(rng.choice(np.flatnonzero(origins == o))): int(o) for o in np.unique(origins)}
-                rows.append(_hits(attacker([Lesson(so_far, known)], so_far), origins))
-                rows[-1][list(known)] = np.nan
-            return np.array(rows)
-
-        def control(shuffle: int) -> np.ndarray:
-            shuffled = stream(self._seed, "shuffled origins", shuffle).permutation(self._origins)
-            return hits(shuffled, self._horizons[-1], shuffle)
-
-        return self._scores(partial(hits, self._origins), control)
-
-    def shadowed(
-        self, methods: Methods, seen: Mapping[str, list[Evidence]], shadows: Sequence[Recording]
-    ) -> dict[str, Any]:
-        """The attacker knows no vehicle of the target, and all of its own runs'."""
-        chosen: dict[int, str] = {}
-
-        def lessons(features: str, horizon: int, origins: Sequence[Sequence[int]]) -> list[Lesson]:
-            pairs = zip(seen[features][1:], origins, strict=True)
-            return [Lesson(one.until(horizon), dict(enumerate(own))) for one, own in pairs]
-
-        def attack(horizon: int, origins: Sequence[Sequence[int]]) -> np.ndarray:
-            attacker, features = methods[chosen[horizon]]
-            guesses = attacker(lessons(features, horizon, origins), seen[features][0].until(horizon))
-            return _hits(guesses, self._origins)[None]
-
-        def control(shuffle: int) -> np.ndarray:
-            rng = stream(self._seed, "shuffled shadows", shuffle)
-            return attack(self._horizons[-1], [rng.permutation(own).tolist() for own in truth])
-
-        truth = [run.origins for run in shadows]
+    def with_known_origins(self, attacker: Attacker, seen: Evidence) -> AttackerScores:
+        """Score an attacker that is told the origin of one vehicle of each origin, on the other vehicles."""
+        hits = {}
         for horizon in self._horizons:
-            chosen[horizon] = choose(
-                {name: (a, lessons(f, horizon, truth)) for name, (a, f) in methods.items()}
-            )
-        return {**self._scores(partial(attack, origins=truth), control), "chosen": chosen}
+            hits[horizon] = self._known_hits(attacker, seen.until(horizon), self._origins, shuffle=0)
+        controls = []
+        for shuffle in self._shuffles:
+            origins = stream(self._seed, "shuffled origins", shuffle).permutation(self._origins)
+            controls.append(self._known_hits(attacker, seen.until(self._rounds), origins, shuffle))
+        return self._scores(hits, controls)
 
-    def _scores(
-        self, hits: Callable[[int], np.ndarray], control: Callable[[int], np.ndarray]
-    ) -> dict[str, Any]:
-        by_rounds = {horizon: hits(horizon) for horizon in self._horizons}
-        last = np.ma.masked_invalid(by_rounds[self._horizons[-1]])
+    def with_shadow_runs(self, methods: Mapping[str, _Method]) -> AttackerScores:
+        """Score an attacker that knows no vehicle of the target, and picks a method on its own runs."""
+        chosen = {horizon: self._best_method(methods, horizon) for horizon in self._horizons}
+        hits = {}
+        for horizon, name in chosen.items():
+            hits[horizon] = self._shadow_hits(methods[name], horizon, self._shadow_origins)
+        controls = []
+        for shuffle in self._shuffles:
+            rng = stream(self._seed, "shuffled shadows", shuffle)
+            shuffled = [rng.permutation(origins).tolist() for origins in self._shadow_origins]
+            controls.append(self._shadow_hits(methods[chosen[self._rounds]], self._rounds, shuffled))
+        scores = self._scores(hits, controls)
+        scores["chosen"] = chosen
+        return scores
+
+    def _known_hits(
+        self, attacker: Attacker, seen: Evidence, origins: np.ndarray, shuffle: int
+    ) -> np.ndarray:
+        """Return a row of hits for each choice of the known vehicles, which themselves score NaN."""
+        rng = stream(self._seed, "known vehicles", shuffle)
+        rows = []
+        for _ in range(self._selections):
+            known = {}
+            for origin in np.unique(origins):
+                vehicle = rng.choice(np.flatnonzero(origins == origin))
+                known[int(vehicle)] = int(origin)
+            row = _hits(attacker([Lesson(seen, known)], seen), origins)
+            row[list(known)] = np.nan
+            rows.append(row)
+        return np.array(rows)
+
+    def _best_method(self, methods: Mapping[str, _Method], horizon: int) -> str:
+        hits = {
+            name: held_out_hits(method.attacker, method.lessons(horizon, self._shadow_origins))
+            for name, method in methods.items()
+        }
+        return max(hits, key=lambda name: hits[name])
+
+    def _shadow_hits(
+        self, method: _Method, horizon: int, shadow_origins: Sequence[Sequence[int]]
+    ) -> np.ndarray:
+        guesses = method.attacker(method.lessons(horizon, shadow_origins), method.seen.target.until(horizon))
+        return np.array([_hits(guesses, self._origins)])
+
+    def _scores(self, hits: Mapping[int, np.ndarray], controls: Sequence[np.ndarray]) -> AttackerScores:
+        last = np.ma.masked_invalid(hits[self._rounds])
         return {
             "accuracy": float(last.mean()),
-            "shuffled_accuracy": float(np.nanmean([control(at + 1) for at in range(self._shuffles)])),
-            "accuracy_by_rounds": {horizon: float(np.nanmean(rows)) for horizon, rows in by_rounds.items()},
-            "accuracy_by_vehicle": last.mean(axis=0).compressed().tolist(),  # For the bootstrap.
+            "shuffled_accuracy": float(np.nanmean(np.array(controls))),
+            "accuracy_by_rounds": {horizon: float(np.nanmean(rows)) for horizon, rows in hits.items()},
+            "accuracy_by_vehicle": last.mean(axis=0).compressed().tolist(),
         }
 
 
 def _hits(guesses: Guesses, origins: np.ndarray) -> np.ndarray:
-    """A vehicle with no guess scores what a random one would on average."""
+    """Return 1 for each vehicle that was guessed right, 0 for a wrong guess, and chance for no guess."""
     hits = np.full(len(origins), 1 / len(np.unique(origins)))
     for vehicle, guess in guesses.items():
-        hits[vehicle] = guess == origins[vehicle]
+        hits[vehicle] = 1.0 if guess == origins[vehicle] else 0.0
     return hits

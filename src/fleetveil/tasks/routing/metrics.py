@@ -2,4 +2,35 @@
 
 from fleetveil.metric import Metric
 
-ROUTING_METRICS: tuple[Metric, ...] = ()
+TRAVEL_TIME = Metric(
+    "travel_time_s",
+    "travel time",
+    unit="s",
+    format="{:,.1f}",
+    better="lower",
+    shown_in=("overview", "trade_off", "paired", "learning", "bars"),
+    column=11,
+)
+
+ROUTING_METRICS: tuple[Metric, ...] = (
+    TRAVEL_TIME,
+    # It is shown wherever travel time is, which means little without it.
+    Metric(
+        "arrival_rate", "arrived", format="{:.1%}", better="higher", shown_in=TRAVEL_TIME.shown_in, column=12
+    ),
+    Metric("time_loss_s", "time loss", "s", "{:,.1f}", better="lower", shown_in=("bars",), column=55),
+    Metric("waiting_time_s", "waiting", "s", "{:,.1f}", better="lower", shown_in=("bars",), column=56),
+    Metric(
+        "teleported",
+        "teleported",
+        format="{:,.1f}",
+        better="lower",
+        shown_in=(),
+        note=(
+            "Teleported and never inserted are counts of trips, over the three scenarios. "
+            "Both count as failed."
+        ),
+        column=57,
+    ),
+    Metric("never_inserted", "never inserted", format="{:,.1f}", better="lower", shown_in=(), column=58),
+)

@@ -1,0 +1,32 @@
+"""The metrics of the identity attack, and the names of its attackers in the report."""
+
+from fleetveil.attacks.metrics import ATTACK_METRICS, accuracy_metric
+from fleetveil.metric import Metric
+
+IDENTITY_METRICS: tuple[Metric, ...] = (
+    *ATTACK_METRICS,
+    accuracy_metric(
+        "identity_accuracy", "senders found", column=29, shown_in=("overview", "trade_off", "paired", "bars")
+    ),
+    accuracy_metric(
+        "identity_adaptive_accuracy",
+        "senders found, adaptive",
+        column=37,
+        shown_in=("overview", "trade_off", "bars"),
+    ),
+    accuracy_metric("identity_shuffled_accuracy", "senders found, shuffled control", column=38),
+    Metric(
+        "identity_privacy_score", "privacy score", format="{:.3f}", better="higher", shown_in=(), column=39
+    ),
+    Metric("identity_advantage", "advantage", format="{:.3f}", better="lower", shown_in=(), column=40),
+)
+
+ATTACKER_LABELS = {
+    "best": "the paper's best of five",
+    "adaptive": "adaptive",
+    "random": "random guess",
+    "majority": "majority",
+    "logistic": "logistic regression",
+    "forest": "random forest",
+    "mlp": "MLP",
+}

@@ -1,0 +1,39 @@
+"""The metrics of every attack, and the names under which an attack's scores are published."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from fleetveil.metric import Metric, Place
+
+CHANCE = Metric("attack_chance", "chance", format="{:.1%}", shown_in=(), column=30)
+ATTACK_METRICS: tuple[Metric, ...] = (CHANCE,)
+
+
+def accuracy_metric(name: str, label: str, column: int, shown_in: tuple[Place, ...] = ()) -> Metric:
+    """Declare the share of an attacker's guesses that are right. Lower is better for the fleet."""
+    return Metric(
+        name, label, format="{:.1%}", better="lower", shown_in=shown_in, chance=CHANCE.name, column=column
+    )
+
+
+def headline_name(attack: str) -> str:
+    """Return the name of the metric that stands for an attack in the overview."""
+    return f"{attack}_accuracy"
+
+
+def published(scores_by_attack: Mapping[str, Mapping[str, Any]]) -> dict[str, float]:
+    """Return the numbers of a cell's `attacks.json`, each under a name that starts with its attack's."""
+    found: dict[str, float] = {}
+    for attack, scores in scores_by_attack.items():
+        for key, value in scores.items():
+            if isinstance(value, int | float):
+                name = CHANCE.name if key == "chance" else f"{attack}_{key}"
+                found[name] = value
+        for attacker, own_scores in scores.get("attackers", {}).items():
+            found[f"{attack}_{attacker}_accuracy"] = own_scores["accuracy"]
+    return found
+
+
+def advantage(accuracy: float, chance: float) -> float:
+    """Return the normalised attacker advantage (the identity study's eq. 6)."""
+    return (accuracy - chance) / (1 - chance) if chance < 1 else 0.0

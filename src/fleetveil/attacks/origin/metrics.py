@@ -1,0 +1,31 @@
+"""The metrics of the origin attack, and the names of its attackers in the report."""
+
+from fleetveil.attacks.metrics import ATTACK_METRICS, accuracy_metric
+from fleetveil.metric import Metric
+
+ORIGINS_FOUND = accuracy_metric(
+    "origin_accuracy", "origins found", column=28, shown_in=("overview", "trade_off", "paired")
+)
+
+ORIGIN_METRICS: tuple[Metric, ...] = (
+    *ATTACK_METRICS,
+    ORIGINS_FOUND,
+    accuracy_metric("origin_shuffled_accuracy", "origins found, shuffled control", column=31),
+    accuracy_metric("origin_known_matching_accuracy", "origins found by matching", column=32),
+    accuracy_metric("origin_known_contacts_accuracy", "origins found from contacts", column=33),
+    accuracy_metric("origin_shadow_accuracy", "origins found with shadow runs", column=34),
+    accuracy_metric("origin_shadow_matching_accuracy", "origins found by shadow matching", column=35),
+    accuracy_metric("origin_shadow_contacts_accuracy", "origins found from shadow contacts", column=36),
+)
+
+WITH_KNOWN_ORIGINS = {
+    "known": "known origins: the paper's",
+    "known_matching": "known origins: matching",
+    "known_contacts": "known origins: contacts only",
+}
+WITH_SHADOW_RUNS = {
+    "shadow": "shadow runs: the paper's",
+    "shadow_matching": "shadow runs: matching",
+    "shadow_contacts": "shadow runs: contacts only",
+}
+ATTACKER_LABELS = WITH_KNOWN_ORIGINS | WITH_SHADOW_RUNS

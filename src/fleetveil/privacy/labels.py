@@ -1,0 +1,14 @@
+"""How tables and figures name the mechanisms and their settings."""
+
+# The mechanism that the others are set against. It is drawn in black.
+REFERENCE_MECHANISM = "none"
+
+# The settings that say how private a mechanism is. When one of them is given, the other is null.
+PRIVACY_SETTINGS = ("mechanism.epsilon", "mechanism.sigma")
+
+SYMBOLS = {
+    "mechanism.epsilon": "ε",
+    "mechanism.mixing": "λ",
+    "mechanism.sigma": "σ",
+    "mechanism.rotation": "γ",
+}

@@ -1,0 +1,165 @@
+"""One cell's results, and how its metrics are read from its files."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, wraps
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fleetveil.attacks import metrics as attack_metrics
+from fleetveil.files import read_json
+from fleetveil.metric import Metric
+from fleetveil.privacy.metrics import epsilons
+from fleetveil.report import declarations
+from fleetveil.report.slot import Slot
+
+
+@dataclass
+class CellResult:
+    """A cell of a sweep, finished or not."""
+
+    name: str
+    status: str
+    detail: str
+    config: dict[str, Any]
+    axes: dict[str, Any]
+    folders: dict[str, Path]  # The finished ones, by role.
+    eps_released: float | None = None  # The run's ε with its ledger's later releases.
+    declared: Sequence[Metric] = ()  # The declarations of its plug-ins and stages.
+
+    @property
+    def finished(self) -> bool:
+        return "cell" in self.folders
+
+    @property
+    def epsilon_unit(self) -> str | None:
+        """What the cell's `mechanism.epsilon` is a budget for."""
+        mechanism = self.config["mechanism"]
+        if mechanism.get("epsilon") is None:
+            return None
+        return mechanism.get("unit", "parameter")
+
+    def read(self, name: str) -> Any:
+        """Return the content of one of the cell's JSON files, such as `training`."""
+        return read_json(self.folders["cell"] / f"{name}.json")
+
+    @cached_property
+    def rounds(self) -> pd.DataFrame:
+        """The table of the cell's rounds."""
+        return pd.read_parquet(self.folders["cell"] / "rounds.parquet")
+
+    @property
+    def transfers(self) -> pd.DataFrame:
+        """The table of the cell's attempts to move an object. It is large, so it is read anew each time."""
+        return pd.read_parquet(self.folders["cell"] / "transfers.parquet")
+
+    @cached_property
+    def utility(self) -> list[str]:
+        """The names of the metrics that the task evaluates, in the task's order."""
+        untrained = self.read("training")["untrained"]
+        return [name for name in self.rounds if name in untrained]
+
+    @cached_property
+    def measured(self) -> dict[str, float]:
+        """The metrics that the cell's stages stored, by name. One that does not apply is left out."""
+        if not self.finished:
+            return {}
+        last_tenth = self.rounds.tail(math.ceil(len(self.rounds) / 10))
+        found = self._from_declared_sources()
+        found |= {name: last_tenth[name].mean() for name in self.utility}
+        # These are pooled over the whole run, which the mean of the rounds' own values would not be.
+        found |= self.read("training")["communication"]
+        found |= epsilons(self.read("privacy"), self.eps_released)
+        found |= self._from_attacks
+        found |= self._from_stages
+        return _numbers(found)
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        """The measured metrics and the derived ones, by name."""
+        return self.measured | _numbers({metric.name: value for metric, value in self._derived})
+
+    @cached_property
+    def declarations(self) -> dict[str, Metric]:
+        """The declarations of a finished cell's metrics, by name. A plain one stands in for a missing one."""
+        found = self._known | {metric.name: metric for metric, _ in self._derived}
+        attack = self.config["attack"]["name"]
+        found = declarations.with_headlines(found, self.utility, attack_metrics.headline_name(attack))
+        if not declarations.is_built_in_attack(attack):
+            for name in self._from_attacks:
+                found.setdefault(name, Metric(name, name, shown_in=()))
+        for name in self._from_stages:
+            found.setdefault(name, Metric(name, name))
+        return found
+
+    @cached_property
+    def _known(self) -> dict[str, Metric]:
+        return declarations.for_cell(self.config, self.declared)
+
+    @cached_property
+    def _derived(self) -> list[tuple[Metric, float | None]]:
+        return _DERIVED.fill(self) if self.finished else []
+
+    @cached_property
+    def _from_attacks(self) -> dict[str, float]:
+        return attack_metrics.published(self.read("attacks"))
+
+    @cached_property
+    def _from_stages(self) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for folder in self.folders.values():
+            path = folder / "metrics.json"
+            if path.exists():
+                found |= read_json(path)
+        return found
+
+    def _from_declared_sources(self) -> dict[str, Any]:
+        read_once = cache(self.read)
+        found = {}
+        for name, metric in self._known.items():
+            source = metric.source or f"rounds.{name}"
+            file, _, key = source.partition(".")
+            if file != "rounds":
+                found[name] = _nested_value(read_once(file), key)
+            elif key in self.rounds:
+                found[name] = self.rounds[key].agg(metric.over_rounds)
+        return found
+
+
+def _nested_value(content: Any, dotted_key: str) -> Any:
+    """Return the value at a key such as `outer.inner`, or None if there is none."""
+    for key in dotted_key.split("."):
+        if not isinstance(content, dict):
+            return None
+        content = content.get(key)
+    return content
+
+
+def _numbers(values: Mapping[str, Any]) -> dict[str, float]:
+    """Return the values as floats, without those that are missing. JSON stores infinity as text."""
+    floats = {name: float(value) for name, value in values.items() if value is not None}
+    return {name: value for name, value in floats.items() if not math.isnan(value)}
+
+
+Derivation = Callable[[CellResult], float | None]
+_DERIVED = Slot[CellResult, tuple[Metric, float | None]]("fleetveil.derived")
+
+
+def derives(metric: Metric) -> Callable[[Derivation], Derivation]:
+    """Return a decorator that makes a function of a finished cell the source of this metric.
+
+    The function may read the cell's files and `cell.measured`. It returns None where it does not apply.
+    """
+
+    def register(derivation: Derivation) -> Derivation:
+        @_DERIVED.add
+        @wraps(derivation)
+        def with_declaration(cell: CellResult) -> Iterator[tuple[Metric, float | None]]:
+            yield metric, derivation(cell)
+
+        return derivation
+
+    return register

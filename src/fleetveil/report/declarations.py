@@ -1,0 +1,80 @@
+"""Finds the declaration of each metric, and gives a place in the report to those that have none."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import fleetveil.privacy.mechanisms
+import fleetveil.radio.links  # noqa: F401
+from fleetveil.attacks.attack import ATTACKS
+from fleetveil.metric import Metric, Place
+from fleetveil.privacy.protocol import MECHANISMS
+from fleetveil.radio.link import LINKS
+from fleetveil.registry import Component, Registry
+from fleetveil.tasks.metrics import TASK_METRICS
+from fleetveil.tasks.task import TASKS
+
+_REGISTRIES: tuple[Registry[Any], ...] = (TASKS, LINKS, MECHANISMS, ATTACKS)
+_COMPARISONS: tuple[Place, ...] = ("trade_off", "paired")
+
+
+def _built_in_components(registry: Registry[Any]) -> Iterator[type[Component]]:
+    """Yield a group's members without plug-ins, so that a report does not depend on which are loaded."""
+    for name, component in registry.members.items():
+        if name not in registry.added_by_plugins:
+            yield component
+
+
+@cache
+def built_in() -> Mapping[str, Metric]:
+    """Return the metrics that fleetveil's own components declare, by name."""
+    found = {metric.name: metric for metric in TASK_METRICS}
+    for registry in _REGISTRIES:
+        for component in _built_in_components(registry):
+            for metric in component.declared_metrics:
+                found.setdefault(metric.name, metric)
+    return found
+
+
+def is_built_in_attack(name: str) -> bool:
+    return any(attack.name == name for attack in _built_in_components(ATTACKS))
+
+
+def for_cell(config: Mapping[str, Any], declared: Sequence[Metric]) -> dict[str, Metric]:
+    """Return the declarations that a cell's metrics follow, by name.
+
+    All the built-in ones are there, so that a plug-in's metric with one of their names is shown like them.
+    Where two have one name, that of the cell's own component holds.
+    """
+    found = dict(built_in())
+    for registry in _REGISTRIES:
+        for component in _built_in_components(registry):
+            if component.name == config[registry.group]["name"]:
+                found |= {metric.name: metric for metric in component.declared_metrics}
+    return found | {metric.name: metric for metric in declared}
+
+
+def with_headlines(
+    declarations: Mapping[str, Metric], utility: Sequence[str], attack_headline: str
+) -> dict[str, Metric]:
+    """Return the declarations with the headlines of the cell's task and attack in their usual places.
+
+    A task's headline is the first number that it evaluates. If it declares none, its second number joins the
+    overview too. A headline that is declared is also compared between mechanisms.
+    """
+    found = dict(declarations)
+    headlines: dict[str, tuple[Place, ...]] = {attack_headline: ("overview",)}
+    for name in utility[:1]:
+        headlines[name] = ("overview", "learning", "bars")
+    for name, places in headlines.items():
+        if name in found:
+            own_places = [place for place in found[name].shown_in if place != "further"]
+            found[name] = replace(found[name], shown_in=(*own_places, *places, *_COMPARISONS))
+        else:
+            found[name] = Metric(name, name, shown_in=places)
+    for name in utility[1:2]:
+        found.setdefault(name, Metric(name, name, shown_in=("overview",)))
+    for name in utility[2:]:
+        found.setdefault(name, Metric(name, name, shown_in=()))
+    return found

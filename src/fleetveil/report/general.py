@@ -1,0 +1,118 @@
+"""The sections that every report has, and the slots through which others add sections and remarks."""
+
+from collections.abc import Iterator
+from html import escape
+
+from fleetveil.report import figures, tables
+from fleetveil.report.blocks import Block, Chart, Paragraph, Section, notes_on
+from fleetveil.report.drawing import MOST_PANELS
+from fleetveil.report.results import SweepResult, facets, links_of
+from fleetveil.report.slot import Slot
+
+SECTIONS = Slot[SweepResult, Section]()
+TEST_DATA = Slot[SweepResult, str]()  # What a task's test data is, in HTML that follows a colon.
+UTILITY_TITLE = Slot[SweepResult, str]()  # A task's own word for its utility.
+PAIRED_REMARKS = Slot[SweepResult, str]()  # Sentences in HTML on how to read the paired differences.
+
+
+@SECTIONS.add
+def overview(sweep: SweepResult) -> Iterator[Section]:
+    series = sweep.series
+    test_data = ": ".join(["test data", *TEST_DATA.fill(sweep)])
+    blocks: list[Block] = [
+        tables.of_metrics("overview", series, sweep.headlines("overview"), with_baselines=True),
+        Paragraph(
+            "Means over seeds, with 95% Student-t intervals. "
+            f"Utility is the mean of the last tenth of the rounds, on {test_data}. "
+            'Each ε is the worst seed\'s; <a href="#privacy">Privacy</a> says what it covers.'
+        ),
+        Chart(
+            "trade_off",
+            figures.trade_off(series, sweep.headlines("trade_off")),
+            "Utility and the attack against the privacy setting. Dots are means and dashes are seeds.",
+            links_of(series),
+        ),
+    ]
+    if len(series) > figures.MOST_BARS or len(facets(series)) > MOST_PANELS:
+        warning = (
+            "This sweep has more settings than the charts can hold, so they show the first ones. "
+            "The tables and summary.csv have them all."
+        )
+        blocks.append(Paragraph(warning, "warning"))
+    yield Section(10, "Utility, cost and privacy", blocks)
+
+
+@SECTIONS.add
+def tuning(sweep: SweepResult) -> Iterator[Section]:
+    if not sweep.select:
+        return
+    tried = [one for contest in sweep.candidates for one in contest]
+    winners = {id(one) for one in sweep.series}
+    chosen = ["yes" if id(one) in winners else "" for one in tried]
+    scores = sweep.shown_in("tuning")
+    table = tables.of_metrics("tuning", tried, scores).with_column("chosen", chosen)
+    sentences = [
+        "Each mechanism tried equally many settings.",
+        *notes_on(scores),
+        "All other figures are the chosen settings', on test data.",
+        "No ε covers the settings that were tried and dropped.",
+    ]
+    yield Section(20, "Settings chosen on validation data", [table, Paragraph(" ".join(sentences))])
+
+
+@SECTIONS.add
+def paired(sweep: SweepResult) -> Iterator[Section]:
+    table = tables.of_differences("paired", sweep.series, sweep.headlines("paired"))
+    if not table.rows:
+        return
+    sentences = [
+        "Cells with one seed share their traffic and initial model, so each seed gives one difference.",
+        "The intervals are 95% Student-t, and are not corrected for the number of comparisons.",
+        *PAIRED_REMARKS.fill(sweep),
+    ]
+    yield Section(30, "Paired differences", [table, Paragraph(" ".join(sentences))])
+
+
+@SECTIONS.add
+def learning(sweep: SweepResult) -> Iterator[Section]:
+    chart = Chart(
+        "learning",
+        figures.learning(sweep.series, sweep.headlines("learning")),
+        "The global model after each round in which it was tested. "
+        "Lines are means, and bands span the seeds.",
+        links_of(sweep.series),
+    )
+    yield Section(50, "Learning", [chart])
+
+
+@SECTIONS.add
+def utility(sweep: SweepResult) -> Iterator[Section]:
+    chart = Chart(
+        "utility",
+        figures.bars(sweep.series, sweep.headlines("bars")),
+        "The last tenth of the rounds. Bars are means and dots are seeds.",
+        links_of(sweep.series),
+    )
+    table = tables.of_metrics("utility", sweep.series, sweep.utility, with_baselines=True)
+    notes = [Paragraph(note) for note in notes_on(sweep.utility)]
+    titles = UTILITY_TITLE.fill(sweep)
+    yield Section(60, titles[0] if titles else "Utility", [chart, table, *notes])
+
+
+@SECTIONS.add
+def further(sweep: SweepResult) -> Iterator[Section]:
+    """Yield a table of the metrics that asked for no other place, if there are any."""
+    metrics = [
+        metric
+        for metric in sweep.shown_in("further")
+        if not sweep.evaluates(metric) and any(one.has(metric) for one in sweep.series)
+    ]
+    if not metrics:
+        return
+    sentences = ["Means over seeds, with 95% Student-t intervals."]
+    for metric in metrics:
+        if metric.better:
+            sentences.append(f"For {escape(metric.label)}, {metric.better} is better.")
+    sentences += notes_on(metrics)
+    table = tables.of_metrics("further", sweep.series, metrics)
+    yield Section(120, "Further metrics", [table, Paragraph(" ".join(sentences))])

@@ -1,0 +1,119 @@
+"""The report's section on what got through the link, and at what cost."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator, PercentFormatter
+
+from fleetveil.radio.metrics import PROTOCOL_BYTES
+from fleetveil.report import drawing, figures, tables
+from fleetveil.report.blocks import Block, Chart, Section, Table
+from fleetveil.report.general import SECTIONS
+from fleetveil.report.methods import LINK_DESCRIPTIONS
+from fleetveil.report.results import Series, SweepResult, facets, links_of
+
+_DESCRIPTIONS = {
+    "ideal": "an ideal link, on which every message arrives",
+    "ns3": "IEEE 802.11p, simulated frame by frame",
+    "replay": "IEEE 802.11p, with each frame's fate drawn from ns-3 traces",
+}
+_DISTANCE_BIN_M = 25
+_FEWEST_ATTEMPTS_IN_A_BIN = 5
+
+
+@LINK_DESCRIPTIONS.add
+def description(link: str) -> Iterator[str]:
+    if link in _DESCRIPTIONS:
+        yield _DESCRIPTIONS[link]
+
+
+@SECTIONS.add
+def participation(sweep: SweepResult) -> Iterator[Section]:
+    series = sweep.series
+    blocks: list[Block] = [
+        Chart(
+            "participation",
+            figures.bars(series, sweep.shown_in("participation")),
+            "All rounds. Only a vehicle that got the model may upload. "
+            "Airtime is every frame of a transfer, retries included, without beacons.",
+            links_of(series),
+        ),
+        Chart(
+            "transfers",
+            _transfers(series),
+            "Uploads of all seeds. "
+            "Distance bins are 25 m wide, and those with under five attempts are left out.",
+            links_of(_over_a_radio(series)),
+        ),
+        tables.of_metrics("communication", series, sweep.shown_in("communication")),
+        tables.of_metrics("sizes", series, sweep.shown_in("sizes")),
+        _phases(series),
+    ]
+    yield Section(70, "Participation and latency", blocks)
+
+
+def _over_a_radio(series: Sequence[Series]) -> list[Series]:
+    return [one for one in series if one.link != "ideal"]
+
+
+def _transfers(series: Sequence[Series]) -> Figure | None:
+    """Draw latency, and success against distance. Mechanisms that send the same size look the same here."""
+    shown = facets(_over_a_radio(series))[: drawing.MOST_PANELS]
+    if not shown:
+        return None
+    colours = drawing.colours(series)
+    figure, grid = drawing.panels(len(shown), 2, 3.2 if len(shown) == 1 else 2.4, sharex="col")
+    for facet, (latency, success) in zip(shown, grid, strict=True):
+        for one in facet.members:
+            attempts = one.attempts("delivered", "latency_s", "distance_m")
+            uploads = attempts[attempts["phase"] == "upload"]
+            _draw_latency(latency, uploads, colours[one.mechanism], one.mechanism)
+            _draw_success(success, uploads, colours[one.mechanism])
+        latency.set(
+            title=facet.title, xlabel="latency of a successful upload (s)", ylabel="uploads within it"
+        )
+        if latency.lines:
+            latency.set_xscale("log")
+            latency.xaxis.set_major_formatter("{x:g}")
+            latency.xaxis.set_minor_locator(NullLocator())
+        success.set(
+            title=facet.title, xlabel="distance from the RSU at the start (m)", ylabel="attempts that succeed"
+        )
+        for axes in (latency, success):
+            axes.set_ylim(-0.03, 1.03)
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+    drawing.legend_below(figure)
+    return figure
+
+
+def _draw_latency(axes: Axes, uploads: pd.DataFrame, colour: str, label: str) -> None:
+    if uploads["latency_s"].notna().any():  # Only a delivered upload has one, and only if its link times it.
+        shares = np.linspace(0, 1, 101)
+        axes.plot(uploads["latency_s"].quantile(shares), shares, color=colour, label=label)
+
+
+def _draw_success(axes: Axes, uploads: pd.DataFrame, colour: str) -> None:
+    bin_middles_m = (uploads["distance_m"] // _DISTANCE_BIN_M + 0.5) * _DISTANCE_BIN_M
+    bins = uploads["delivered"].groupby(bin_middles_m.to_numpy()).agg(["mean", "size"])
+    full_bins = bins[bins["size"] >= _FEWEST_ATTEMPTS_IN_A_BIN]
+    axes.plot(full_bins["mean"], "o-", markersize=3.5, color=colour)
+
+
+def _phases(series: Sequence[Series]) -> Table:
+    """Return what each exchange of a round costs, where a round has more than the model and the upload."""
+    rows = []
+    for one in _over_a_radio(series):
+        if not one.has(PROTOCOL_BYTES):
+            continue
+        rounds = one.config["federation"]["rounds"] * len(one.cells)
+        for phase, attempts in one.attempts("bytes", "delivered", "airtime_s").groupby("phase", sort=False):
+            size_kb = attempts["bytes"].mean() / 1000
+            successes = attempts["delivered"].sum() / rounds
+            airtime_s = attempts["airtime_s"].sum() / rounds
+            texts = [f"{size_kb:,.2f}", f"{successes:,.1f}", f"{airtime_s:.2f}"]
+            rows.append([one.label, one.link, str(phase), *texts])
+    heads = ["", "link", "phase", "one object (KB)", "successful attempts a round", "airtime a round (s)"]
+    return Table("phases", heads, rows)

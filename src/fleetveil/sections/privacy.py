@@ -1,0 +1,90 @@
+"""The report's section on what each mechanism proves, and the privacy statement of its methods."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from markupsafe import escape
+
+from fleetveil.privacy.accounting import MEANINGLESS_EPSILON, epsilon_text
+from fleetveil.privacy.events import ADJACENCY
+from fleetveil.privacy.metrics import DELTA, EPS_RUN
+from fleetveil.report import tables
+from fleetveil.report.blocks import Block, Bullets, Paragraph, Section
+from fleetveil.report.general import PAIRED_REMARKS, SECTIONS
+from fleetveil.report.methods import CLOSING_SENTENCES
+from fleetveil.report.results import Series, SweepResult
+from fleetveil.report.slot import Slot
+
+ASSUMPTIONS = Slot[SweepResult, str]()  # What a task leaves outside every ε, as items in HTML.
+
+_WHAT_EPSILON_COVERS = [
+    "<b>Per parameter</b> (δ = 0, except for Gaussian noise): one parameter of one upload, seen alone, "
+    "beside the other vehicles' bits with the pairing known (ε_S), "
+    "or by a group member who knows the shared value (ε_C).",
+    "<b>Per upload and per run</b> (at the δ shown): against an RSU that sees every payload. "
+    "The run's figure is for the vehicle that began the most uploads, delivered or not.",
+    "<b>One cell at a time:</b> cells with one seed share their noise, "
+    "so no bound covers two of them together.",
+    "<b>Adjacency:</b> one vehicle's clipped update is replaced by any other. "
+    "Participation and the others' inputs stay fixed, "
+    "so when and where a vehicle makes contact is not protected.",
+]
+
+
+@SECTIONS.add
+def privacy(sweep: SweepResult) -> Iterator[Section]:
+    series = sweep.series
+    bounds = tables.of_metrics("privacy", series, sweep.shown_in("privacy"))
+    blocks: list[Block] = [
+        bounds.with_column("uploads of rounds", [_uploads_of_rounds(one) for one in series]),
+        Bullets([*_WHAT_EPSILON_COVERS, *ASSUMPTIONS.fill(sweep), *_notes_of_mechanisms(series)]),
+    ]
+    vacuous = [one.mechanism for one in series if MEANINGLESS_EPSILON < one.mean(EPS_RUN.name) < math.inf]
+    if vacuous:
+        names = escape(", ".join(dict.fromkeys(vacuous)))
+        warning = (
+            f"For {names} a run's ε is above {MEANINGLESS_EPSILON}, too large to mean anything: "
+            "it is a valid bound, and it rules out no attack."
+        )
+        blocks.append(Paragraph(warning, "warning"))
+    yield Section(90, "Privacy", blocks, anchor="privacy")
+
+
+def _uploads_of_rounds(series: Series) -> str:
+    most_uploads = max(cell.read("privacy")["uploads"] for cell in series.cells)
+    return f"{most_uploads} of {series.config['federation']['rounds']}"
+
+
+def _notes_of_mechanisms(series: Sequence[Series]) -> list[str]:
+    items = []
+    for one in series:
+        note = one.first.read("privacy")["note"]
+        if note:
+            items.append(f"<b>{escape(one.mechanism)}:</b> {escape(note)}")
+    return list(dict.fromkeys(items))
+
+
+@PAIRED_REMARKS.add
+def comparing_mechanisms(sweep: SweepResult) -> Iterator[str]:
+    yield (
+        "A gap whose interval holds zero is no evidence, and with few seeds that is usual for travel time; "
+        "aggregation error is the steadier signal."
+    )
+    yield "<i>none</i> also differs from the others in that it does not clip."
+
+
+@CLOSING_SENTENCES.add
+def privacy_statement(sweep: SweepResult) -> Iterator[str]:
+    bounds = dict.fromkeys(f"{series.label}, {_bound_in_words(series)}" for series in sweep.series)
+    yield f"Privacy is stated for a whole run, against an honest but curious roadside unit, with {ADJACENCY}:"
+    yield f"{'; '.join(bounds)}."
+    yield "No bound covers when and where a vehicle makes contact, or the choice of settings."
+    yield "Noise came from seeded generators, for repeatable simulation."
+
+
+def _bound_in_words(series: Series) -> str:
+    epsilon = float(series.values(EPS_RUN.name).max())
+    if epsilon == math.inf:
+        return "no bound"
+    rounds = series.config["federation"]["rounds"]
+    return f"ε ≤ {epsilon_text(epsilon)} at δ = {series.mean(DELTA.name):g} over {rounds} rounds"

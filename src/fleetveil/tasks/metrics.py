@@ -1,0 +1,27 @@
+"""The metrics of every task."""
+
+from fleetveil.metric import Metric
+
+TASK_METRICS: tuple[Metric, ...] = (
+    Metric(
+        "validation_score",
+        "validation score",
+        better="higher",
+        shown_in=("tuning",),
+        note=(
+            "The score is the last model's accuracy, or minus its travel time, on data that neither training "
+            "nor testing sees."
+        ),
+        source="training.validation.score",
+        column=61,
+    ),
+    Metric(
+        "non_finite_updates",
+        "updates that were not finite",
+        format="{:,.0f}",
+        better="lower",
+        shown_in=(),
+        over_rounds="sum",
+        column=60,
+    ),
+)
