@@ -1,4 +1,5 @@
 import contextlib
+import json
 import logging
 import math
 import os
@@ -18,6 +19,7 @@ from flwr.app import Array, ArrayRecord, ConfigRecord, Context, Error, Message, 
 from flwr.clientapp import ClientApp
 from flwr.serverapp.strategy import FedAvg, FedMedian
 from flwr.supercore.task_identity import TaskIdentity
+from randomgen import ChaCha
 
 from fleetveil import flower
 from fleetveil.flower import InputError, PrivacyMod, PrivacyPlan, PrivacyStrategy
@@ -48,7 +50,7 @@ def flat(arrays):
 
 
 def moving(step, examples=7):
-    """A train function. It returns the layers in another order, and records that must not get out."""
+    """Return a train function. It gives the layers in another order, and records that must not get out."""
 
     def train(message, context):
         layers = {name: array.numpy() + step for name, array in reversed(message.content["arrays"].items())}
@@ -109,6 +111,7 @@ def mean_step(plan, *nodes, strategy=None, rounds=1):
     return np.mean(flat(result.arrays) - flat(model()))
 
 
+# Each mechanism's settings, and the most bytes that it may take for the model's 4,004 parameters.
 MECHANISMS = {
     "none": ({}, 4 * 4004),
     "ldp_fl": ({"epsilon": 2}, 501),
@@ -142,12 +145,18 @@ def test_the_same_upload_never_repeats(name):
 
 
 def test_each_upload_keys_chacha20_from_the_operating_system(monkeypatch):
-    made, real = [], flower.mod.ChaCha
-    monkeypatch.setattr(flower.mod, "ChaCha", lambda **arguments: made.append(arguments) or real(**arguments))
+    made = []
+
+    def recording_chacha(**arguments):
+        made.append(arguments)
+        return ChaCha(**arguments)
+
+    monkeypatch.setattr(flower.mod, "ChaCha", recording_chacha)
     monkeypatch.setattr(secrets, "randbits", lambda bits: 2**bits - 1 - len(made))
     plan = PrivacyPlan("ldp_fl")
     node = Node(plan)
-    node(request(plan, 1)), node(request(plan, 2))
+    node(request(plan, 1))
+    node(request(plan, 2))
     assert made == [{"key": 2**256 - 1, "rounds": 20}, {"key": 2**256 - 2, "rounds": 20}]
 
 
@@ -172,9 +181,12 @@ def test_thresholds_are_bound_to_secret_run_round_and_model():
 
 
 def test_the_key_is_bound_to_the_roster():
-    context, start = Node(None).context, np.zeros(3)
-    two, four = (PrivacyMod(PrivacyPlan("cpq", clients=n))._group(context, start) for n in (2, 4))
-    assert two != four
+    keys = []
+    for clients in (2, 4):
+        mod = PrivacyMod(PrivacyPlan("cpq", clients=clients))
+        _, group_state = mod._place_in_group(Node(None).context, np.zeros(3))
+        keys.append(group_state["group_secret"])
+    assert keys[0] != keys[1]
 
 
 def test_only_the_payload_leaves_the_client():
@@ -183,7 +195,10 @@ def test_only_the_payload_leaves_the_client():
     content = node(request(plan)).content
     assert set(content) == {"fleetveil", "fleetveil.payload"}
     assert set(content["fleetveil"]) == {"plan", "round", "member"}
-    assert "secret" not in repr(node.context.state)
+    [record] = node.context.state.config_records.values()
+    ledger = json.loads(record["ledger"])
+    assert ledger["uploads"] == 1
+    assert ledger["state"] == {}  # The group's key is derived anew for each upload, and never stored.
 
 
 def test_records_leave_only_by_choice_and_arrays_never():
@@ -276,11 +291,13 @@ def test_a_round_is_answered_once_and_in_order(name):
 
 @pytest.mark.parametrize("name", ["ldp_fl", "gaussian", "clip_noise"])
 def test_a_budget_for_the_run_is_met_and_then_spent(name):
-    plan, small = PrivacyPlan(name, {"epsilon": 2.0, "unit": "run"}, rounds=2), model(1)
+    plan = PrivacyPlan(name, {"epsilon": 2.0, "unit": "run"}, rounds=2)
+    small = model(1)
     assert 1.9 < plan.epsilon(44) <= 2
     assert plan.epsilon(44, 1) < plan.epsilon(44) < plan.epsilon(44, 3)
     node = Node(plan)
-    node(request(plan, 1, small)), node(request(plan, 5, small))
+    node(request(plan, 1, small))
+    node(request(plan, 5, small))
     with pytest.raises(InputError, match="calibrated for 2 uploads"):
         node(request(plan, 6, small))
 
@@ -367,8 +384,10 @@ def test_a_malformed_header_is_refused(key, value):
 
 
 def test_the_plan_and_the_models_size_hold_for_the_run():
-    plan, looser = PrivacyPlan("ldp_fl"), PrivacyPlan("ldp_fl", {"epsilon": 2})
-    node, changed = Node(plan), Node(looser)
+    plan = PrivacyPlan("ldp_fl")
+    looser = PrivacyPlan("ldp_fl", {"epsilon": 2})
+    node = Node(plan)
+    changed = Node(looser)
     node(request(plan))
     with pytest.raises(InputError, match="had 4004 earlier"):
         node(request(plan, 2, model(1)))
@@ -408,7 +427,8 @@ def test_a_malformed_payload_is_left_out(name, spoil, caplog):
 
 def test_a_repeated_or_late_reply_is_left_out():
     plan = PrivacyPlan("none")
-    strategy, fleet = PrivacyStrategy(plan), Fleet(Node(plan, train=moving(0)), Node(plan, train=moving(1)))
+    strategy = PrivacyStrategy(plan)
+    fleet = Fleet(Node(plan, train=moving(0)), Node(plan, train=moving(1)))
     replies = fleet.send_and_receive(strategy.configure_train(1, model(), ConfigRecord(), fleet))
     arrays, _ = strategy.aggregate_train(1, [*replies, replies[0]])
     assert np.mean(flat(arrays) - flat(model())) == pytest.approx(0.5, abs=1e-4)
@@ -426,7 +446,8 @@ class Runtime:
     """Flower's own programs, each with a home and a log in one folder."""
 
     def __init__(self, folder):
-        self.folder, self.started = folder, []
+        self.folder = folder
+        self.started = []
 
     def start(self, name, program, *arguments):
         programs = Path(sysconfig.get_path("scripts"))
@@ -471,11 +492,13 @@ class Runtime:
         # The SuperLink's executor leaves its process group, so descendants are ended one by one.
         # They are halted first, so that none starts another meanwhile.
         halted = set()
-        while running := set(self.processes()) - halted:
+        running = set(self.processes())
+        while running:
             for process in running:
                 with contextlib.suppress(psutil.NoSuchProcess):
                     process.suspend()
             halted |= running
+            running = set(self.processes()) - halted
         for process in halted:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
@@ -498,8 +521,10 @@ def free_ports(count):
 
 
 def test_the_example_runs_on_flowers_own_runtime(runtime, tmp_path):
-    link_port, *node_ports = ports = free_ports(3)
-    link, local = f"127.0.0.1:{link_port}", ["--insecure", "--host", "127.0.0.1", "--port"]
+    ports = free_ports(3)
+    link_port, *node_ports = ports
+    link = f"127.0.0.1:{link_port}"
+    local = ["--insecure", "--host", "127.0.0.1", "--port"]
     offline = "--disable-runtime-dependency-installation"  # A SuperNode installs nothing unless told to.
     servers = [runtime.start("link", "flower-superlink", offline, *local, link_port)]
     runtime.wait_until(lambda: ("127.0.0.1", link_port) in runtime.listeners(), servers, 180)

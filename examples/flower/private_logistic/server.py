@@ -11,13 +11,16 @@ app = ServerApp()
 
 
 def evaluate(server_round: int, model: ArrayRecord) -> MetricRecord:
-    return MetricRecord({"accuracy": task.accuracy(model, *task.examples(task.CLIENTS))})
+    features, labels = task.examples(shard=task.CLIENTS)  # No client has this shard.
+    return MetricRecord({"accuracy": task.accuracy(model, features, labels)})
 
 
 @app.main()
 def main(grid: Grid, context: Context) -> None:
-    rounds, model = int(context.run_config["rounds"]), task.initial_model()
+    rounds = int(context.run_config["rounds"])
+    model = task.initial_model()
     result = PrivacyStrategy(task.PLAN).start(grid, model, num_rounds=rounds, evaluate_fn=evaluate)
-    epsilon = task.PLAN.epsilon(sum(array.numpy().size for array in model.values()), rounds)
+    parameters = sum(array.numpy().size for array in model.values())
+    epsilon = task.PLAN.epsilon(parameters, rounds)
     accuracy = result.evaluate_metrics_serverapp[rounds]["accuracy"]
     print(f"After {rounds} rounds: accuracy {accuracy}, proven epsilon {epsilon}", flush=True)

@@ -13,9 +13,11 @@ _TRUE_WEIGHTS = np.array([2.0, -2.0, 1.0, -1.0])
 
 
 def examples(shard: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return one party's synthetic features and labels."""
     rng = np.random.default_rng(shard)
     features = rng.normal(size=(500, len(_TRUE_WEIGHTS)))
-    return features, features @ _TRUE_WEIGHTS + rng.logistic(size=len(features)) > 0
+    labels = features @ _TRUE_WEIGHTS + rng.logistic(size=len(features)) > 0
+    return features, labels
 
 
 def initial_model() -> ArrayRecord:
@@ -23,6 +25,7 @@ def initial_model() -> ArrayRecord:
 
 
 def fit(model: ArrayRecord, features: np.ndarray, labels: np.ndarray) -> ArrayRecord:
+    """Return the model after 20 steps of gradient descent on the logistic loss."""
     weights, bias = model["weights"].numpy(), model["bias"].numpy()
     for _ in range(20):
         errors = 1 / (1 + np.exp(-(features @ weights + bias))) - labels
@@ -32,4 +35,5 @@ def fit(model: ArrayRecord, features: np.ndarray, labels: np.ndarray) -> ArrayRe
 
 
 def accuracy(model: ArrayRecord, features: np.ndarray, labels: np.ndarray) -> float:
-    return float(np.mean((features @ model["weights"].numpy() + model["bias"].numpy() > 0) == labels))
+    predicted = features @ model["weights"].numpy() + model["bias"].numpy() > 0
+    return float(np.mean(predicted == labels))

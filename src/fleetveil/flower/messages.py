@@ -7,12 +7,14 @@ from flwr.app import ArrayRecord, RecordDict
 
 from fleetveil.errors import InputError
 
-HEADER, PAYLOAD = "fleetveil", "fleetveil.payload"  # Records of a message.
+HEADER = "fleetveil"  # The record that holds the plan's terms, the round and the member number.
+PAYLOAD = "fleetveil.payload"  # The record that holds the mechanism's bytes.
 MEMBER = "fleetveil-member"  # A key of a node's config.
 Layers = dict[str, np.ndarray]
 
 
 def layers_of(record: ArrayRecord) -> Layers:
+    """Return a model's arrays by name, or raise `InputError` unless they hold floats."""
     layers = {name: array.numpy() for name, array in record.items()}
     for name, layer in layers.items():
         if layer.dtype.kind != "f":
@@ -23,6 +25,7 @@ def layers_of(record: ArrayRecord) -> Layers:
 
 
 def model_in(content: RecordDict) -> tuple[str, Layers]:
+    """Return the name and the layers of the one model in a train message."""
     if len(content.array_records) != 1:
         raise InputError(f"A train message must hold one ArrayRecord, not {len(content.array_records)}.")
     [(key, record)] = content.array_records.items()
@@ -30,4 +33,5 @@ def model_in(content: RecordDict) -> tuple[str, Layers]:
 
 
 def flat(layers: Iterable[np.ndarray]) -> np.ndarray:
+    """Return all the layers' values as one float64 vector."""
     return np.concatenate([layer.ravel() for layer in layers], dtype=np.float64)

@@ -1,11 +1,10 @@
-"""The client's side."""
+"""The client's side: a Flower mod that lets only the mechanism's payload out."""
 
+import contextlib
 import hashlib
-import json
 import logging
 import secrets
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from flwr.app import Array, ArrayRecord, ConfigRecord, Context, Error, Message, RecordDict
@@ -15,8 +14,10 @@ from randomgen import ChaCha
 
 from fleetveil.crypto.keys import KEY_BYTES, derive
 from fleetveil.errors import InputError
+from fleetveil.flower.ledger import Ledger
 from fleetveil.flower.messages import HEADER, MEMBER, PAYLOAD, Layers, flat, layers_of, model_in
-from fleetveil.flower.plan import PrivacyPlan, as_plan, whole
+from fleetveil.flower.plan import PrivacyPlan, terms_of
+from fleetveil.flower.terms import checked_int
 from fleetveil.privacy import group_key
 from fleetveil.privacy.protocol import Party
 
@@ -44,114 +45,108 @@ class PrivacyMod:
         unprotected_records: Sequence[str] = (),
         unprotected_messages: Sequence[str] = (),
     ) -> None:
-        self._plan, self._secret, self._member = as_plan(plan), secret, member
-        self._records, self._messages = _names(unprotected_records), _names(unprotected_messages)
-        if not self._messages <= {"evaluate", "query"}:
+        self._terms = terms_of(plan)
+        self._secret = secret
+        self._member = member
+        self._unprotected_records = _names(unprotected_records)
+        self._unprotected_messages = _names(unprotected_messages)
+        if not self._unprotected_messages <= {"evaluate", "query"}:
             raise InputError("unprotected_messages may name only evaluate and query.")
 
     def __call__(self, message: Message, context: Context, call_next: ClientAppCallable) -> Message:
         category = message.metadata.message_type.partition(".")[0]
-        if category in self._messages:
+        if category in self._unprotected_messages:
             return call_next(message, context)
         if category != "train":
             raise InputError(
                 f"This client answers no {category} message, since no ε would cover the reply. Send none, or "
                 "name it in PrivacyMod's unprotected_messages."
             )
-        if (header := message.content.config_records.get(HEADER)) is None:
-            raise InputError("The server's message names no privacy plan. The server needs PrivacyStrategy.")
-        self._plan._require_same(header.get("plan"), "The server")
-        round_ = whole(header.get("round"), "The server's round", 1)
-        key, model = model_in(message.content)
-        start = flat(model.values())
-        member, shared = self._group(context, start)
-        ledger = self._charge(context, round_, len(start))
+        round_ = self._checked_round(message)
+        model_name, model = model_in(message.content)
+        received = flat(model.values())
+        member, group_state = self._place_in_group(context, received)
+
+        # The upload is counted before any data is read.
+        ledger = Ledger.load(context, self._terms, len(received))
+        ledger.charge(self._terms, round_, len(received))
+        ledger.save(context)
 
         try:
             reply = call_next(message, context)
             if reply.has_error():
                 raise RuntimeError(reply.error.reason)
-            update = _update(model, start, reply.content, key)
+            update = _update(model, received, _trained_model(reply.content, model_name))
         except Exception:
             # Flower would send the exception's text to the server, and that may quote the data.
             _log.exception("Training failed, so nothing is uploaded.")
             reason = "Training failed or returned another model than it was given. See the client's own log."
             return Message(Error(ErrorCode.CLIENT_APP_RAISED_EXCEPTION, reason), reply_to=message)
         finally:
-            context.state[_ledger_key(context)] = _ledger_record(ledger)  # Training may clear the state.
+            ledger.save(context)  # Training may have cleared the state.
 
-        client = Party(member, self._plan._public(len(start)), _fresh_generator(), round_)
-        client.load_state(ledger["state"])
-        client.state |= shared
-        payload = self._plan._mechanism.with_fields(ledger["calibration"]).encode(client, update)
-        ledger["state"] = {name: value for name, value in client.dump_state().items() if name not in shared}
-        context.state[_ledger_key(context)] = _ledger_record(ledger)
-        _log.info("Private upload %d of this run: %d bytes", ledger["uploads"], len(payload))
+        payload = self._encode(update, member, group_state, ledger)
+        ledger.save(context)
+        _log.info("Private upload %d of this run: %d bytes", ledger.uploads, len(payload))
 
         content = RecordDict()
         for name, record in reply.content.items():
-            if name in self._records and not isinstance(record, ArrayRecord):
+            if name in self._unprotected_records and not isinstance(record, ArrayRecord):
                 content[name] = record
-        content[HEADER] = ConfigRecord({"plan": self._plan._terms, "round": round_, "member": member})
+        content[HEADER] = ConfigRecord({"plan": self._terms.text, "round": round_, "member": member})
         content[PAYLOAD] = ArrayRecord({"payload": Array("uint8", (len(payload),), "bytes", payload)})
         return Message(content, reply_to=message)
 
-    def _group(self, context: Context, start: np.ndarray) -> tuple[int, dict[str, bytes]]:
-        """This client's number, and the state that the group's key agreement would have left it."""
-        if not self._plan._correlated:
+    def _checked_round(self, message: Message) -> int:
+        """Return the round that the server asks for, once its plan has proved to be this client's."""
+        header = message.content.config_records.get(HEADER)
+        if header is None:
+            raise InputError("The server's message names no privacy plan. The server needs PrivacyStrategy.")
+        self._terms.require_same(header.get("plan"), "The server")
+        return checked_int(header.get("round"), "The server's round", least=1)
+
+    def _place_in_group(self, context: Context, received: np.ndarray) -> tuple[int, dict[str, bytes]]:
+        """Return this client's number, and the state that the group's key agreement would have left it."""
+        if not self._terms.is_correlated:
             return 0, {}
-        secret: Any = context.node_config.get(_SECRET) if self._secret is None else self._secret
-        try:
-            secret = bytes.fromhex(secret) if isinstance(secret, str) else secret
-        except ValueError:
-            secret = None
-        if not isinstance(secret, bytes) or len(secret) != KEY_BYTES:
-            raise InputError(
-                f"mechanism={self._plan._mechanism.name} needs the group's secret of {KEY_BYTES} random "
-                f"bytes. Set {_SECRET} in the node's config to {2 * KEY_BYTES} hex digits, or pass secret."
-            )
+        secret = self._group_secret(context)
         given = context.node_config.get(MEMBER) if self._member is None else self._member
-        member = whole(given, f"member, or {MEMBER} in the node's config,", 0, len(self._plan._members) - 1)
+        what = f"member, or {MEMBER} in the node's config,"
+        member = checked_int(given, what, least=0, most=self._terms.group_size - 1)
         # With the model bound too, a server that sends partners different ones only uncouples them.
         binding = (
             context.run_id.to_bytes(8, "big")
-            + group_key.epoch_context(self._plan._public(len(start)))
-            + hashlib.sha256(start.astype("<f8").tobytes()).digest()
+            + group_key.epoch_context(self._terms.public(len(received)))
+            + hashlib.sha256(received.astype("<f8").tobytes()).digest()
         )
         return member, {group_key.AGREED: derive(secret, "flower", binding)}
 
-    def _charge(self, context: Context, round_: int, parameters: int) -> dict[str, Any]:
-        """Counts the upload before any data is read, or refuses it."""
-        plan, stored = self._plan, context.state.config_records.get(_ledger_key(context))
-        if stored is None:
-            # Each message starts a new process, so the calibration is kept here as well.
-            ledger: dict[str, Any] = {"plan": plan._terms, "parameters": parameters, "round": 0, "uploads": 0}
-            ledger |= {"calibration": plan._calibration(parameters), "state": {}}
-        else:
-            ledger = json.loads(str(stored["ledger"]))
-        plan._require_same(ledger["plan"], "This client's first upload of the run")
-        if parameters != ledger["parameters"]:
+    def _group_secret(self, context: Context) -> bytes:
+        secret: object = context.node_config.get(_SECRET) if self._secret is None else self._secret
+        if isinstance(secret, str):
+            with contextlib.suppress(ValueError):
+                secret = bytes.fromhex(secret)
+        if not isinstance(secret, bytes) or len(secret) != KEY_BYTES:
             raise InputError(
-                f"The model has {parameters} parameters, and had {ledger['parameters']} earlier in this run. "
-                "The bounds are for one size, so start another run."
+                f"mechanism={self._terms.mechanism.name} needs the group's secret of {KEY_BYTES} random "
+                f"bytes. Set {_SECRET} in the node's config to {2 * KEY_BYTES} hex digits, or pass secret."
             )
-        if plan._correlated and round_ <= ledger["round"]:
-            raise InputError(
-                f"Round {round_} is not later than round {ledger['round']}, which this client has answered. "
-                "Shared thresholds must not be used twice, so number the rounds upwards or start another run."
-            )
-        if plan._per_run and ledger["uploads"] >= plan._rounds:
-            raise InputError(
-                f"This client's budget is spent: it was calibrated for {plan._rounds} uploads. "
-                "For a longer run, raise the plan's rounds."
-            )
-        ledger |= {"round": round_, "uploads": ledger["uploads"] + 1}
-        context.state[_ledger_key(context)] = _ledger_record(ledger)
-        return ledger
+        return secret
+
+    def _encode(
+        self, update: np.ndarray, member: int, group_state: dict[str, bytes], ledger: Ledger
+    ) -> bytes:
+        """Return the payload, and leave the mechanism's state in the ledger, without the group's key."""
+        client = Party(member, self._terms.public(len(update)), _fresh_generator(), ledger.round)
+        client.load_state(ledger.state)
+        client.state |= group_state
+        payload = self._terms.mechanism.with_fields(ledger.calibration).encode(client, update)
+        ledger.state = {name: value for name, value in client.dump_state().items() if name not in group_state}
+        return payload
 
 
 def _fresh_generator() -> np.random.Generator:
-    """ChaCha20 under a key of the operating system's. NumPy's own generators can be predicted."""
+    """Return ChaCha20 under a key from the operating system. NumPy's own generators can be predicted."""
     return np.random.Generator(ChaCha(key=secrets.randbits(8 * KEY_BYTES), rounds=20))
 
 
@@ -159,23 +154,26 @@ def _names(names: Sequence[str]) -> frozenset[str]:
     return frozenset([names] if isinstance(names, str) else names)
 
 
-def _ledger_key(context: Context) -> str:
-    return f"fleetveil.run.{context.run_id}"  # Flower hands one state on to the later runs of a series.
+def _trained_model(reply: RecordDict, name: str) -> Layers:
+    """Return the model under the name that it was received by, or else the reply's only one."""
+    if name in reply.array_records:
+        return layers_of(reply.array_records[name])
+    _, layers = model_in(reply)
+    return layers
 
 
-def _ledger_record(ledger: Mapping[str, Any]) -> ConfigRecord:
-    return ConfigRecord({"ledger": json.dumps(ledger)})
-
-
-def _update(model: Layers, start: np.ndarray, reply: RecordDict, key: str) -> np.ndarray:
-    """The trained model minus the one received. If that is not finite it is zero, so that nobody can tell."""
-    trained = layers_of(reply.array_records[key]) if key in reply.array_records else model_in(reply)[1]
-    given, returned = ({name: layer.shape for name, layer in layers.items()} for layers in (model, trained))
-    if given != returned:
-        raise InputError(f"The train function was given arrays of {given}, and returned {returned}.")
+def _update(model: Layers, received: np.ndarray, trained: Layers) -> np.ndarray:
+    """Return the trained model minus the one received, or zero if that is not finite, so nobody can tell."""
+    given_shapes = {name: layer.shape for name, layer in model.items()}
+    returned_shapes = {name: layer.shape for name, layer in trained.items()}
+    if given_shapes != returned_shapes:
+        raise InputError(
+            f"The train function was given arrays of {given_shapes}, and returned {returned_shapes}."
+        )
     with np.errstate(all="ignore"):
-        update = flat(trained[name] for name in model) - start
-        finite = np.isfinite(update.astype(np.float32)).all()  # Payloads hold no more than float32.
-    if not finite:
+        update = flat(trained[name] for name in model) - received
+        is_finite = np.isfinite(update.astype(np.float32)).all()  # Payloads hold no more than float32.
+    if not is_finite:
         _log.warning("The update is not finite, so zero takes its place.")
-    return update if finite else np.zeros_like(update)
+        return np.zeros_like(update)
+    return update

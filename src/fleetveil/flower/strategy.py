@@ -1,9 +1,8 @@
-"""The server's side."""
+"""The server's side: a Flower strategy that decodes the clients' payloads."""
 
 import copy
 import logging
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 from flwr.app import Array, ArrayRecord, ConfigRecord, Message, MetricRecord, RecordDict
@@ -13,7 +12,7 @@ from flwr.serverapp.strategy import FedAvg, Strategy
 from fleetveil.crypto.envelope import Rejected
 from fleetveil.errors import InputError
 from fleetveil.flower.messages import HEADER, MEMBER, PAYLOAD, Layers, flat, layers_of, model_in
-from fleetveil.flower.plan import PrivacyPlan, as_plan
+from fleetveil.flower.plan import PrivacyPlan, terms_of
 
 _log = logging.getLogger("flwr")
 
@@ -26,32 +25,35 @@ class PrivacyStrategy(Strategy):
     """
 
     def __init__(self, plan: PrivacyPlan, strategy: Strategy | None = None) -> None:
-        self._plan = as_plan(plan)
+        self._terms = terms_of(plan)
         self._strategy = FedAvg(fraction_evaluate=0.0) if strategy is None else strategy
-        self._sent: dict[int, tuple[str, Layers]] = {}
+        self._sent: dict[int, tuple[str, Layers]] = {}  # By node: the model that it has yet to answer.
         self._ever_decoded = False
 
     def summary(self) -> None:
-        _log.info("\t├──> Privacy plan: %s", self._plan._terms)
+        _log.info("\t├──> Privacy plan: %s", self._terms.text)
         self._strategy.summary()
 
     def configure_train(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> Iterable[Message]:
         # A model or budget that cannot work fails here, before anyone trains.
-        self._plan._calibration(sum(layer.size for layer in layers_of(arrays).values()))
+        self._terms.calibration(sum(layer.size for layer in layers_of(arrays).values()))
         messages = list(self._strategy.configure_train(server_round, arrays, config, grid))
         contents = {id(message.content): message.content for message in messages}  # As a rule, only one.
-        models = {at: model_in(content) for at, content in contents.items()}
+        models = {identity: model_in(content) for identity, content in contents.items()}
         for content in contents.values():
-            content[HEADER] = ConfigRecord({"plan": self._plan._terms, "round": server_round})
+            content[HEADER] = ConfigRecord({"plan": self._terms.text, "round": server_round})
         self._sent = {message.metadata.dst_node_id: models[id(message.content)] for message in messages}
         return messages
 
     def aggregate_train(
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[ArrayRecord | None, MetricRecord | None]:
-        decoded, failed, refusals, members = [], [], [], []
+        decoded = []
+        failed = []
+        refusals = []
+        members = []
         for reply in replies:
             if reply.has_error():
                 failed.append(reply)
@@ -66,7 +68,7 @@ class PrivacyStrategy(Strategy):
                 refusals.append(str(error))
             else:
                 members.append(str(reply.content.config_records[HEADER].get("member")))
-        if self._plan._correlated and len(set(members)) < len(members):
+        if self._terms.is_correlated and len(set(members)) < len(members):
             raise InputError(
                 "Two clients have one member number, so they used the same thresholds and the bounds against "
                 f"the server do not hold for them. Give each node its own {MEMBER}."
@@ -74,7 +76,8 @@ class PrivacyStrategy(Strategy):
         # Later on, a round without uploads must not cost the model that was trained so far.
         if refusals and not decoded and not self._ever_decoded:
             raise InputError(f"No upload of round {server_round} can be used. {refusals[0]}")
-        self._ever_decoded |= bool(decoded)
+        if decoded:
+            self._ever_decoded = True
         _weigh(decoded, getattr(self._strategy, "weighted_by_key", "num-examples"))
         return self._strategy.aggregate_train(server_round, decoded + failed)
 
@@ -87,51 +90,68 @@ class PrivacyStrategy(Strategy):
         return self._strategy.aggregate_evaluate(server_round, replies)
 
     def _decode(self, round_: int, reply: Message) -> Message:
-        """The reply as the inner strategy expects it: with a model of the shapes and types that were sent."""
-        node, content = f"Node {reply.metadata.src_node_id}", reply.content
+        """Return the reply as the inner strategy expects it, with a model like the one that was sent."""
+        node_id = reply.metadata.src_node_id
+        content = reply.content
         header = content.config_records.get(HEADER)
-        packed = content.array_records.get(PAYLOAD, ArrayRecord()).get("payload")
-        if header is None or packed is None:
-            raise InputError(f"{node} sent no private upload. Its ClientApp needs PrivacyMod.")
-        self._plan._require_same(header.get("plan"), node)
-        if header.get("round") != round_ or reply.metadata.src_node_id not in self._sent:
-            raise InputError(f"{node} sent an upload that round {round_} did not ask for.")
-        key, model = self._sent.pop(reply.metadata.src_node_id)
-        start = flat(model.values())
-        mechanism = self._plan._calibrated(len(start))
+        payload = content.array_records.get(PAYLOAD, ArrayRecord()).get("payload")
+        if header is None or payload is None:
+            raise InputError(f"Node {node_id} sent no private upload. Its ClientApp needs PrivacyMod.")
+        self._terms.require_same(header.get("plan"), f"Node {node_id}")
+        if header.get("round") != round_ or node_id not in self._sent:
+            raise InputError(f"Node {node_id} sent an upload that round {round_} did not ask for.")
+        model_name, sent_model = self._sent.pop(node_id)
         try:
-            if len(packed.data) != mechanism.payload_bytes(len(start)):
-                raise Rejected("malformed")
-            with np.errstate(all="ignore"):
-                update = mechanism.reconstruct(self._plan._public(len(start)), packed.data)
-                layers = _shaped(start + update, model)
-            if not all(np.isfinite(layer).all() for layer in layers.values()):
-                raise Rejected("malformed")
+            layers = self._updated_model(sent_model, payload.data)
         except Rejected:
-            raise InputError(f"{node} sent a payload that does not decode to a finite model.") from None
+            raise InputError(
+                f"Node {node_id} sent a payload that does not decode to a finite model."
+            ) from None
         decoded = copy.copy(reply)
         decoded.content = RecordDict({name: content[name] for name in content.metric_records})
-        decoded.content[key] = ArrayRecord({name: Array(layer) for name, layer in layers.items()})
+        decoded.content[model_name] = ArrayRecord({name: Array(layer) for name, layer in layers.items()})
         return decoded
+
+    def _updated_model(self, model: Layers, payload: bytes) -> Layers:
+        """Return the model plus the update in the payload, or raise `Rejected`."""
+        values = flat(model.values())
+        mechanism = self._terms.calibrated_mechanism(len(values))
+        if len(payload) != mechanism.payload_bytes(len(values)):
+            raise Rejected("malformed")
+        with np.errstate(all="ignore"):
+            update = mechanism.reconstruct(self._terms.public(len(values)), payload)
+            layers = _shaped(values + update, like=model)
+        if not all(np.isfinite(layer).all() for layer in layers.values()):
+            raise Rejected("malformed")
+        return layers
 
 
 def _shaped(values: np.ndarray, like: Layers) -> Layers:
-    parts = np.split(values, np.cumsum([layer.size for layer in like.values()])[:-1])
-    return {
-        name: part.reshape(layer.shape).astype(layer.dtype)
-        for (name, layer), part in zip(like.items(), parts, strict=True)
-    }
+    """Return the flat values as layers with the names, shapes and types of another model."""
+    layers = {}
+    start = 0
+    for name, layer in like.items():
+        layers[name] = values[start : start + layer.size].reshape(layer.shape).astype(layer.dtype)
+        start += layer.size
+    return layers
 
 
 def _weigh(replies: Sequence[Message], weight_key: str) -> None:
-    """Leaves each reply the one MetricRecord, with a weight, that Flower's strategies insist on."""
+    """Leave each reply the one MetricRecord, with a weight, that Flower's strategies insist on."""
     sent = [dict(reply.content.metric_records) for reply in replies]
-    layouts = {tuple((name, frozenset(record)) for name, record in records.items()) for records in sent}
-    alike = len(layouts) == 1 and len(sent[0]) == 1
-    if not alike and any(sent):
+    layouts = {_layout(records) for records in sent}
+    all_alike = len(layouts) == 1 and len(sent[0]) == 1
+    if not all_alike and any(sent):
         _log.warning("The clients did not all send one MetricRecord with the same keys, so none is used.")
     for reply, records in zip(replies, sent, strict=True):
-        for name in records:
+        metrics = MetricRecord({weight_key: 1})
+        for name, record in records.items():
             del reply.content[name]
-        kept: dict[str, Any] = dict(*records.values()) if alike else {}
-        reply.content["fleetveil.metrics"] = MetricRecord({weight_key: 1} | kept)
+            if all_alike:
+                metrics.update(record)
+        reply.content["fleetveil.metrics"] = metrics
+
+
+def _layout(records: Mapping[str, MetricRecord]) -> Hashable:
+    """Return the records' names and keys, without their values."""
+    return tuple((name, frozenset(record)) for name, record in records.items())

@@ -1,0 +1,103 @@
+"""What lies behind a `PrivacyPlan`: the terms on which both sides agree, and the mechanism's calibration."""
+
+import json
+from typing import Any
+
+import fleetveil.privacy.mechanisms  # noqa: F401  Registers them.
+from fleetveil.errors import InputError, suggest
+from fleetveil.privacy import group_key
+from fleetveil.privacy.mechanisms.correlated import Correlated
+from fleetveil.privacy.protocol import MECHANISMS, LocalMechanism, Public
+from fleetveil.registry import validate
+
+_LARGEST_INT = 2**63 - 1  # That a Flower record can hold.
+
+
+class Terms:
+    """A checked mechanism, with the number of rounds and the group that it is used for."""
+
+    def __init__(self, name: str, settings: dict[str, Any], rounds: int | None, clients: int | None) -> None:
+        self.mechanism = _local_mechanism(name, settings)
+        self.is_correlated = isinstance(self.mechanism, Correlated)
+        unit = getattr(self.mechanism, "unit", None)
+        self.has_run_budget = self.mechanism.needs_calibration and unit == "run"
+
+        if rounds is not None or self.has_run_budget:
+            checked_int(rounds, "rounds, the most uploads of one client,", least=1)
+        self.rounds = rounds
+        self.group_size = 1  # An independent mechanism needs no partners.
+        if self.is_correlated:
+            self.group_size = checked_int(clients, "clients, the size of the group,", least=2)
+        elif clients is not None:
+            checked_int(clients, "clients, the size of the group,", least=1)
+
+        # Only what changes an upload has to agree.
+        agreed = self.mechanism.accounting_key() | {
+            "rounds": rounds if self.has_run_budget else None,
+            "clients": clients if self.is_correlated else None,
+        }
+        self.text = json.dumps(agreed, sort_keys=True)  # This is what a message's header carries.
+        self._calibrations: dict[int, dict[str, Any]] = {}
+
+    def public(self, parameters: int) -> Public:
+        return Public(0, tuple(range(self.group_size)), parameters, self.rounds or 1)
+
+    def calibration(self, parameters: int) -> dict[str, Any]:
+        """Return the fields that meet the budget for a model of this size, or raise `InputError`."""
+        if parameters not in self._calibrations:
+            public = self.public(parameters)
+            try:
+                self.mechanism.check(public)
+            except InputError as error:
+                raise InputError(str(error).replace("federation.clients", "clients")) from None
+            self._calibrations[parameters] = self.mechanism.calibration(public)
+        return self._calibrations[parameters]
+
+    def calibrated_mechanism(self, parameters: int) -> LocalMechanism:
+        return self.mechanism.with_fields(self.calibration(parameters))
+
+    def require_same(self, text: object, whose: str) -> None:
+        """Raise `InputError`, naming each difference, unless another party's `text` holds these terms."""
+        try:
+            theirs = dict(json.loads(str(text)))
+        except (TypeError, ValueError, RecursionError):
+            raise InputError(f"{whose} names no privacy plan that can be read.") from None
+        ours = json.loads(self.text)
+        # If the mechanisms differ, their settings are not worth listing.
+        same_mechanism = theirs.get("name") == ours["name"]
+        compared = sorted(ours.keys() | theirs.keys()) if same_mechanism else ["name"]
+        differences = [
+            f"{key} is {theirs.get(key)!r} there and {ours.get(key)!r} here"
+            for key in compared
+            if theirs.get(key) != ours.get(key)
+        ]
+        if differences:
+            raise InputError(f"{whose} has another privacy plan: {'; '.join(differences)}. Make them agree.")
+
+
+def checked_int(value: object, what: str, least: int, most: int = _LARGEST_INT) -> int:
+    """Return the value if it is an int in this range, and else raise `InputError`."""
+    if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= most:
+        span = f"of at least {least}" if most == _LARGEST_INT else f"from {least} to {most}"
+        raise InputError(f"{what} must be an int {span}.")
+    return value
+
+
+def _local_mechanism(name: str, settings: dict[str, Any]) -> LocalMechanism:
+    """Return the mechanism of this name, or raise `InputError` if the mod cannot run it."""
+    local = {known: kind for known, kind in MECHANISMS.members.items() if issubclass(kind, LocalMechanism)}
+    if not isinstance(name, str) or name not in local:
+        raise InputError(f"mechanism={name} is not a local mechanism. {suggest(str(name), local)}")
+    kind = local[name]
+    for key in settings:
+        if key not in kind.model_fields:
+            hint = suggest(str(key), kind.model_fields) if kind.model_fields else "It has none."
+            raise InputError(f"mechanism={name} has no setting {key}. {hint}")
+    mechanism = validate(kind, "mechanism", settings)
+    if tuple(mechanism.setup_phases()) not in ((), group_key.PHASES):
+        raise InputError(f"mechanism={name} has a set-up of its own, which the Flower mod cannot run.")
+    if mechanism.prompt():
+        raise InputError(
+            f"mechanism={name} needs a roster, which the Flower mod does not send. Remove pairing."
+        )
+    return mechanism
