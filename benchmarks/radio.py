@@ -23,17 +23,33 @@ from fleetveil.traffic.episode import Episode, Trajectories
 from fleetveil.traffic.scenario import Scenario
 from fleetveil.traffic.simulator import Simulator
 
-_ONE_BIT, _FULL = 3_707, 118_612
-_OVERHEADS = {name: overhead_bytes(scheme(name)) for name in ("ML-DSA-44", "SLH-DSA-SHA2-128f")}
-_KINDS = {"model down": (False, _FULL), "one-bit up": (True, _ONE_BIT), "full-precision up": (True, _FULL)}
-_TIMED_DRIVES, _COMPARED_DRIVES, _OPTION_DRIVES, _REPLAYS_A_DRIVE = 8, 30, 20, 10
+_ONE_BIT_BYTES = 3_707  # Of CPQ's model.
+_FLOAT32_BYTES = 118_612
+_ROSTER_BYTES = 7
+_ENVELOPE_BYTES = {name: overhead_bytes(scheme(name)) for name in ("ML-DSA-44", "SLH-DSA-SHA2-128f")}
+_TIMED_DRIVES = 8
+_COMPARED_DRIVES = 30
+_OPTION_DRIVES = 20
+_REPLAYS_PER_DRIVE = 10
+_RESAMPLES = 300
 
 
 @dataclass(frozen=True)
 class Load:
+    """The message that each vehicle sends or is sent."""
+
     uplink: bool
     bytes: int
     prompt_bytes: int = 0  # Of a roster that each upload waits for.
+
+
+def _loads(signature: str) -> dict[str, Load]:
+    envelope_bytes = _ENVELOPE_BYTES[signature]
+    return {
+        "model down": Load(uplink=False, bytes=_FLOAT32_BYTES + envelope_bytes),
+        "one-bit up": Load(uplink=True, bytes=_ONE_BIT_BYTES + envelope_bytes),
+        "full-precision up": Load(uplink=True, bytes=_FLOAT32_BYTES + envelope_bytes),
+    }
 
 
 def _links(bench: Workbench, drives: int) -> tuple[dict[str, Carrier], list[Trajectories]]:
@@ -48,33 +64,41 @@ def _links(bench: Workbench, drives: int) -> tuple[dict[str, Carrier], list[Traj
 
 
 def _paths(scenario: Scenario, drives: int) -> list[Trajectories]:
-    """Half of the drives explore and half take fastest paths. The traces were built from none of them."""
+    """Return drives that explore and take fastest paths by turns. The traces come from none of them."""
     paths = []
     with Simulator(scenario) as simulator:
-        for at in range(drives):
-            rng = stream(at, "benchmark drive")
-            driver = FastestPath(scenario) if at % 2 else RandomTurns(scenario, rng)
-            paths.append(
-                Episode(simulator, random_demand(scenario, assign_origins(scenario, at), rng), driver).track()
-            )
+        for number in range(drives):
+            rng = stream(number, "benchmark drive")
+            driver = RandomTurns(scenario, rng) if number % 2 == 0 else FastestPath(scenario)
+            demand = random_demand(scenario, assign_origins(scenario, number), rng)
+            paths.append(Episode(simulator, demand, driver).track())
     return paths
 
 
+def _messages(load: Load, vehicles: int) -> list[Message]:
+    """Return each vehicle's message, and after them any prompts that they wait for."""
+    data = bytes(load.bytes)
+    if load.prompt_bytes == 0:
+        return [Message(vehicle, load.uplink, data) for vehicle in range(vehicles)]
+    prompt = bytes(load.prompt_bytes)
+    waiting = [Message(vehicle, load.uplink, data, (vehicles + vehicle,)) for vehicle in range(vehicles)]
+    prompts = [Message(vehicle, uplink=False, data=prompt) for vehicle in range(vehicles)]
+    return waiting + prompts
+
+
 def _drive(link: Carrier, load: Load, paths: Trajectories, seed: int) -> dict[str, object]:
-    data, vehicles = bytes(load.bytes), paths.xy_m.shape[1]
-    messages = [
-        Message(v, load.uplink, data, (vehicles + v,) * bool(load.prompt_bytes)) for v in range(vehicles)
-    ]
-    if prompt := bytes(load.prompt_bytes):
-        messages += [Message(v, False, prompt) for v in range(vehicles)]
+    """Carry the load on one drive, and return a row of what it took and what arrived."""
+    vehicles = paths.xy_m.shape[1]
+    messages = _messages(load, vehicles)
     started = time.perf_counter()
-    carried = link(messages, Drive(lambda: paths, 1, seed))
-    seconds, attempts = time.perf_counter() - started, [a for a in carried.attempts if a.message < vehicles]
+    carried = link(messages, Drive(lambda: paths, round=1, seed=seed))
+    wall_s = time.perf_counter() - started
+    attempts = [attempt for attempt in carried.attempts if attempt.message < vehicles]
     return {
-        "seconds": seconds,
-        "delivered": sum(at < vehicles for at in carried.delivered),
+        "wall_s": wall_s,
+        "delivered": sum(index < vehicles for index in carried.delivered),
         # Reach is a share of the fleet, and delivery a share of the uploads begun.
-        "of": len({attempt.message for attempt in attempts}) if load.uplink else vehicles,
+        "deliverable": len({attempt.message for attempt in attempts}) if load.uplink else vehicles,
         "succeeded": sum(attempt.delivered for attempt in attempts),
         "attempts": len(attempts),
         # A vehicle that overheard all of a broadcast has no latency.
@@ -84,39 +108,49 @@ def _drive(link: Carrier, load: Load, paths: Trajectories, seed: int) -> dict[st
 
 
 def _outcomes(drives: pd.DataFrame) -> np.ndarray:
-    """Reach or delivery and attempt success in per cent, and the median latency."""
-    delivered, succeeded = (100 * drives[name].sum() for name in ("delivered", "succeeded"))
+    """Return reach or delivery and attempt success in per cent, and the median latency."""
+    delivery_percent = 100 * drives["delivered"].sum() / drives["deliverable"].sum()
+    success_percent = 100 * drives["succeeded"].sum() / drives["attempts"].sum()
     latency_s = np.median(np.concatenate(drives["latencies_s"].tolist()))
-    return np.array([delivered / drives["of"].sum(), succeeded / drives["attempts"].sum(), latency_s])
+    return np.array([delivery_percent, success_percent, latency_s])
 
 
 def _compare(one: pd.DataFrame, other: pd.DataFrame, names: str) -> dict[str, str]:
-    """Both links' outcomes, and their difference ± two standard errors from resampling the drives."""
-    rng, count = np.random.default_rng(0), len(set(one.index))
-    picks = rng.integers(count, size=(300, count))
-    spread = 2 * np.std([_outcomes(other.loc[pick]) - _outcomes(one.loc[pick]) for pick in picks], axis=0)
-    a, b = _outcomes(one), _outcomes(other)
-    shares = [f"{a[at]:.1f}, {b[at]:.1f} ({b[at] - a[at]:+.1f} ± {spread[at]:.1f})" for at in (0, 1)]
+    """Return both links' outcomes, and their difference ± two standard errors from resampling the drives."""
+    drives = one.index.nunique()
+    resamples = np.random.default_rng(0).integers(drives, size=(_RESAMPLES, drives))
+    differences = [_outcomes(other.loc[picked]) - _outcomes(one.loc[picked]) for picked in resamples]
+    margins = 2 * np.std(differences, axis=0)
+    delivery, success, latency = zip(_outcomes(one), _outcomes(other), margins, strict=True)
     return {
-        f"reach or delivery, %: {names}": shares[0],
-        "attempt success, %": shares[1],
-        "median latency, s": f"{a[2]:.3f}, {b[2]:.3f} ({b[2] / a[2] - 1:+.0%} ± {spread[2] / a[2]:.0%})",
+        f"reach or delivery, %: {names}": _in_points(*delivery),
+        "attempt success, %": _in_points(*success),
+        "median latency, s": _as_ratio(*latency),
     }
 
 
+def _in_points(one: float, other: float, margin: float) -> str:
+    return f"{one:.1f}, {other:.1f} ({other - one:+.1f} ± {margin:.1f})"
+
+
+def _as_ratio(one: float, other: float, margin: float) -> str:
+    return f"{one:.3f}, {other:.3f} ({other / one - 1:+.0%} ± {margin / one:.0%})"
+
+
 def speed(bench: Workbench) -> None:
+    """Print what a drive costs on each link, and whether the tuned ns-3 agrees with the plain one."""
     links, drives = _links(bench, _TIMED_DRIVES)
-    times, outcomes = [], []
-    for kind, (uplink, payload_bytes) in _KINDS.items():
-        load = Load(uplink, payload_bytes + _OVERHEADS["ML-DSA-44"])
-        # The links take turns, so that a slow minute on the machine slows them all.
-        runs = [
-            {name: _drive(link, load, paths, at + 1) for name, link in links.items()}
-            for at, paths in enumerate(drives)
-        ]
-        found = {name: pd.DataFrame([run[name] for run in runs]) for name in links}
+    times = []
+    outcomes = []
+    for kind, load in _loads("ML-DSA-44").items():
+        rows = {name: [] for name in links}
+        for seed, paths in enumerate(drives, start=1):
+            # The links take turns, so that a slow minute on the machine slows them all.
+            for name, link in links.items():
+                rows[name].append(_drive(link, load, paths, seed))
+        found = {name: pd.DataFrame(rows[name]) for name in links}
         for policy, half in [("exploring", slice(0, None, 2)), ("fastest paths", slice(1, None, 2))]:
-            plain_s, ns3_s, replay_s = (found[name]["seconds"][half].mean() for name in links)
+            plain_s, ns3_s, replay_s = (found[name]["wall_s"][half].mean() for name in links)
             times.append(
                 {
                     "drive": f"{kind}, {policy}",
@@ -135,20 +169,21 @@ def speed(bench: Workbench) -> None:
 def _on_both(
     pool: Pool, ns3: Carrier, replay: Carrier, load: Load, drives: list[Trajectories]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    real = pool.starmap(partial(_drive, ns3, load), [(paths, at + 1) for at, paths in enumerate(drives)])
-    index = np.repeat(range(len(drives)), _REPLAYS_A_DRIVE)
-    replayed = [_drive(replay, load, drives[at], seed + 1) for seed, at in enumerate(index)]
-    return pd.DataFrame(real), pd.DataFrame(replayed, index)
+    """Return a row for each drive on ns-3, and several for each on `replay`, indexed by the drive."""
+    seeded_drives = [(paths, seed) for seed, paths in enumerate(drives, start=1)]
+    simulated = pool.starmap(partial(_drive, ns3, load), seeded_drives)
+    numbers = np.repeat(range(len(drives)), _REPLAYS_PER_DRIVE)
+    replayed = [_drive(replay, load, drives[number], seed) for seed, number in enumerate(numbers, start=1)]
+    return pd.DataFrame(simulated), pd.DataFrame(replayed, index=numbers)
 
 
 def agreement(bench: Workbench) -> None:
-    """Nothing is timed here, so the drives share the cores."""
+    """Print whether `replay` agrees with ns-3. Nothing is timed here, so the drives share the cores."""
     links, drives = _links(bench, _COMPARED_DRIVES)
     rows = []
     with multiprocessing.get_context("spawn").Pool() as pool:
-        for signature, overhead in _OVERHEADS.items():
-            for kind, (uplink, payload_bytes) in _KINDS.items():
-                load = Load(uplink, payload_bytes + overhead)
+        for signature in _ENVELOPE_BYTES:
+            for kind, load in _loads(signature).items():
                 both = _on_both(pool, links["ns3"], links["replay"], load, drives)
                 compared = _compare(*both, "`ns3`, `replay`")
                 rows.append({"message": f"{kind}, {signature}", "KB": f"{load.bytes / 1000:.1f}", **compared})
@@ -156,14 +191,19 @@ def agreement(bench: Workbench) -> None:
 
 
 def options(bench: Workbench) -> None:
-    """What each of the protocol's options gains, and whether `replay` agrees with ns-3 on it."""
+    """Print what each of the protocol's options gains, and whether `replay` agrees with ns-3 on it."""
     _, scenario, folders = bench.prepare(
         "link=replay", "link.broadcast=true", "link.resume=true", "scenario.rsus=[J3,J5,J6]"
     )
-    drives, signed = _paths(scenario, _OPTION_DRIVES), _OVERHEADS["ML-DSA-44"]
-    full, small = (Load(False, model_codec.payload_bytes(_FULL // 4, bits) + signed) for bits in (32, 8))
-    prompted = Load(True, _ONE_BIT + signed, prompt_bytes=7 + signed)
-    resume, broadcast = {"resume": True}, {"broadcast": True}
+    drives = _paths(scenario, _OPTION_DRIVES)
+    envelope_bytes = _ENVELOPE_BYTES["ML-DSA-44"]
+    parameters = _FLOAT32_BYTES // 4
+    full = Load(uplink=False, bytes=model_codec.payload_bytes(parameters, 32) + envelope_bytes)
+    small = Load(uplink=False, bytes=model_codec.payload_bytes(parameters, 8) + envelope_bytes)
+    prompted = Load(True, _ONE_BIT_BYTES + envelope_bytes, prompt_bytes=_ROSTER_BYTES + envelope_bytes)
+    resume = {"resume": True}
+    broadcast = {"broadcast": True}
+    # Each variant's load, number of RSUs, and link settings.
     variants = {
         "float32 model": (full, 1, {}),
         "float32 model, resumed": (full, 1, resume),
