@@ -59,9 +59,16 @@ def _over_a_radio(series: Sequence[Series]) -> list[Series]:
     return [one for one in series if one.link != "ideal"]
 
 
+def _has_latencies_or_distances(series: Series) -> bool:
+    """Return whether there is anything to draw. A plug-in's link may model neither."""
+    columns = ["latency_s", "distance_m"]
+    return bool(series.attempts(*columns)[columns].notna().any(axis=None))
+
+
 def _transfers(series: Sequence[Series]) -> Figure | None:
     """Draw latency, and success against distance. Mechanisms that send the same size look the same here."""
-    shown = facets(_over_a_radio(series))[: drawing.MOST_PANELS]
+    measured = [one for one in _over_a_radio(series) if _has_latencies_or_distances(one)]
+    shown = facets(measured)[: drawing.MOST_PANELS]
     if not shown:
         return None
     colours = drawing.colours(series)
@@ -90,7 +97,7 @@ def _transfers(series: Sequence[Series]) -> Figure | None:
 
 
 def _draw_latency(axes: Axes, uploads: pd.DataFrame, colour: str, label: str) -> None:
-    if uploads["latency_s"].notna().any():  # Only a delivered upload has one, and only if its link times it.
+    if uploads["latency_s"].notna().any():  # Only a delivered upload has one.
         shares = np.linspace(0, 1, 101)
         axes.plot(uploads["latency_s"].quantile(shares), shares, color=colour, label=label)
 
