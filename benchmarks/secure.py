@@ -1,4 +1,4 @@
-"""Secure aggregation: our whole protocol beside Flower's SecAgg+, and a cell of the PSA paper's size."""
+"""Secure aggregation: our whole protocol beside Flower's SecAgg+, and a cell of the size in PSA."""
 
 import logging
 import time
@@ -18,18 +18,25 @@ from fleetveil.radio.link import Site
 from fleetveil.radio.links import Ideal
 from fleetveil.tasks.task import Fleet
 
-CLIENTS, NEIGHBOURS, THRESHOLD, DROPPED = 50, 20, 7, 5
+CLIENTS = 50
+NEIGHBOURS = 20
+THRESHOLD = 7
+DROPPED = 5
+FIRST_NODE = 10  # The id that Flower knows the first client by.
 
 
 def _updates(parameters: int) -> np.ndarray:
-    return (
-        np.random.default_rng(0).normal(scale=0.5 / parameters**0.5, size=(CLIENTS, parameters)).astype("f4")
-    )
+    rng = np.random.default_rng(0)
+    return rng.normal(scale=0.5 / parameters**0.5, size=(CLIENTS, parameters)).astype(np.float32)
 
 
 class _Fixed(Fleet):
+    """A fleet whose clients make the same updates in every round."""
+
     def __init__(self, updates: np.ndarray) -> None:
-        self._updates, self.models, self.initial_model = updates, 0 * updates, 0 * updates[0]
+        self._updates = updates
+        self.models = np.zeros_like(updates)
+        self.initial_model = np.zeros_like(updates[0])
 
     def train(self, round_: int) -> dict[str, float]:
         self.models += self._updates
@@ -42,12 +49,14 @@ class _Fixed(Fleet):
 
 
 def _ours(parameters: int) -> tuple[float, float]:
-    """Keys, set-up and one round, and then a later round."""
+    """Return the seconds of keys, set-up and one round together, and those of a later round."""
     psa = Psa(stages=1, neighbours=NEIGHBOURS, threshold=THRESHOLD / NEIGHBOURS, survivors=0.8)
-    fleet, ideal, server = _Fixed(_updates(parameters)), Ideal().open(Site(())), Server(FedAvg())
+    fleet = _Fixed(_updates(parameters))
+    ideal = Ideal().open(Site(()))
+    server = Server(FedAvg())
 
     def carry(messages: Any, phase: Any) -> Any:
-        """The first clients drop out after they have shared their secrets."""
+        """Drop the first clients after they have shared their secrets."""
         carried = ideal(messages, phase)
         for at, message in enumerate(messages):
             if phase in ("upload", "survivors", "unmask") and message.vehicle < DROPPED:
@@ -59,7 +68,8 @@ def _ours(parameters: int) -> tuple[float, float]:
         scheme("ML-DSA-44"), [*range(CLIENTS), *psa.trustee_ids()], carry, lambda exchange, _: exchange.name
     )
     group = Group(0, tuple(range(CLIENTS)), fleet.initial_model, server, 2, 0, psa.trustee_ids())
-    federation, seconds = Federation(fleet, psa, post, [group]), []
+    federation = Federation(fleet, psa, post, [group])
+    seconds = []
     federation.set_up(drives=1)
     for round_ in (1, 2):
         assert federation.run_round(round_)["updates"] == CLIENTS - DROPPED
@@ -68,7 +78,7 @@ def _ours(parameters: int) -> tuple[float, float]:
 
 
 def _flowers(parameters: int) -> float:
-    """Its own workflow and client mod, with function calls in place of the network."""
+    """Return the seconds of a round of Flower's own workflow and mod, with calls in place of a network."""
     from flwr.app import ConfigRecord, Context, Message, RecordDict
     from flwr.client.mod import secaggplus_mod
     from flwr.common import Code, FitIns, FitRes, Status, ndarrays_to_parameters, parameters_to_ndarrays
@@ -79,24 +89,27 @@ def _flowers(parameters: int) -> float:
     from flwr.supercore.task_identity import TaskIdentity
 
     logging.getLogger("flwr").setLevel(logging.ERROR)
-    TaskIdentity.run_id = TaskIdentity.node_id = TaskIdentity.task_id = 1
-    updates, means = _updates(parameters), []
-    contexts = {node: Context(1, node, {}, RecordDict(), {}) for node in range(10, 10 + CLIENTS)}
+    TaskIdentity.run_id = 1
+    TaskIdentity.node_id = 1
+    TaskIdentity.task_id = 1
+    updates = _updates(parameters)
+    means = []
+    contexts = {
+        node: Context(1, node, {}, RecordDict(), {}) for node in range(FIRST_NODE, FIRST_NODE + CLIENTS)
+    }
 
     def train(message: Message, context: Context) -> Message:
         result = FitRes(
-            Status(Code.OK, ""), ndarrays_to_parameters([updates[context.node_id - 10]]), 1000, {}
+            Status(Code.OK, ""), ndarrays_to_parameters([updates[context.node_id - FIRST_NODE]]), 1000, {}
         )
         return Message(compat.fitres_to_recorddict(result, True), reply_to=message)
 
     def send_and_receive(messages: list[Message], timeout: None) -> list[Message]:
         replies = []
         for message in messages:
-            node, [(name, record)] = (
-                message.metadata.dst_node_id,
-                [*message.content.config_records.items()][-1:],
-            )
-            if node >= 10 + DROPPED or record["stage"] in ("setup", "share_keys"):
+            node = message.metadata.dst_node_id
+            name, record = list(message.content.config_records.items())[-1]
+            if node >= FIRST_NODE + DROPPED or record["stage"] in ("setup", "share_keys"):
                 message.content = RecordDict({**message.content, name: ConfigRecord(dict(record))})
                 replies.append(secaggplus_mod(message, contexts[node], train))
         return replies
@@ -105,7 +118,7 @@ def _flowers(parameters: int) -> float:
         means.append(parameters_to_ndarrays(results[0][1].parameters)[0])
         return None, {}
 
-    start = ndarrays_to_parameters([0 * updates[0]])
+    start = ndarrays_to_parameters([np.zeros_like(updates[0])])
     chosen = [(SimpleNamespace(node_id=node), FitIns(start, {})) for node in contexts]
     strategy = SimpleNamespace(configure_fit=lambda *_: chosen, aggregate_fit=aggregate_fit)
     context = LegacyContext(Context(1, 1, {}, RecordDict(), {}), strategy=strategy)
@@ -119,9 +132,11 @@ def _flowers(parameters: int) -> float:
 
 
 def beside_flower(_: Workbench) -> None:
+    """Print the time of a round of `psa` beside that of Flower's SecAgg+."""
     rows = []
     for parameters in (1290, 29_653):
-        theirs, (first, later) = alone(_flowers, parameters), alone(_ours, parameters)
+        theirs = alone(_flowers, parameters)
+        first, later = alone(_ours, parameters)
         rows.append(
             {
                 "parameters": f"{parameters:,}",
@@ -135,8 +150,9 @@ def beside_flower(_: Workbench) -> None:
 
 
 def papers_cell(bench: Workbench) -> None:
-    """It needs MNIST, in FLEETVEIL_DATA or by download."""
-    rows, common = [], ("task=mnist", "link=ideal", "mechanism=psa", "federation.cryptography=counted")
+    """Print the time and memory of a cell of PSA's size. It needs MNIST, in FLEETVEIL_DATA or by download."""
+    rows = []
+    common = ("task=mnist", "link=ideal", "mechanism=psa", "federation.cryptography=counted")
     for stages in (1, 4):
         manifest = bench.train(*common, f"mechanism.stages={stages}")
         rows.append(

@@ -22,14 +22,14 @@ class Event(ABC):
 
     @abstractmethod
     def renyi(self, orders: np.ndarray) -> np.ndarray:
-        """An upper bound on the Rényi divergence at each order above 1."""
+        """Return an upper bound on the Rényi divergence at each order above 1."""
 
     def losses(self) -> Losses | None:
-        """Of one pair that dominates the upload for all neighbouring inputs, in either order, if known."""
+        """Return the losses of a pair that dominates all neighbouring inputs in either order, if known."""
         return None
 
     def pure_epsilon(self) -> float:
-        """The ε that holds with δ = 0."""
+        """Return the ε that holds with δ = 0."""
         return math.inf
 
 
@@ -37,22 +37,23 @@ class Event(ABC):
 class Bits(Event):
     """`count` independent coordinates, each with few outcomes and a worst case at the interval's ends."""
 
-    epsilon: float
-    mixing: float
+    epsilon: float  # ε_p.
+    mixing: float  # λ.
     count: int
 
     @abstractmethod
     def law(self, high: bool) -> np.ndarray:
-        """One coordinate's outcomes, with the client's input at the high or the low end."""
+        """Return the law of one coordinate's outcomes, with the client's input at the high or the low end."""
 
     @property
     def ends(self) -> tuple[float, float]:
-        """q₋ and q₊."""
+        """Return q₋ and q₊, the chances of a one at the two ends of the interval."""
         return 1 / (1 + math.exp(self.epsilon)), 1 / (1 + math.exp(-self.epsilon))
 
     def renyi(self, orders: np.ndarray) -> np.ndarray:
-        """m·d_ν of CPQ Theorem 3."""
-        low, high, excess = np.log(self.law(False)), np.log(self.law(True)), orders[:, None] - 1
+        """Return m·d_ν of CPQ Theorem 3 at each order ν."""
+        low, high = np.log(self.law(high=False)), np.log(self.law(high=True))
+        excess = orders[:, None] - 1
         log_sum = np.maximum(
             np.logaddexp.reduce(high + excess * (high - low), axis=1),
             np.logaddexp.reduce(low + excess * (low - high), axis=1),
@@ -61,37 +62,47 @@ class Bits(Event):
         return self.count * (log_sum + 1e-15) / (orders - 1)
 
     def pure_epsilon(self) -> float:
-        return self.count * float(np.abs(np.log(self.law(True) / self.law(False))).max()) * (1 + 1e-12)
+        losses = np.log(self.law(high=True) / self.law(high=False))
+        return self.count * float(np.abs(losses).max()) * (1 + 1e-12)
 
     def directions(self) -> tuple[Losses, Losses]:
-        """One coordinate, for a neighbour that moves it down and for one that moves it up."""
-        low, high = self.law(False), self.law(True)
+        """Return one coordinate's losses for a neighbour that moves it down, and for one that moves it up."""
+        low, high = self.law(high=False), self.law(high=True)
         losses = np.log(high / low)
-        deviation, largest = math.sqrt(high @ (losses - high @ losses) ** 2), np.abs(losses).max()
+        deviation = math.sqrt(high @ (losses - high @ losses) ** 2)
+        largest = np.abs(losses).max()
+        # The grid has 30 steps to a standard deviation, but at most 500 up to the largest loss.
         step = largest / math.ceil(min(30 * largest / max(deviation, 1e-300), 500))
         return Losses.from_pair(high, low, step), Losses.from_pair(low, high, step)
 
     def losses(self) -> Losses:
-        """A neighbour may move any k coordinates down and the rest up, so this covers every k.
+        """Return losses that cover a neighbour who moves any k coordinates down and the rest up.
 
         Within a span of k, the coordinates in doubt take a pair that dominates both directions. That
         pair is loose, so the spans are short, and shortest at the ends, where the worst k usually is.
         """
         down, up = self.directions()
-        if np.array_equal(self.law(True), self.law(False)[::-1]):  # The directions mirror each other.
+        if np.array_equal(
+            self.law(high=True), self.law(high=False)[::-1]
+        ):  # The directions mirror each other.
             return envelope([[(down, self.count)]])
         first = min(down.first, up.first)
         grid = np.arange(first, 2 - first) * down.step
         either = Losses.from_curve(down.step, first, np.maximum(down.deltas(grid), up.deltas(grid)))
-        return envelope([[(down, a), (up, self.count - b), (either, b - a)] for a, b in _spans(self.count)])
+        cases = [
+            [(down, least), (up, self.count - most), (either, most - least)]
+            for least, most in _spans(self.count)
+        ]
+        return envelope(cases)
 
 
 def _spans(count: int) -> Iterator[tuple[int, int]]:
-    """Closed ranges that cover 0 to `count`."""
+    """Yield closed ranges that cover 0 to `count`."""
     start = 0
     while start <= count // 2:
         end = min(start + min(start // 2, count // 48), count // 2)
-        yield from [(start, end), (count - end, count - start)]
+        yield start, end
+        yield count - end, count - start
         start = end + 1
 
 
@@ -100,7 +111,7 @@ class PairedBits(Bits):
     """CPQ-λ with the pairings revealed, for partners whose λ have the geometric mean `mixing`."""
 
     def law(self, high: bool) -> np.ndarray:
-        """[00, 01, 10, 11] of CPQ eq. D.1, with the partner at the high end.
+        """Return the chances of 00, 01, 10 and 11 (CPQ eq. D.1), with the partner at the high end.
 
         Flipping all bits maps the partner's low end to its high end, so that case needs no other law.
         """
@@ -108,7 +119,7 @@ class PairedBits(Bits):
         u, not_u = (z, not_z) if high else (not_z, z)
         independent = np.array([not_u * not_z, not_u * z, u * not_z, u * z])
         # Written without subtracting near-equal terms, so that tiny probabilities stay accurate.
-        coupled = np.array([0, not_u, not_z, u - not_z]) if high else np.array([0, z, not_z, 0])
+        coupled = np.array([0, not_u, not_z, u - not_z] if high else [0, z, not_z, 0])
         return (1 - self.mixing**2) * independent + self.mixing**2 * coupled
 
 
@@ -120,12 +131,13 @@ class RevealedBits(Bits):
     """
 
     def law(self, high: bool) -> np.ndarray:
-        """[0, 1] for V below q₋, between q₋ and q₊, and above q₊."""
+        """Return the chances of 0 and of 1 together with V below q₋, between q₋ and q₊, and above q₊."""
         low_q, high_q = self.ends
         private = np.array([low_q, high_q] if high else [high_q, low_q])
-        shared = np.array([[0, 1], [not high, high], [1, 0]])
-        where = np.array([[low_q], [math.tanh(self.epsilon / 2)], [low_q]])
-        return np.ravel(where * (self.mixing * shared + (1 - self.mixing) * private))
+        between = [0, 1] if high else [1, 0]
+        shared = np.array([[0, 1], between, [1, 0]])
+        range_widths = np.array([[low_q], [math.tanh(self.epsilon / 2)], [low_q]])
+        return np.ravel(range_widths * (self.mixing * shared + (1 - self.mixing) * private))
 
 
 @dataclass(frozen=True)
@@ -136,7 +148,7 @@ class GaussianNoise(Event):
     count: int
 
     def renyi(self, orders: np.ndarray) -> np.ndarray:
-        """CPQ eq. D.7."""
+        """Return the divergence of CPQ eq. D.7."""
         return self.count * orders / (2 * self.multiplier**2)
 
     def losses(self) -> Losses:
@@ -146,9 +158,8 @@ class GaussianNoise(Event):
         shift = math.sqrt(self.count) / self.multiplier
         step = shift / 500
         first = math.floor((shift**2 / 2 - 8 * shift) / step)
-        curve = GaussianPrivacyLoss(1.0, sensitivity=shift).get_delta_for_epsilon(
-            (first + np.arange(8000)) * step
-        )
+        epsilons = (first + np.arange(8000)) * step  # They span 8 standard deviations around the mean loss.
+        curve = GaussianPrivacyLoss(1.0, sensitivity=shift).get_delta_for_epsilon(epsilons)
         return Losses.from_curve(step, first, np.asarray(curve))
 
 
@@ -160,14 +171,10 @@ class LaplaceNoise(Event):
     count: int
 
     def renyi(self, orders: np.ndarray) -> np.ndarray:
-        """CPQ eq. D.6."""
-        share = orders / (2 * orders - 1)
-        rest = np.log((orders - 1) / (2 * orders - 1)) - orders * self.epsilon
-        return (
-            self.count
-            * (np.logaddexp(np.log(share) + (orders - 1) * self.epsilon, rest) + 1e-15)
-            / (orders - 1)
-        )
+        """Return the divergence of CPQ eq. D.6."""
+        first_term = np.log(orders / (2 * orders - 1)) + (orders - 1) * self.epsilon
+        second_term = np.log((orders - 1) / (2 * orders - 1)) - orders * self.epsilon
+        return self.count * (np.logaddexp(first_term, second_term) + 1e-15) / (orders - 1)
 
     def pure_epsilon(self) -> float:
         return self.count * self.epsilon
@@ -194,25 +201,29 @@ class SkellamNoise(Event):
     """An integer vector with Skellam noise of `variance` on each coordinate."""
 
     variance: float
-    l2: float
-    l1: float
+    l2: float  # The sensitivity in the ℓ₂ norm.
+    l1: float  # The sensitivity in the ℓ₁ norm.
 
     def renyi(self, orders: np.ndarray) -> np.ndarray:
-        """Agarwal, Kairouz and Liu (2021), Corollary 3.6. It is for whole orders, so each is rounded up."""
-        whole, mu = np.ceil(orders), self.variance
+        """Return the bound of Agarwal, Kairouz and Liu (2021), Corollary 3.6.
+
+        It holds for whole orders, so each order is rounded up.
+        """
+        whole = np.ceil(orders)
+        mu = self.variance
         extra = np.minimum(((2 * whole - 1) * self.l2**2 + 6 * self.l1) / (4 * mu**2), 3 * self.l1 / (2 * mu))
         return np.asarray(whole * self.l2**2 / (2 * mu) + extra)
 
 
 def pair_view_epsilon(epsilon: float, both_shared: float) -> float:
-    """ε_S of CPQ Theorem 2(b), eq. 13, for μ = λ₁λ₂."""
+    """Return ε_S of CPQ Theorem 2(b), eq. 13, for μ = λ₁λ₂."""
     if both_shared >= 1:
         return math.inf
     return epsilon + math.log1p(-both_shared / (1 - both_shared) * math.expm1(-2 * epsilon))
 
 
 def peer_epsilon(epsilon: float, mixing: float) -> float:
-    """ε_C of CPQ Theorem 2(b), eq. 14."""
+    """Return ε_C of CPQ Theorem 2(b), eq. 14."""
     if mixing >= 1:
         return math.inf
     return epsilon + math.log1p(mixing * math.exp(-epsilon)) - math.log1p(-mixing)
@@ -220,7 +231,7 @@ def peer_epsilon(epsilon: float, mixing: float) -> float:
 
 @dataclass(frozen=True)
 class Variant:
-    """The run under another adjacency or observer."""
+    """A further bound on the run, under another adjacency or against another observer."""
 
     upload: Event
     observer: str
@@ -252,7 +263,7 @@ class Claim:
     """A mechanism's promise. What it leaves out has no bound."""
 
     upload: Event | None = None
-    delta: float | None = None  # For the figures per upload and per run.
+    delta: float | None = None  # For the bounds per upload and per run.
     eps_parameter: float = math.inf  # One parameter's output, alone. NaN where nobody sees one.
     eps_pair: float = math.inf  # That output beside a known partner's, or beside all others'.
     eps_peer: float = math.inf  # That output, to a group member who knows the shared value.
@@ -266,5 +277,13 @@ class Claim:
     def independent(
         cls, upload: Event, delta: float, epsilon: float, delta_parameter: float = 0.0
     ) -> "Claim":
-        """Nothing is shared, so neither another's output nor a peer's knowledge adds anything."""
-        return cls(upload, delta, epsilon, epsilon, epsilon, delta_parameter, upload_to_peer=upload)
+        """Return the claim of a mechanism that shares nothing, so that a peer knows no more than the RSU."""
+        return cls(
+            upload=upload,
+            upload_to_peer=upload,
+            delta=delta,
+            eps_parameter=epsilon,
+            eps_pair=epsilon,
+            eps_peer=epsilon,
+            delta_parameter=delta_parameter,
+        )

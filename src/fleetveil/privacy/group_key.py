@@ -9,16 +9,19 @@ from fleetveil.crypto.keys import derive, unwrap, wrap
 from fleetveil.privacy.pairing import RoundSecret
 from fleetveil.privacy.protocol import EVERYONE, Letters, Party, Phase, Public
 
-_PENDING, AGREED = "pending_group_secret", "group_secret"
+# The names of the secret in a member's state, before and after SETUP_OK.
+_PENDING = "pending_group_secret"
+AGREED = "group_secret"
 
 
 def epoch_context(public: Public) -> bytes:
-    """The epoch and the hash of the ordered members. A group keeps one epoch for the whole run."""
+    """Return the epoch and the hash of the ordered members. A group keeps one epoch for the whole run."""
     members = struct.pack(f"!{len(public.members)}I", *public.members)
     return struct.pack("!I", public.group) + hashlib.sha256(members).digest()
 
 
 def round_secret(client: Party) -> RoundSecret:
+    """Return all that the client needs to derive this round's shared thresholds."""
     public = client.public
     return RoundSecret(
         client.state[AGREED], epoch_context(public), public.members, client.round, public.parameters
@@ -30,16 +33,20 @@ def _bound_to(public: Public, member: int) -> bytes:
 
 
 def _tag(party: Party, label: bytes, member: int) -> bytes:
+    """Return a proof of holding the pending secret, for this message and this member."""
     check_key = derive(party.state[_PENDING], "check", epoch_context(party.public))
     return hmac.digest(check_key, label + _bound_to(party.public, member), "sha256")
 
 
 def _send_keys(party: Party) -> Letters:
+    """Have the coordinator, who is the first member, draw the secret and wrap it for each of the others."""
     coordinator, *others = party.public.members
     if party.me != coordinator:
         return {}
-    secret = party.state[_PENDING] = party.rng.bytes(32)
-    return {u: wrap(secret, party.public.kem_keys[u], _bound_to(party.public, u)) for u in others}
+    secret = party.rng.bytes(32)
+    party.state[_PENDING] = secret
+    public = party.public
+    return {member: wrap(secret, public.kem_keys[member], _bound_to(public, member)) for member in others}
 
 
 def _receive_key(party: Party, sender: int, payload: bytes) -> None:
@@ -49,8 +56,11 @@ def _receive_key(party: Party, sender: int, payload: bytes) -> None:
 
 
 def _send_confirmation(party: Party) -> Letters:
+    """Have each other member prove to the coordinator that it holds the secret."""
     coordinator = party.public.members[0]
-    return {} if party.me == coordinator else {coordinator: _tag(party, b"CONFIRM", party.me)}
+    if party.me == coordinator:
+        return {}
+    return {coordinator: _tag(party, b"CONFIRM", party.me)}
 
 
 def _receive_confirmation(party: Party, sender: int, payload: bytes) -> None:
@@ -59,6 +69,7 @@ def _receive_confirmation(party: Party, sender: int, payload: bytes) -> None:
 
 
 def _send_ok(party: Party) -> Letters:
+    """Have the coordinator tell everyone to use the secret, once all have confirmed it."""
     coordinator, *others = party.public.members
     if party.me != coordinator or set(party.inbox.get("CONFIRM", {})) != set(others):
         return {}

@@ -1,7 +1,5 @@
 """The built-in mechanisms. Every module here is imported, and so registers its mechanisms."""
 
-import importlib
-import pkgutil
+from fleetveil.registry import import_every_module
 
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+import_every_module(__name__)

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -10,12 +9,15 @@ from pydantic import Field, model_validator
 from fleetveil.privacy.budget import Budgeted
 from fleetveil.privacy.events import Claim, GaussianNoise, LaplaceNoise
 from fleetveil.privacy.mechanisms.none import FullPrecision
-from fleetveil.privacy.protocol import MECHANISMS, Party, Public
+from fleetveil.privacy.protocol import MECHANISMS, FieldValues, Party, Public
 
 
 class Additive(FullPrecision, Budgeted):
+    """A mechanism that adds independent noise to each clipped parameter."""
+
     @abstractmethod
-    def noise(self, rng: np.random.Generator, count: int) -> np.ndarray: ...
+    def noise(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        """Return the noise for so many parameters."""
 
     def encode(self, client: Party, update: np.ndarray) -> bytes:
         return super().encode(client, self.bound(update) + self.noise(client.rng, len(update)))
@@ -23,19 +25,21 @@ class Additive(FullPrecision, Budgeted):
 
 @MECHANISMS.register
 class Laplace(Additive):
-    """Laplace noise of scale 2r/ε_p."""
+    """Laplace noise of scale 2r/ε_p on each clipped parameter, sent in full precision."""
 
     name = "laplace"
     revision = 1
 
     @property
     def scale(self) -> float:
+        """Return the scale of the noise."""
         return self.sensitivity / self.parameter_epsilon
 
     def noise(self, rng: np.random.Generator, count: int) -> np.ndarray:
         return rng.laplace(scale=self.scale, size=count)
 
     def claim(self, public: Public) -> Claim:
+        """Claim ε_p for each parameter, and their composition for an upload (CPQ eq. D.6)."""
         epsilon = self.parameter_epsilon
         return Claim.independent(LaplaceNoise(epsilon, public.parameters), self.delta, epsilon)
 
@@ -48,13 +52,13 @@ class Gaussian(Additive):
     revision = 1
 
     epsilon: float | None = Field(default=1.0, gt=0)  # type: ignore[assignment]
-    """The budget, for one `unit`."""
+    """Privacy budget ε for one `mechanism.unit`."""
     sigma: float | None = Field(default=None, gt=0)
-    """The noise's standard deviation, to set it outright. `epsilon` and `unit` then do not apply."""
+    """Standard deviation of the noise, set outright in place of `mechanism.epsilon` and `mechanism.unit`."""
 
     @model_validator(mode="before")
     @classmethod
-    def _one_way_to_set_the_noise(cls, values: dict[str, Any]) -> dict[str, Any]:
+    def _one_way_to_set_the_noise(cls, values: FieldValues) -> FieldValues:
         if values.get("sigma") is not None:
             return values | {"epsilon": None, "unit": "parameter"}
         if values.get("epsilon", 1.0) is None:
@@ -65,11 +69,12 @@ class Gaussian(Additive):
     def spends_delta(self) -> bool:
         return self.sigma is None
 
-    def at_strength(self, strength: float) -> dict[str, Any]:
+    def at_strength(self, strength: float) -> FieldValues:
         return {"sigma": self.sensitivity / strength}
 
     @cached_property
     def deviation(self) -> float:
+        """Return the standard deviation of the noise."""
         if self.sigma is not None:
             return self.sigma
         from dp_accounting import get_sigma_gaussian
@@ -81,10 +86,13 @@ class Gaussian(Additive):
         return rng.normal(scale=self.deviation, size=count)
 
     def claim(self, public: Public) -> Claim:
+        """Claim (ε_p, δ) for each parameter, and one Gaussian mechanism for an upload (CPQ eq. D.7)."""
         from dp_accounting import get_epsilon_gaussian
 
         multiplier = self.deviation / self.sensitivity
-        epsilon = self.epsilon or float(get_epsilon_gaussian(multiplier, self.delta)) + 1e-11
-        return Claim.independent(
-            GaussianNoise(multiplier, public.parameters), self.delta, epsilon, self.delta
-        )
+        epsilon = self.epsilon
+        if epsilon is None:
+            # The root finder may stop on either side of the root.
+            epsilon = float(get_epsilon_gaussian(multiplier, self.delta)) + 1e-11
+        upload = GaussianNoise(multiplier, public.parameters)
+        return Claim.independent(upload, self.delta, epsilon, delta_parameter=self.delta)

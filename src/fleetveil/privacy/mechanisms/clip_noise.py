@@ -1,7 +1,7 @@
-"""Clip, then add noise: the defence of the identity paper (its eq. 3 and 4), on the transmitted update."""
+"""Clip, then add noise: the defence of the identity study (its eq. 3 and 4), on the transmitted update."""
 
 from dataclasses import replace
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -9,8 +9,9 @@ from pydantic import Field, model_validator
 from fleetveil.privacy.clipping import clip_norm
 from fleetveil.privacy.events import Claim, GaussianNoise, Variant
 from fleetveil.privacy.mechanisms.none import FullPrecision
-from fleetveil.privacy.protocol import MECHANISMS, Party, Public
+from fleetveil.privacy.protocol import MECHANISMS, FieldValues, Party, Public
 
+# This text is stored in `privacy.json`.
 _ZERO_OUT = "one client's update replaced by zero, which is the identity paper's convention"
 
 
@@ -23,22 +24,24 @@ class ClipNoise(FullPrecision):
     coordinatewise = False
 
     clip: float | None = Field(default=1.0, gt=0)
-    """Radius C of the ball. `null` leaves the update unclipped, and the noise is then σ itself."""
+    """Radius C of the ball that the update is clipped to. `null` does not clip, and the noise is then σ."""
     sigma: float | None = Field(default=0.1, ge=0)
-    """σ; 0 adds no noise. With `epsilon`, calibration chooses it."""
+    """Noise multiplier σ, of which 0 adds no noise. With `mechanism.epsilon`, calibration chooses it."""
     epsilon: float | None = Field(default=None, gt=0)
-    """The budget for one `unit`, to calibrate σ to."""
+    """Privacy budget ε for one `mechanism.unit`, to which the noise multiplier σ is calibrated."""
     unit: Literal["upload", "run"] = "run"
-    """`upload` or `run`."""
+    """What the budget ε covers: one `upload` or the whole `run`."""
     delta: float = Field(default=1e-5, gt=0, lt=1)
-    """δ of every bound."""
+    """Probability δ with which each proven ε may fail."""
 
     @model_validator(mode="before")
     @classmethod
-    def _one_way_to_set_the_noise(cls, values: dict[str, Any]) -> dict[str, Any]:
+    def _one_way_to_set_the_noise(cls, values: FieldValues) -> FieldValues:
         if values.get("epsilon") is not None and "sigma" not in values:
             return values | {"sigma": None}
-        return values if values.get("sigma", 0) is None else values | {"epsilon": None, "unit": "run"}
+        if "sigma" in values and values["sigma"] is None:
+            return values
+        return values | {"epsilon": None, "unit": "run"}
 
     @model_validator(mode="after")
     def _a_budget_needs_clipping(self) -> Self:
@@ -50,11 +53,19 @@ class ClipNoise(FullPrecision):
     def needs_calibration(self) -> bool:
         return self.epsilon is not None
 
-    def key(self) -> dict[str, Any]:
-        return {k: value for k, value in super().key().items() if k != "delta" or self.needs_calibration}
+    @property
+    def noise_unit(self) -> float:
+        """Return the length that σ multiplies: C, or 1 without clipping."""
+        return self.clip or 1
 
-    def calibration(self, public: Public) -> dict[str, Any]:
-        """T uploads compose to one Gaussian mechanism of sensitivity 2C√T."""
+    def key(self) -> FieldValues:
+        key = super().key()
+        if not self.needs_calibration:  # Then only the accountant reads δ.
+            del key["delta"]
+        return key
+
+    def calibration(self, public: Public) -> FieldValues:
+        """Return the σ that meets the budget. T uploads are one Gaussian mechanism of sensitivity 2C√T."""
         if self.epsilon is None:
             return {}
         from dp_accounting import get_sigma_gaussian
@@ -70,14 +81,14 @@ class ClipNoise(FullPrecision):
         assert not self.needs_calibration, "calibration chooses σ"
         sent = self.bound(update)
         if self.sigma:
-            sent = sent + client.rng.normal(scale=self.sigma * (self.clip or 1), size=len(update))
+            sent = sent + client.rng.normal(scale=self.sigma * self.noise_unit, size=len(update))
         return super().encode(client, sent)
 
     def worst_inputs(self) -> tuple[float, float]:
-        return -10 * (self.clip or 1), 10 * (self.clip or 1)
+        return -10 * self.noise_unit, 10 * self.noise_unit
 
     def claim(self, public: Public) -> Claim:
-        """Two clipped updates lie at most 2C apart, and one lies at most C from zero."""
+        """Claim one Gaussian mechanism. Clipped updates lie at most 2C apart, and at most C from zero."""
         if self.clip is None:
             return Claim(note="Without clipping one update can outweigh any noise, so there is no bound.")
         if not self.sigma:

@@ -12,7 +12,7 @@ from fleetveil.errors import InputError
 from fleetveil.privacy import group_key, roster
 from fleetveil.privacy.mechanisms.ldp_fl import LdpFl
 from fleetveil.privacy.pairing import GRID, RoundSecret
-from fleetveil.privacy.protocol import Party, Phase, Prompt, Public
+from fleetveil.privacy.protocol import FieldValues, Party, Phase, Prompt, Public
 from fleetveil.registry import Neutral
 
 _PEERS_KNOW = (
@@ -31,17 +31,19 @@ NO_BOUND = (
 
 
 class Correlated(LdpFl):
+    """LDP-FL with thresholds that are correlated across the group, so that the vehicles' errors cancel."""
+
     shared_bits: int = Field(default=53, ge=1, le=53)
-    """Bits of each shared threshold. The rest are private, which is the exact rule of CPQ Appendix E."""
+    """Number of each threshold's bits that the group shares. The rest are private (CPQ Appendix E)."""
     pairing: Annotated[Literal["group", "roster"], Neutral("group")] = "group"
-    """Among the whole `group`, as in the paper, or only the `roster` of those who got the round's model."""
+    """Who shares thresholds: the whole `group`, as in CPQ, or the `roster` of those who got the model."""
 
     @abstractmethod
     def deal(self, shared: RoundSecret) -> np.ndarray:
-        """This round's shared thresholds, a row for each of its members. NaN where a member has none."""
+        """Return this round's shared thresholds, with a row for each member and NaN where one has none."""
 
     def shared_share(self, vehicle: int) -> float:
-        """λ: how often a vehicle takes the shared threshold and not a private one."""
+        """Return λ, the chance that this vehicle takes the shared threshold and not a private one."""
         return 1.0
 
     def check(self, public: Public) -> None:
@@ -57,6 +59,7 @@ class Correlated(LdpFl):
 
     @property
     def peers_note(self) -> str:
+        """Return the words that go with the claim, on what a peer or a lying RSU can do."""
         return f"{_PEERS_KNOW} {_ANY_ROSTER}" if self.pairing == "roster" else _PEERS_KNOW
 
     def by_exposure(self, members: Sequence[int]) -> list[int]:
@@ -71,14 +74,15 @@ class Correlated(LdpFl):
         return np.asarray(self.deal(shared)[shared.members.index(target)])
 
     def thresholds(self, client: Party) -> np.ndarray:
-        """CPQ eq. 9. The coin and the private threshold never come from the group secret."""
+        """Return the thresholds of CPQ eq. 9. The coin and the private one never use the group secret."""
         shared = self.known_to_peer(client, client.me)
         private, coin = client.rng.random((2, len(shared)))
-        if (cell := 2.0**-self.shared_bits) > GRID:
+        cell = 2.0**-self.shared_bits
+        if cell > GRID:
             # A private draw within the shared cell is the Bernoulli draw of CPQ eq. E.1.
             shared = np.floor(shared / cell) * cell + np.floor(private * (cell / GRID)) * GRID
         takes_shared = (coin < self.shared_share(client.me)) & ~np.isnan(shared)
-        # `np.where`, without the branches that a random mask makes so slow.
+        # This is `np.where(takes_shared, shared, private)`, whose branches a random mask makes slow.
         return np.asarray(np.fmax(shared * takes_shared, private * ~takes_shared))
 
 
@@ -86,8 +90,10 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Mixed(Correlated):
+    """A correlated mechanism in which each vehicle takes the shared threshold only with probability λ."""
+
     mixing: Share | Annotated[list[Share], Field(min_length=1)] | Literal["best"] = 0.75
-    """λ from 0 to 1; a list, repeated over the vehicles; or `best`, for the least error at the budget."""
+    """Chance λ of using the shared threshold; a list, repeated over vehicles; or `best` for least error."""
 
     @field_validator("mixing", mode="wrap")
     @classmethod
@@ -114,22 +120,24 @@ class Mixed(Correlated):
             raise InputError(
                 "mechanism.mixing has more values than there are federation.clients. Remove some."
             )
-        Correlated.check(self.with_fields({"mixing": 0.0}) if self.mixing == "best" else self, public)
+        if self.mixing == "best":
+            self.with_fields({"mixing": 0.0}).check(public)  # If any λ can meet the budget, then 0 can.
+        else:
+            super().check(public)
 
-    def calibration(self, public: Public) -> dict[str, Any]:
+    def calibration(self, public: Public) -> FieldValues:
         if self.mixing != "best":
             return super().calibration(public)
 
         def precision(thousandths: int) -> float:
-            """1 / error at the centre (CPQ eq. D.8). The optimum is so flat that RDP finds it well enough."""
+            """Return 1 / error at the centre (CPQ eq. D.8). The optimum is so flat that RDP suffices."""
             mixing = thousandths / 1000
             strength = self.with_fields({"mixing": mixing}).strongest(public, tight=False)
             return math.tanh(strength / 2) ** 2 / (1 - mixing**2)
 
         best = 500
-        for step in (100, 20, 4):
-            best = max(
-                (at for at in range(best - 5 * step, best + 5 * step, step) if 0 <= at < 1000), key=precision
-            )
+        for step in (100, 20, 4):  # Each pass searches a finer grid around the best so far.
+            candidates = [at for at in range(best - 5 * step, best + 5 * step, step) if 0 <= at < 1000]
+            best = max(candidates, key=precision)
         chosen = {"mixing": best / 1000}
         return chosen | self.with_fields(chosen).calibration(public)

@@ -12,7 +12,7 @@ from fleetveil.privacy.protocol import MECHANISMS, Public
 
 @MECHANISMS.register
 class Cpq(Correlated):
-    """One bit a parameter, with partners' errors cancelling. It has no finite ε against the RSU."""
+    """One bit per parameter, with partners' errors cancelling. It has no finite ε against the RSU."""
 
     name = "cpq"
     revision = 1
@@ -21,23 +21,25 @@ class Cpq(Correlated):
         return paired(shared)
 
     def claim(self, public: Public) -> Claim:
-        """CPQ Theorems 2 and 3, for the two vehicles with the highest λ as partners.
+        """Claim CPQ Theorems 2 and 3, for the two vehicles with the highest λ as partners.
 
         A lower λ, a missing partner, the odd one out and fewer shared bits are all post-processing of
         that pair's bits (docs/privacy.md).
         """
         epsilon = self.parameter_epsilon
-        first, second = map(self.shared_share, self.by_exposure(public.members)[:2])
-        if first * second == 1:
+        most_exposed = self.by_exposure(public.members)[:2]
+        highest, next_highest = map(self.shared_share, most_exposed)
+        both_shared = highest * next_highest
+        if both_shared == 1:
             return Claim(delta=self.delta, eps_parameter=epsilon, note=NO_BOUND)
         return Claim(
-            upload=PairedBits(epsilon, math.sqrt(first * second), public.parameters),
+            upload=PairedBits(epsilon, math.sqrt(both_shared), public.parameters),
             delta=self.delta,
             eps_parameter=epsilon,
-            eps_pair=pair_view_epsilon(epsilon, first * second),
-            eps_peer=peer_epsilon(epsilon, first),
+            eps_pair=pair_view_epsilon(epsilon, both_shared),
+            eps_peer=peer_epsilon(epsilon, highest),
             note=self.peers_note,
-            upload_to_peer=RevealedBits(epsilon, first, public.parameters) if first < 1 else None,
+            upload_to_peer=RevealedBits(epsilon, highest, public.parameters) if highest < 1 else None,
         )
 
 

@@ -1,4 +1,4 @@
-"""One private bit a parameter (CPQ section 3.1). CPQ changes only where the thresholds come from."""
+"""One private bit per parameter (CPQ section 3.1). CPQ changes only where the thresholds come from."""
 
 import math
 
@@ -12,22 +12,24 @@ from fleetveil.privacy.protocol import MECHANISMS, Party, Public
 
 @MECHANISMS.register
 class LdpFl(Budgeted):
-    """One unbiased bit a parameter, from each vehicle's own randomness."""
+    """One unbiased bit per parameter, from each vehicle's own randomness."""
 
     name = "ldp_fl"
     revision = 1
 
     @property
     def level(self) -> float:
-        """r·α(ε_p), the size of a decoded bit (CPQ eq. 2 and 3)."""
+        """Return r·α(ε_p), the size of a decoded bit (CPQ eq. 2 and 3)."""
         return self.clip / math.tanh(self.parameter_epsilon / 2)
 
     def probability(self, update: np.ndarray) -> np.ndarray:
-        """q(w) of CPQ eq. 2, kept inside [q₋, q₊] on the thresholds' grid whatever the rounding."""
-        least = min((math.ceil(1 / (1 + math.exp(self.parameter_epsilon)) / GRID) + 4) * GRID, 0.5)
+        """Return each bit's chance q(w) of being one (CPQ eq. 2), kept inside [q₋, q₊] despite rounding."""
+        q_low = 1 / (1 + math.exp(self.parameter_epsilon))
+        least = min((math.ceil(q_low / GRID) + 4) * GRID, 0.5)  # Four points of the grid cover any rounding.
         return np.clip(0.5 + self.bound(update) / (2 * self.level), least, 1 - least)
 
     def thresholds(self, client: Party) -> np.ndarray:
+        """Return a uniform threshold for each parameter. A bit is one if its chance is above it."""
         return client.rng.random(client.public.parameters)
 
     def payload_bytes(self, parameters: int) -> int:
@@ -38,8 +40,11 @@ class LdpFl(Budgeted):
 
     def reconstruct(self, public: Public, payload: bytes) -> np.ndarray:
         bits = np.unpackbits(np.frombuffer(payload, dtype=np.uint8), count=public.parameters)
-        return (2 * bits.view(np.int8) - 1) * np.float32(self.level)
+        signs = 2 * bits.view(np.int8) - 1
+        return signs * np.float32(self.level)
 
     def claim(self, public: Public) -> Claim:
+        """Claim randomised response at ε_p for each parameter, and their composition (CPQ eq. D.5)."""
         epsilon = self.parameter_epsilon
-        return Claim.independent(RevealedBits(epsilon, 0.0, public.parameters), self.delta, epsilon)
+        upload = RevealedBits(epsilon, mixing=0.0, count=public.parameters)
+        return Claim.independent(upload, self.delta, epsilon)

@@ -1,3 +1,5 @@
+"""The baseline without privacy, and the float32 payload that other mechanisms build on."""
+
 import numpy as np
 
 from fleetveil.privacy.events import Claim
@@ -5,6 +7,8 @@ from fleetveil.privacy.protocol import MECHANISMS, LocalMechanism, Party, Public
 
 
 class FullPrecision(LocalMechanism):
+    """A local mechanism whose payload is a float32 for each parameter."""
+
     def payload_bytes(self, parameters: int) -> int:
         return 4 * parameters
 

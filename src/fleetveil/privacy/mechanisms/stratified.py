@@ -19,11 +19,13 @@ class Stratified(Mixed):
         return stratified(shared)
 
     def claim(self, public: Public) -> Claim:
-        """All others' bits tell of a vehicle's threshold, so ε_S and CPQ Theorem 3 do not apply.
+        """Claim the bounds that hold with the vehicle's threshold revealed.
 
-        They tell no more than the threshold itself would, so the bounds are those with it revealed.
+        All others' bits tell of that threshold, so ε_S and CPQ Theorem 3 do not apply. But they tell no more
+        than the threshold itself would.
         """
-        epsilon, mixing = self.parameter_epsilon, max(map(self.shared_share, public.members))
+        epsilon = self.parameter_epsilon
+        mixing = max(map(self.shared_share, public.members))
         if mixing == 1:
             return Claim(delta=self.delta, eps_parameter=epsilon, note=NO_BOUND)
         revealed = RevealedBits(epsilon, mixing, public.parameters)

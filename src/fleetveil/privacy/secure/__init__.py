@@ -1,1 +1,1 @@
-"""Distributed privacy: digits, integer noise, secure aggregation and the release gate (the PSA paper)."""
+"""Distributed privacy as in PSA: digits, integer noise, secure aggregation and the release gate."""
