@@ -11,23 +11,24 @@ UPLOAD = Context(Direction.UP, phase=1, group=0, round=7, sender=0, recipient=-1
 
 
 @pytest.fixture
-def door():
+def verifier():
     return Verifier(SCHEME.verify, SCHEME.signature_bytes, {party: key.public for party, key in KEYS.items()})
 
 
-def test_an_authentic_object_opens_once(door):
+def test_an_authentic_object_opens_once(verifier):
     sealed = seal(KEYS[0], UPLOAD, b"update")
-    assert len(sealed) == len(b"update") + overhead_bytes(SCHEME)
-    assert door.open(UPLOAD, sealed) == b"update"
+    assert len(sealed) == len(b"update") + 19 + 2420  # The header, and the signature of FIPS 204.
+    assert overhead_bytes(SCHEME) == 19 + 2420
+    assert verifier.open(UPLOAD, sealed) == b"update"
     with pytest.raises(Rejected, match="replayed"):
-        door.open(UPLOAD, sealed)
+        verifier.open(UPLOAD, sealed)
 
 
-def test_changing_any_byte_of_header_or_payload_is_noticed(door):
+def test_changing_any_byte_of_header_or_payload_is_noticed(verifier):
     sealed = seal(KEYS[0], UPLOAD, b"update")
     for at in [*range(len(sealed) - SCHEME.signature_bytes), len(sealed) - 100]:
         with pytest.raises(Rejected, match="forged"):
-            door.open(UPLOAD, sealed[:at] + bytes([sealed[at] ^ 1]) + sealed[at + 1 :])
+            verifier.open(UPLOAD, sealed[:at] + bytes([sealed[at] ^ 1]) + sealed[at + 1 :])
 
 
 @pytest.mark.parametrize(
@@ -43,14 +44,14 @@ def test_changing_any_byte_of_header_or_payload_is_noticed(door):
         (0, {"group": 1}, "misdirected"),
     ],
 )
-def test_an_object_of_another_context_is_rejected(door, signer, change, reason):
+def test_an_object_of_another_context_is_rejected(verifier, signer, change, reason):
     with pytest.raises(Rejected, match=reason):
-        door.open(UPLOAD, seal(KEYS[signer], UPLOAD._replace(**change), b"update"))
+        verifier.open(UPLOAD, seal(KEYS[signer], UPLOAD._replace(**change), b"update"))
 
 
-def test_a_stub_is_rejected(door):
+def test_a_stub_is_rejected(verifier):
     with pytest.raises(Rejected, match="malformed"):
-        door.open(UPLOAD, b"FV")
+        verifier.open(UPLOAD, b"FV")
 
 
 def test_only_the_named_recipient_unwraps_a_secret():

@@ -63,7 +63,8 @@ def test_each_back_end_verifies_liboqs_signatures(offered):
 
 
 def test_the_portable_back_end_offers_everything_but_falcon():
-    assert set(NAMES) - set(backends()["portable"]) == {"Falcon-512"}
+    assert set(NAMES) == set(SIZES)
+    assert set(backends()["portable"]) == set(SIZES) - {"Falcon-512"}
 
 
 def test_padding_signs_again_when_a_signature_is_too_long():
@@ -100,7 +101,7 @@ def test_the_microbenchmark_is_a_workflow_target(tmp_path):
     rows = {
         row["scheme"]: row for row in csv.DictReader((tmp_path / "signatures.csv").read_text().splitlines())
     }
-    assert set(rows) >= set(backends()["portable"])
+    assert set(rows) >= set(SIZES) - {"Falcon-512"}
     assert float(rows["SLH-DSA-SHA2-128f"]["signature_bytes"]) == 17_088
     assert all(float(row["sign_ms"]) > 0 for row in rows.values())
     assert not (tmp_path / "sweeps").exists()

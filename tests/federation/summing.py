@@ -13,7 +13,9 @@ from fleetveil.tasks.task import Fleet
 
 class Given(Fleet):
     def __init__(self, updates):
-        self.updates, self.models, self.initial_model = updates, 0 * updates, 0 * updates[0]
+        self.updates = updates
+        self.models = 0 * updates
+        self.initial_model = 0 * updates[0]
 
     def train(self, round_):
         self.models += self.updates
@@ -27,7 +29,7 @@ class Given(Fleet):
 
 
 def summing(mechanism, updates, lost=lambda phase, vehicle: False, counted=False, rounds=3, strategy=None):
-    """`lost` says which vehicles' messages of a round's phase never arrive. Set-up has been run."""
+    """Return a federation after its set-up. `lost` says which messages of a round's phase never arrive."""
 
     def carry(messages, exchange):
         arrived = {
@@ -37,7 +39,9 @@ def summing(mechanism, updates, lost=lambda phase, vehicle: False, counted=False
         }
         return Carried(arrived, [Attempt(at, at in arrived) for at in range(len(messages))])
 
-    fleet, members, trustees = Given(np.float32(updates)), tuple(range(len(updates))), mechanism.trustee_ids()
+    fleet = Given(np.float32(updates))
+    members = tuple(range(len(updates)))
+    trustees = mechanism.trustee_ids()
     signatures = scheme("ECDSA-P256").counted() if counted else scheme("ECDSA-P256")
     group = Group(0, members, fleet.initial_model, Server(strategy or FedAvg()), rounds, 0, trustees, counted)
     federation = Federation(

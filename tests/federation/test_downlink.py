@@ -26,6 +26,12 @@ def test_a_model_is_rounded_to_its_blocks_nearest_level(bits, parameters):
     assert error[:768].max() <= (1 / (2**bits - 1) + 1e-7 if bits < 32 else 0)
 
 
+def test_a_payload_is_the_ranges_and_then_the_levels():
+    payload = model_codec.encode(np.float32([0, 1, 0.3, 0.7, 1]), bits=2)
+    # The range is 0.0 and 1.0 in float32, and the levels 0, 3, 1, 2 and 3 take two bits each.
+    assert payload == bytes.fromhex("00000000 0000803f") + bytes([0b00_11_01_10, 0b11_000000])
+
+
 def test_a_diverged_model_stays_diverged():
     model = np.float32([np.inf, *[0.5] * 299])
     decoded = model_codec.decode(model_codec.encode(model, 8), 300, 8)

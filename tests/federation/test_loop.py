@@ -111,14 +111,14 @@ class MaskedSum(Mechanism):
 
 def test_a_three_phase_round_decodes_to_one_aggregate(federate):
     federation = federate(MaskedSum(), meddling(lambda m, _: None if m.uplink and m.vehicle == 3 else m.data))
-    figures = federation.run_round(1)
+    metrics = federation.run_round(1)
     assert list(dict.fromkeys(row["phase"] for row in attempts(federation))) == [
         "model",
         "upload",
         "survivors",
         "unmask",
     ]
-    assert (figures["updates"], figures["aggregation_mse"]) == (4, pytest.approx(0, abs=1e-20))
+    assert (metrics["updates"], metrics["aggregation_mse"]) == (4, pytest.approx(0, abs=1e-20))
     np.testing.assert_allclose(
         federation.groups[0].model, federation.fleet.models[[0, 1, 2, 4]].mean(0), atol=1e-6
     )
@@ -126,8 +126,24 @@ def test_a_three_phase_round_decodes_to_one_aggregate(federate):
 
 def test_the_model_stays_when_nothing_is_decoded(federate):
     federation = federate(LdpFl(), meddling(lambda m, _: None if m.uplink else m.data))
+    before = federation.groups[0].model.copy()
     assert federation.run_round(1)["updates"] == 0
-    np.testing.assert_array_equal(federation.groups[0].model, federation.fleet.initial_model)
+    np.testing.assert_array_equal(federation.groups[0].model, before)
+
+
+def test_a_verified_model_is_adopted_before_the_downlinks_next_drive(federate):
+    """The fleet's models steer that drive, so adopting later would change its contacts."""
+    held_by_vehicle_0 = []
+
+    def carry(messages, drive):
+        held_by_vehicle_0.append(float(federation.fleet.models[0, 0]))
+        return meddling(lambda m, _: m.data if m.vehicle == 0 else None)(messages, drive)
+
+    federation = federate(NoPrivacy(), carry, federation={"drives": 2})
+    federation.fleet.models[0, 0] = -1
+    federation.groups[0].model = np.full_like(federation.fleet.initial_model, 0.25)
+    federation.run_round(1)
+    assert held_by_vehicle_0[:2] == [-1, 0.25]
 
 
 def test_who_missed_the_model_trains_on_and_does_not_upload(federate, tmp_path):
@@ -168,11 +184,11 @@ def test_bad_objects_are_dropped_and_counted(federate, tmp_path):
 def test_a_signed_upload_of_the_wrong_size_is_dropped(federate):
     class Short(LdpFl):
         def round_phases(self):
-            return [
-                Upload(
-                    lambda client, update: self.encode(client, update)[client.me == 2 :], self.check_payload
-                )
-            ]
+            return [Upload(self.encode_one_short, self.check_payload)]
+
+        def encode_one_short(self, client, update):
+            payload = self.encode(client, update)
+            return payload[1:] if client.me == 2 else payload
 
     class Careless(LdpFl):
         def payload_bytes(self, parameters):
@@ -186,7 +202,8 @@ def test_a_signed_upload_of_the_wrong_size_is_dropped(federate):
 
 
 def test_set_up_is_retried_and_the_rsu_never_sees_the_secret(federate):
-    rng, on_air = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    on_air = []
 
     def flaky(message, drive):
         on_air.append(message.data)
@@ -213,9 +230,9 @@ def test_a_non_finite_update_becomes_zero_and_is_reported(federate, tmp_path):
     train = federation.fleet.train
 
     def diverge(round_):
-        figures = train(round_)
+        metrics = train(round_)
         federation.fleet.models[1, 5] = np.nan
-        return figures
+        return metrics
 
     federation.fleet.train = diverge
     assert run(federation, tmp_path)["non_finite_updates"].tolist() == [1, 1, 1]
@@ -286,7 +303,7 @@ def test_a_fraction_of_the_clients_is_sampled_anew_in_each_round(federate, tmp_p
     assert uploads.groupby("round")["vehicle"].agg(tuple).nunique() > 1
 
 
-def test_counted_signatures_change_no_figure(federate, tmp_path):
+def test_counted_signatures_change_no_metric(federate, tmp_path):
     real, counted = (
         run(federate(Cpq(), federation={"cryptography": c}), tmp_path / c) for c in ("real", "counted")
     )

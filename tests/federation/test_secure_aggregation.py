@@ -28,7 +28,8 @@ def true_sum(federation):
 @pytest.mark.parametrize("seed", range(12))
 def test_recovery_is_exact_under_any_dropouts_above_the_threshold(seed):
     """Vehicles leave for good at random phases, and others lose single messages."""
-    rng, clients = np.random.default_rng(seed), [9, 30][seed % 2]
+    rng = np.random.default_rng(seed)
+    clients = 30 if seed % 2 else 9
     leaves = {int(v): rng.integers(6) for v in rng.choice(clients, rng.integers(1, 4), replace=False)}
     glitch = (PHASES[rng.integers(6)], int(rng.integers(clients)))
 
@@ -38,9 +39,9 @@ def test_recovery_is_exact_under_any_dropouts_above_the_threshold(seed):
     mechanism = Psa(stages=[1, 3], survivors=0.5, neighbours=12, threshold=0.3, trustees=3, quorum=2)
     federation = summing(mechanism, updates(clients), lost)
     for round_ in (1, 2):
-        figures = federation.run_round(round_)
+        metrics = federation.run_round(round_)
         expected = [v for v in range(clients) if not any(lost(phase, v) for phase in PHASES[:4])]
-        assert (list(federation.estimates[0].senders), figures["carries"]) == (expected, 0)
+        assert (list(federation.estimates[0].senders), metrics["carries"]) == (expected, 0)
         np.testing.assert_array_equal(federation.estimates[0].sealed["opened"], true_sum(federation))
 
 
@@ -68,10 +69,13 @@ def test_too_few_survivors_or_shares_release_nothing_and_training_goes_on(phase,
 
 def test_a_client_gives_no_share_for_too_few_survivors_or_a_broken_ring():
     mechanism = Ddg(survivors=0.5, neighbours=6)
-    group = (federation := summing(mechanism, updates(20))).groups[0]
+    federation = summing(mechanism, updates(20))
+    group = federation.groups[0]
     federation.run_round(1)
-    client, aggregation = group.clients[0], mechanism.scheme(group.rsu.public).aggregation
-    letter, ring = client.inbox["survivors"][RSU], aggregation.graph.ring
+    client = group.clients[0]
+    aggregation = mechanism.scheme(group.rsu.public).aggregation
+    letter = client.inbox["survivors"][RSU]
+    ring = aggregation.graph.ring
     for survivors, answers in [(ring[1:], True), (ring[:9], False), (ring[3:10] + ring[13:], False)]:
         client.inbox["survivors"][RSU] = (
             letter[:3] + np.packbits(np.isin(range(20), survivors)).tobytes() + letter[6:]
@@ -83,9 +87,9 @@ def run(mechanism, **options):
     federation = summing(
         mechanism, updates(), lambda phase, v: (phase, v) in [("upload", 2), ("shares", 5)], **options
     )
-    figures = [federation.run_round(round_) for round_ in (1, 2)]
-    assert figures[-1]["updates"] == 6
-    return federation, repr(figures)
+    metrics = [federation.run_round(round_) for round_ in (1, 2)]
+    assert metrics[-1]["updates"] == 6
+    return federation, repr(metrics)
 
 
 @pytest.mark.parametrize("rotation", [None, 2.0])
@@ -103,12 +107,26 @@ def test_with_one_stage_psa_is_the_flat_mechanism_bit_for_bit(rotation):
         Skellam(survivors=0.5),
     ],
 )
-def test_counting_gives_the_same_model_figures_and_bytes(mechanism):
-    (real, real_figures), (counted, counted_figures) = run(mechanism), run(mechanism, counted=True)
+def test_counting_gives_the_same_model_metrics_and_bytes(mechanism):
+    counted, counted_metrics = run(mechanism, counted=True)
+    real, real_metrics = run(mechanism)  # It runs second, so that it would show any trace of the counting.
     assert real.groups[0].model.tobytes() == counted.groups[0].model.tobytes()
-    assert real_figures == counted_figures
+    assert real_metrics == counted_metrics
     assert (real.post.transfers, real.post.wired_bytes) == (counted.post.transfers, counted.post.wired_bytes)
     assert not any(counted.groups[0].rsu.inbox["upload"][0])
+    assert any(real.groups[0].rsu.inbox["upload"][0])
+
+
+def test_trustees_open_a_counted_runs_sealed_stage_as_they_do_a_real_ones():
+    mechanism = Psa(stages=2, resolution=1, survivors=0.5)
+    for counted in (False, True):
+        federation, _ = run(mechanism, counted=counted)
+        group = federation.groups[0]
+        estimate = federation.estimates[0]
+        quorum = [mechanism.trustee(group.parties[trustee]) for trustee in group.trustees[2:]]
+        tokens = {trustee.number: trustee.token(2, estimate.senders, [1]) for trustee in quorum}
+        [fine] = mechanism.unseal(group.rsu.public, estimate.sealed["sealed"], 1, tokens)
+        np.testing.assert_array_equal(fine, true_sum(federation)[1])
 
 
 @pytest.mark.parametrize(
@@ -125,14 +143,15 @@ def test_counting_gives_the_same_model_figures_and_bytes(mechanism):
 def test_the_estimate_is_unbiased_with_the_error_that_its_noise_implies(mechanism):
     given = updates(10, 3000)
     federation = summing(mechanism, given, counted=True)
-    figures, scheme = federation.run_round(1), mechanism.scheme(federation.groups[0].rsu.public)
+    metrics = federation.run_round(1)
+    scheme = mechanism.scheme(federation.groups[0].rsu.public)
     read = slice(-1, None) if isinstance(mechanism, Ddg) else slice(None)
     variance = sum(
         (stage.step * scale) ** 2
         for stage, scale in zip(scheme.stages[read], scheme.scales[read], strict=True)
     )
-    assert figures["aggregation_mse"] == pytest.approx((variance + 1 / 12) / scheme.gain**2 / 10, rel=0.1)
-    assert figures["carries"] == 0
+    assert metrics["aggregation_mse"] == pytest.approx((variance + 1 / 12) / scheme.gain**2 / 10, rel=0.1)
+    assert metrics["carries"] == 0
 
 
 def test_with_little_noise_every_resolution_tracks_the_update():
@@ -153,8 +172,12 @@ def test_with_little_noise_every_resolution_tracks_the_update():
 def test_carries_are_counted_when_the_margin_is_too_small(monkeypatch):
     monkeypatch.setattr(margins, "margin_for", lambda stage, extent: 1)
     federation = summing(Ddg(), updates())
-    carries, opened = federation.run_round(1)["carries"], true_sum(federation)
-    assert carries == np.count_nonzero(np.abs(opened) > 121) > 0
+    carries = federation.run_round(1)["carries"]
+    # The modulus is 3⁵, so a coordinate that wrapped is decoded as another number than its true sum.
+    rsu = federation.groups[0].rsu
+    mechanism = federation.mechanism
+    decoded = mechanism.lattice_sum(rsu, mechanism.scheme(rsu.public).aggregation.total(rsu))
+    assert carries == np.count_nonzero(decoded != true_sum(federation)[0]) > 0
 
 
 def test_an_upload_and_an_unreleased_stage_look_uniform():
@@ -162,7 +185,8 @@ def test_an_upload_and_an_unreleased_stage_look_uniform():
     federation = summing(mechanism, np.zeros((4, 6000)))
     federation.run_round(1)
     rsu = federation.groups[0].rsu
-    aggregation, stored = mechanism.scheme(rsu.public).aggregation, federation.estimates[0].sealed
+    aggregation = mechanism.scheme(rsu.public).aggregation
+    stored = federation.estimates[0].sealed
 
     def uniform(residues, modulus):
         return stats.chisquare(np.bincount(residues % modulus * 27 // modulus, minlength=27)).pvalue > 1e-3

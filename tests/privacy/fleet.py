@@ -1,4 +1,4 @@
-"""Runs real encoders and decoders with no loop and no link."""
+"""Real encoders and decoders, with no loop and no link."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ def parties(count, parameters, seed=0, round_=1):
 
 
 def decoded(mechanism, inputs, parameters, seed=0, arrive=None):
-    """Each client's input at every coordinate, so that the coordinates are independent trials."""
+    """Return the RSU's rows when each client has its input at every coordinate, which makes each a trial."""
     clients = parties(len(inputs), parameters, seed)
     uploads = {
         c.me: mechanism.encode(c, np.full(parameters, w)) for c, w in zip(clients, inputs, strict=True)

@@ -1,6 +1,9 @@
-"""Figures computed independently from the CPQ paper's formulas."""
+"""Values computed independently from the formulas of CPQ."""
 
-PARAMETERS, VEHICLES, RADIUS, DELTA = 29_653, 50, 0.02, 1e-5
+PARAMETERS = 29_653
+VEHICLES = 50
+RADIUS = 0.02
+DELTA = 1e-5
 
 # eps_p, alpha, kappa, analytic_gaussian_sigma, laplace_scale
 SCALAR = [

@@ -21,12 +21,12 @@ from tests.privacy import reference
 from tests.privacy.fleet import decoded
 from tests.privacy.reference import DELTA, PARAMETERS, RADIUS, VEHICLES
 
-PAPER = Public(0, tuple(range(VEHICLES)), PARAMETERS, rounds=100)
+CPQ_FLEET = Public(0, tuple(range(VEHICLES)), PARAMETERS, rounds=100)
 
 
 @pytest.mark.parametrize(("epsilon", "mixing", "pair", "peer"), reference.STRONGER_VIEWS)
 def test_stronger_views(epsilon, mixing, pair, peer):
-    claim = CpqLambda(epsilon=epsilon, mixing=mixing).claim(PAPER)
+    claim = CpqLambda(epsilon=epsilon, mixing=mixing).claim(CPQ_FLEET)
     assert (claim.eps_parameter, claim.eps_pair, claim.eps_peer) == pytest.approx(
         (epsilon, pair, peer), rel=1e-7
     )
@@ -41,13 +41,13 @@ def test_divergence_of_one_coordinate(epsilon, mixing, order, divergence):
 def test_the_event_is_the_law_of_the_real_encoder(mine):
     bits = decoded(CpqLambda(), [mine, RADIUS], 200_000) > 0
     seen = np.bincount(2 * bits[0] + bits[1], minlength=4) / bits.shape[1]
-    assert seen == pytest.approx(CpqLambda().claim(PAPER).upload.law(mine > 0), abs=0.004)
+    assert seen == pytest.approx(CpqLambda().claim(CPQ_FLEET).upload.law(mine > 0), abs=0.004)
 
 
 @pytest.mark.parametrize(("epsilon", "mixing", "rounds", "classic", "tight"), reference.VECTOR_EPS)
 def test_uploads_and_runs(epsilon, mixing, rounds, classic, tight):
     mechanism = CpqLambda(epsilon=epsilon, mixing=mixing) if mixing else LdpFl(epsilon=epsilon)
-    claim = mechanism.claim(PAPER)
+    claim = mechanism.claim(CPQ_FLEET)
     assert rdp.epsilon(claim.upload, rounds, DELTA, rdp.classic) == pytest.approx(classic, rel=1e-7)
     # For λ > 0 the reference is a floor, which no proven bound goes under.
     proven = account(claim, rounds, uploads=rounds)["eps_run"]
@@ -72,9 +72,8 @@ def test_a_neighbour_that_moves_coordinates_both_ways_is_covered():
         )
 
     by_mixture = [exact(moved_down) for moved_down in range(16)]
-    assert (max(by_mixture), max(by_mixture[0], by_mixture[15])) == pytest.approx(
-        (13.2176, 13.2156), abs=1e-4
-    )
+    assert max(by_mixture) == pytest.approx(13.2176, abs=1e-4)
+    assert max(by_mixture[0], by_mixture[15]) == pytest.approx(13.2156, abs=1e-4)  # One direction alone.
     assert max(by_mixture) <= tight_epsilon(event, 1, 0.01) <= 13.23
 
 
@@ -93,13 +92,13 @@ def test_composition_agrees_with_dp_accounting_and_the_closed_form():
 @pytest.mark.parametrize("kind", [LdpFl, CpqLambda, Stratified, Gaussian, Laplace])
 @pytest.mark.parametrize("epsilon", [0.01, 5.0])
 def test_three_million_compositions_are_tighter_than_rdp_and_above_their_mean(kind, epsilon):
-    event = kind(epsilon=epsilon).claim(PAPER).upload
+    event = kind(epsilon=epsilon).claim(CPQ_FLEET).upload
     mean_loss = 100 * event.renyi(np.array([1 + 1e-6]))[0]
     assert mean_loss < tight_epsilon(event, 100, DELTA) < rdp.epsilon(event, 100, DELTA)
 
 
 def test_a_delta_below_the_rounding_error_falls_back_on_rdp():
-    bound = account(LdpFl(delta=1e-14).claim(PAPER), 100, 100)["bounds"]["eps_run"]
+    bound = account(LdpFl(delta=1e-14).claim(CPQ_FLEET), 100, 100)["bounds"]["eps_run"]
     assert bound["method"].startswith("RDP") and 1.37e6 < bound["epsilon"] < 1.39e6
 
 
@@ -133,32 +132,34 @@ def test_few_shared_bits_need_no_correction(bits, epsilon):
 
 
 def test_a_peer_learns_more_of_a_run_only_where_randomness_is_shared():
-    paired, alone = (account(kind(epsilon=0.01).claim(PAPER), 100, 100) for kind in (CpqLambda, LdpFl))
+    paired, alone = (account(kind(epsilon=0.01).claim(CPQ_FLEET), 100, 100) for kind in (CpqLambda, LdpFl))
     assert paired["eps_run_peer"] > 10 * paired["eps_run"]
     assert alone["eps_run_peer"] == alone["eps_run"]
 
 
 def test_next_to_no_noise_still_gets_its_bound():
     mean_loss = PARAMETERS * (2 * RADIUS / 1e-5) ** 2 / 2
-    assert mean_loss < account(Gaussian(sigma=1e-5).claim(PAPER), 1, 1)["eps_run"] < 1.001 * mean_loss
+    assert mean_loss < account(Gaussian(sigma=1e-5).claim(CPQ_FLEET), 1, 1)["eps_run"] < 1.001 * mean_loss
 
 
 def test_stratified_claims_only_what_holds_with_the_threshold_revealed():
-    claim, paired = Stratified().claim(PAPER), CpqLambda().claim(PAPER)
-    assert claim.eps_pair == claim.eps_peer == pytest.approx(claim.upload.pure_epsilon() / PARAMETERS)
+    claim, paired = Stratified().claim(CPQ_FLEET), CpqLambda().claim(CPQ_FLEET)
+    eps_c = math.log((0.75 + 0.25 * math.e / (1 + math.e)) / (0.25 / (1 + math.e)))  # CPQ eq. 14.
+    assert claim.eps_pair == claim.eps_peer == pytest.approx(eps_c)
+    assert claim.upload.pure_epsilon() == pytest.approx(PARAMETERS * eps_c)
     assert account(claim, 1, 1)["eps_upload"] > account(paired, 1, 1)["eps_upload"]
 
 
 @pytest.mark.parametrize("mechanism", [Cpq(), CpqLambda(mixing=1), Stratified(mixing=1), NoPrivacy()])
 def test_no_bound_is_infinite_and_explained(mechanism):
-    figures = account(mechanism.claim(PAPER), rounds=10, uploads=3)
-    assert {figures[name] for name in ("eps_pair", "eps_peer", "eps_upload", "eps_run")} == {math.inf}
-    assert figures["eps_parameter"] == getattr(mechanism, "epsilon", math.inf)
-    assert figures["note"]
+    bounds = account(mechanism.claim(CPQ_FLEET), rounds=10, uploads=3)
+    assert {bounds[name] for name in ("eps_pair", "eps_peer", "eps_upload", "eps_run")} == {math.inf}
+    assert bounds["eps_parameter"] == getattr(mechanism, "epsilon", math.inf)
+    assert bounds["note"]
 
 
 def test_a_run_is_charged_for_the_uploads_begun():
-    runs = [account(LdpFl().claim(PAPER), rounds=100, uploads=uploads) for uploads in (0, 1, 40)]
+    runs = [account(LdpFl().claim(CPQ_FLEET), rounds=100, uploads=uploads) for uploads in (0, 1, 40)]
     assert [run["eps_run"] for run in runs[:2]] == [0, runs[0]["eps_upload"]]
     assert 39 * 13_700 < runs[2]["eps_run"] < 40 * runs[0]["eps_upload"]
 

@@ -30,9 +30,8 @@ def views(mechanism, clients=10):
 def test_the_audit_stays_below_every_proven_bound(kind, fields, epsilon):
     found = views(kind(epsilon=epsilon, **fields))
     assert all(view["lower"] <= view["proven"] for view in found.values())
-    assert found["lone"]["lower"] >= epsilon * (
-        0.2 if kind is Gaussian else 0.9 if kind is not Laplace else 0.8
-    )
+    attained_share = {Gaussian: 0.2, Laplace: 0.8}.get(kind, 0.9)
+    assert found["lone"]["lower"] >= attained_share * epsilon
 
 
 def test_the_stronger_views_of_cpq_lambda_are_nearly_attained():
@@ -42,11 +41,9 @@ def test_the_stronger_views_of_cpq_lambda_are_nearly_attained():
 
 def test_plain_cpq_is_exposed_to_the_rsu_despite_hidden_pairings():
     found = views(Cpq(), clients=50)
-    assert (found["lone"]["lower"] < 1, found["rsu"]["lower"] > 5, found["rsu"]["proven"]) == (
-        True,
-        True,
-        math.inf,
-    )
+    assert found["lone"]["lower"] < 1
+    assert found["rsu"]["lower"] > 5
+    assert found["rsu"]["proven"] == math.inf
 
 
 class TooQuiet(Laplace):

@@ -18,7 +18,7 @@ from tests.privacy import reference
 from tests.privacy.fleet import decoded, parties
 from tests.privacy.reference import DELTA, PARAMETERS, RADIUS, VEHICLES
 
-PAPER = Public(0, tuple(range(VEHICLES)), PARAMETERS, rounds=100)
+CPQ_FLEET = Public(0, tuple(range(VEHICLES)), PARAMETERS, rounds=100)
 
 
 def each_direction_alone(event):
@@ -87,8 +87,8 @@ def test_the_best_mixing_in_the_limit_of_small_budgets():
 
 def test_the_proven_calibration_keeps_table_1s_advantage_and_never_beats_the_floor():
     floor = reference.TABLE_1["tight"]
-    s0 = LdpFl(unit="upload").calibration(PAPER)["epsilon"]
-    s = CpqLambda(unit="upload", mixing=0.627).calibration(PAPER)["epsilon"]
+    s0 = LdpFl(unit="upload").calibration(CPQ_FLEET)["epsilon"]
+    s = CpqLambda(unit="upload", mixing=0.627).calibration(CPQ_FLEET)["epsilon"]
     assert floor["s0"] * (1 - 1e-4) < s0 <= floor["s0"] * (1 + 1e-7)
     assert floor["s"] * 0.997 < s <= floor["s"]
     assert floor["ratio"] <= (1 - 0.627**2) * (s0 / s) ** 2 < 0.838
@@ -105,11 +105,11 @@ def test_a_calibrated_mechanism_spends_its_budget_and_no_more(kind, fields, unit
     assert 29.99 < account(calibrated.claim(public), 10, 10)[f"eps_{unit}"] <= 30
 
 
-def test_best_picks_the_papers_mixing_and_none_for_strata():
-    assert CpqLambda(unit="upload", mixing="best").calibration(PAPER)["mixing"] == pytest.approx(
+def test_best_picks_the_mixing_of_cpq_table_1_and_none_for_strata():
+    assert CpqLambda(unit="upload", mixing="best").calibration(CPQ_FLEET)["mixing"] == pytest.approx(
         0.63, abs=0.01
     )
-    assert Stratified(unit="upload", mixing="best").calibration(PAPER)["mixing"] == 0
+    assert Stratified(unit="upload", mixing="best").calibration(CPQ_FLEET)["mixing"] == 0
 
 
 def test_an_uncalibrated_mechanism_refuses_to_encode():
@@ -121,7 +121,7 @@ def test_an_uncalibrated_mechanism_refuses_to_encode():
 def test_additive_noise_is_calibrated_to_the_clipping(epsilon, _, __, sigma, scale):
     gaussian, laplace = Gaussian(epsilon=epsilon), Laplace(epsilon=epsilon)
     assert (gaussian.deviation, laplace.scale) == pytest.approx((sigma, scale), rel=1e-7)
-    assert Gaussian(sigma=sigma).claim(PAPER).eps_parameter == pytest.approx(epsilon, rel=1e-6)
+    assert Gaussian(sigma=sigma).claim(CPQ_FLEET).eps_parameter == pytest.approx(epsilon, rel=1e-6)
     for mechanism, deviation, kurtosis in [(gaussian, sigma, 3), (laplace, math.sqrt(2) * scale, 6)]:
         noise = (decoded(mechanism, [7.0], 400_000)[0].astype(float) - RADIUS) / deviation
         assert (noise.mean(), noise.var()) == pytest.approx((0, 1), abs=0.015)

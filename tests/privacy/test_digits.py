@@ -40,15 +40,16 @@ def test_no_two_updates_move_a_stage_by_more_than_its_sensitivity(seed):
     radius = reach * float(rng.choice([1, math.sqrt(size) / 2]))
     for stage in [*digits.partition(radix, widths), *digits.nested(radix, widths)]:
         for trial in range(60):
-            dither = [rng.random(size) - 0.5, np.full(size, 0.4999)][trial % 2]
+            dither = rng.random(size) - 0.5
+            if trial % 2:
+                dither[:] = 0.4999
             one = rng.normal(size=size) * radius * 10 ** rng.uniform(-3, 0)
             if trial % 3 == 0:
                 each = rng.integers(1, 4) * stage.step / 2 + 0.5
                 one = each * (np.arange(size) < (radius / each) ** 2 - 1)
-            pair = [
-                clip_norm(v, radius).clip(-reach, reach)
-                for v in (one, [-one, rng.permutation(-one)][trial % 5 == 4])
-            ]
+            shuffled = rng.permutation(-one)
+            other = shuffled if trial % 5 == 4 else -one
+            pair = [clip_norm(update, radius).clip(-reach, reach) for update in (one, other)]
             moved = np.subtract(*(stage.symbols(digits.quantise(v, dither, reach)) for v in pair))
             assert np.linalg.norm(moved) <= stage.sensitivity(size, radius, reach) + 1e-9
 
@@ -83,6 +84,10 @@ def test_payloads_are_packed_at_the_stated_rate(digits_each):
             )
 
 
+def test_a_short_payload_is_one_little_endian_number_in_the_modulus():
+    assert packing.pack(np.array([2, 0, 1, 2, 2, 1]), 3) == int("122102", base=3).to_bytes(2, "little")
+
+
 @pytest.mark.parametrize("scale", [0.5, 1.5, 40.0, 2000.0])
 @pytest.mark.parametrize("kind", ["discrete_gaussian", "skellam"])
 def test_the_sampler_has_the_exact_distribution(kind, scale):
@@ -109,10 +114,8 @@ def test_the_sampler_has_the_exact_distribution(kind, scale):
 
 @pytest.mark.parametrize(("variance", "shift"), [(4, 1), (30, 3), (400, 20)])
 def test_the_skellam_bound_is_above_the_exact_divergence(variance, shift):
-    outcomes, orders = (
-        np.arange(-12 * variance**0.5 // 1 - 3 * shift, 12 * variance**0.5),
-        np.array([1.5, 2, 4]),
-    )
+    outcomes = np.arange(-12 * variance**0.5 // 1 - 3 * shift, 12 * variance**0.5)
+    orders = np.array([1.5, 2, 4])
     p, q = (stats.skellam.logpmf(outcomes - at, variance / 2, variance / 2) for at in (0, shift))
     exact = np.logaddexp.reduce(orders[:, None] * p + (1 - orders[:, None]) * q, axis=1) / (orders - 1)
     bound = SkellamNoise(variance, shift, shift).renyi(orders)

@@ -38,11 +38,13 @@ def test_each_client_is_unbiased_for_its_clipped_input_in_an_odd_group(mechanism
     )
 
 
-@pytest.mark.parametrize(("w1", "w2", "epsilon", "mixing", *"abc"), reference.PAIR_AVERAGE_MSE)
-def test_the_error_of_a_pair(w1, w2, epsilon, mixing, a, b, c):
+@pytest.mark.parametrize(
+    ("w1", "w2", "epsilon", "mixing", "ldp_fl", "cpq", "cpq_lambda"), reference.PAIR_AVERAGE_MSE
+)
+def test_the_error_of_a_pair(w1, w2, epsilon, mixing, ldp_fl, cpq, cpq_lambda):
     mechanisms = [LdpFl(epsilon=epsilon), Cpq(epsilon=epsilon), CpqLambda(epsilon=epsilon, mixing=mixing)]
     errors = [mean_error(mechanism, [w1, w2], 400_000) for mechanism in mechanisms]
-    assert errors == pytest.approx([a, b, c], rel=0.015)
+    assert errors == pytest.approx([ldp_fl, cpq, cpq_lambda], rel=0.015)
 
 
 def independent_error(inputs):
