@@ -35,6 +35,7 @@ def test_a_message_arrives_when_its_vehicle_comes_into_range_and_what_it_waits_f
     carried = carry(messages, three_vehicles())
     assert carried.delivered == {index: messages[index].data for index in (0, 1, 3)}
     assert [(attempt.start_s, attempt.rsu) for attempt in carried.attempts] == [(215, 1), (208, 1), (215, 1)]
+    assert all(attempt.end_s > attempt.start_s for attempt in carried.attempts)
 
 
 def test_a_round_over_it_averages_the_vehicles_that_came_into_range(carry):

@@ -33,7 +33,7 @@ class PrivacyPlan:
         return float(self.account(parameters, rounds)["eps_run"])
 
     def account(self, parameters: int, rounds: int | None = None) -> accounting.Account:
-        """Every proven bound, as in a run's `privacy.json`. That includes those against a group member."""
+        """Return every proven bound, as in a run's `privacy.json`, those against a group member included."""
         parameters = checked_int(parameters, "parameters", least=1)
         rounds = checked_int(self._terms.rounds if rounds is None else rounds, "rounds", least=1)
         mechanism = self._terms.calibrated_mechanism(parameters)

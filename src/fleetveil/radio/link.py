@@ -27,7 +27,7 @@ class Attempt(NamedTuple):
     message: int  # The message's index in the drive.
     delivered: bool
     start_s: float | None = None
-    end_s: float | None = None
+    end_s: float | None = None  # Later than the start, if there is one.
     distance_m: float | None = None  # From the vehicle to the RSU, at the start.
     latency_s: float | None = None  # From the start until the receiver held every chunk.
     airtime_s: float | None = None
