@@ -9,7 +9,7 @@ from fleetveil import limits
 from fleetveil.errors import InputError
 from fleetveil.experiment.plan import Plan
 from fleetveil.files import decode
-from fleetveil.tasks.data import formats
+from fleetveil.tasks.data import formats, numbers
 from fleetveil.tasks.supervised.table import Table
 
 PLAIN = "car,speed,rpm,label\na,0.5,1200,café\na,,1300.25,bad\nb,-12.75,900,bad\nb,3,NA,café\n"
@@ -123,6 +123,14 @@ def test_planning_reads_a_table_once_for_each_label(tmp_path, monkeypatch):
     for label in "abcabc":
         assert Table(data=str(tmp_path / "log.csv"), label=label).shape() == (3, 2)
     assert read_sheet.call_count == 3
+
+
+def test_a_column_is_judged_as_a_whole_however_it_is_sliced(tmp_path, monkeypatch):
+    monkeypatch.setattr(numbers, "_ROWS_AT_ONCE", 2)
+    text = "car;x;label\na;1.234;y\na;7;n\na;;y\na;;n\na;7;y\na;0,5;n\n"
+    np.testing.assert_array_equal(read(tmp_path, text).features[:, 0], [1234, 7, np.nan, np.nan, 7, 0.5])
+    with pytest.raises(InputError, match="line 8, has 'Off'"):
+        read(tmp_path, text + "a;Off;y\n")
 
 
 def test_an_ambiguous_mark_can_be_named(tmp_path):

@@ -20,7 +20,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fleetveil.errors import InputError, suggest
-from fleetveil.tasks.data.sheet import Sheet, comparable
+from fleetveil.tasks.data.sheet import Sheet, comparable, release_freed_memory
 
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_LINES = 200
@@ -251,5 +251,6 @@ def _named_columns(groups: list[_Rows], header: _Header) -> pd.DataFrame:
         if not re.fullmatch(r"(unnamed: \d+)?", comparable(name)):
             names.append(name)
             columns.append(pa.chunked_array(chunks, pa.string()).take(order))
+            release_freed_memory()
     cells = pa.table(columns, names).to_pandas(types_mapper=pd.ArrowDtype)
     return cells.set_axis(lines[order])

@@ -1,12 +1,13 @@
 """Turns a sheet's cells into numbers, or says which cell is none. It never guesses at an ambiguous one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fleetveil.errors import InputError
-from fleetveil.tasks.data.sheet import Sheet
+from fleetveil.tasks.data.sheet import Sheet, release_freed_memory
 
 MISSING = ("", "na", "n/a", "n.a.", "#n/a", "nan", "<na>", "null", "\\n")  # In a column of any kind.
 _MISSING_NUMBER = (*MISSING, "none", "nil", "-", "–", "—", "--", "?", ".")
@@ -22,6 +23,7 @@ _REWRITES = [
     (r"^([\d.,]+)-$", r"-\1"),
 ]
 _THOUSANDS_MARKS = {"point": ",", "comma": "."}  # By the decimal mark. Spaces and apostrophes go with both.
+_ROWS_AT_ONCE = 2**16  # Each step on text copies it, so a long column is taken in slices.
 _LARGEST_VALUE = 1e38  # Training is in float32.
 
 
@@ -34,76 +36,114 @@ def _number_pattern(decimal_mark: str, thousands_mark: str) -> str:
 _NUMBER_PATTERNS = {"point": _number_pattern(".", ","), "comma": _number_pattern(",", ".")}
 
 
+class _Cell(NamedTuple):
+    line: int
+    as_typed: str
+    in_one_spelling: str
+
+
+class _Slice:
+    """A slice is some consecutive cells of a column of text. Each distinct cell is looked at once."""
+
+    def __init__(self, cells: pd.Series) -> None:
+        self._cells = cells
+        codes, distinct = pd.factorize(cells)
+        self._codes = codes.astype(np.int32)
+        # These three have an entry for each distinct cell that is not empty. The text is indexed by code.
+        self.text = _in_one_spelling(pd.Series(distinct).astype(str))
+        self._rows = np.bincount(codes)[self.text.index].astype(np.int32)
+        self.fits = {
+            mark: self.text.str.fullmatch(pattern).to_numpy(dtype=bool)
+            for mark, pattern in _NUMBER_PATTERNS.items()
+        }
+
+    def count(self, fits_point: bool, fits_comma: bool) -> int:
+        """Return the number of filled cells that are, or are not, numbers under each decimal mark."""
+        chosen = (self.fits["point"] == fits_point) & (self.fits["comma"] == fits_comma)
+        return int(self._rows[chosen].sum())
+
+    def first(self, chosen: np.ndarray | pd.Series) -> _Cell | None:
+        """Return the first cell that a mask over `text` marks. Codes rise in the order of appearance."""
+        text = self.text[chosen]
+        if text.empty:
+            return None
+        row = np.argmax(self._codes == text.index[0])
+        return _Cell(int(self._cells.index[row]), self._cells.iloc[row], text.iloc[0])
+
+    def values(self, mark: str) -> np.ndarray:
+        """Return each row's number. Every filled cell must fit the decimal mark."""
+        bare = self.text.str.replace(f"[{_THOUSANDS_MARKS[mark]} '’%+]", "", regex=True)
+        numbers = bare.str.replace(",", ".").astype("float64[pyarrow]").to_numpy(dtype=float)
+        by_code = np.full(self._codes.max() + 1, np.nan)
+        by_code[self.text.index] = numbers / np.where(self.text.str.endswith("%"), 100, 1)
+        return by_code[self._codes]
+
+
 class _TextColumn:
-    """A column of text that may hold numbers. Each distinct cell is looked at once."""
+    """This is a column of text that may hold numbers."""
 
     def __init__(self, sheet: Sheet, name: str) -> None:
         self._sheet = sheet
         self._name = name
-        self._codes, distinct = pd.factorize(sheet.cells[name])
-        # This and `_fits` are indexed by code, and have no entry for a cell that counts as empty.
-        self._text = _in_one_spelling(pd.Series(distinct).astype(str))
-        self._code_count = len(distinct)
-        self._rows = np.bincount(self._codes, minlength=len(distinct))[self._text.index]
-        self._fits = {
-            mark: self._text.str.fullmatch(pattern).to_numpy(dtype=bool)
-            for mark, pattern in _NUMBER_PATTERNS.items()
-        }
+        cells = sheet.cells[name]
+        starts = range(0, len(cells), _ROWS_AT_ONCE)
+        self._slices = [_Slice(cells.iloc[start : start + _ROWS_AT_ONCE]) for start in starts]
+        self._need_point = self._count(fits_point=True, fits_comma=False)
+        self._need_comma = self._count(fits_point=False, fits_comma=True)
+
+    def _count(self, fits_point: bool, fits_comma: bool) -> int:
+        return sum(part.count(fits_point, fits_comma) for part in self._slices)
+
+    def _first(self, choose: Callable[[_Slice], np.ndarray | pd.Series]) -> _Cell | None:
+        """Return the first cell that `choose` marks in its slice, if there is one."""
+        for part in self._slices:
+            cell = part.first(choose(part))
+            if cell:
+                return cell
+        return None
 
     def holds_numbers(self) -> bool:
         """Return whether at least half of the filled cells are numbers."""
-        is_number = self._fits["point"] | self._fits["comma"]
-        return bool(2 * self._rows[is_number].sum() >= self._rows.sum())
+        numbers = self._need_point + self._need_comma + self._count(fits_point=True, fits_comma=True)
+        return numbers >= self._count(fits_point=False, fits_comma=False)
 
     def needed_mark(self) -> str | None:
         """Return the decimal mark that more of the cells need, or None if no cell needs one."""
-        need_point = self._rows[self._fits["point"] & ~self._fits["comma"]].sum()
-        need_comma = self._rows[self._fits["comma"] & ~self._fits["point"]].sum()
-        if need_comma > need_point:
+        if self._need_comma > self._need_point:
             return "comma"
-        return "point" if need_point else None
+        return "point" if self._need_point else None
 
     def mark_by_other_columns(self, their_marks: set[str]) -> str:
         """Return the decimal mark of a column in which 1.234 may be either, or ask the user for it."""
         if len(their_marks) == 1:
             [mark] = their_marks
-            grouped = self._text[self._text.str.contains(_THOUSANDS_MARKS[mark], regex=False)]
-            if len(grouped):
+            grouped = self._first(lambda part: part.text.str.contains(_THOUSANDS_MARKS[mark], regex=False))
+            if grouped:
                 self._sheet.notes.append(
-                    f"in {self._name}, {grouped.iloc[0]} is read with a thousands mark, like the other "
-                    "columns."
+                    f"in {self._name}, {grouped.in_one_spelling} is read with a thousands mark, like the "
+                    "other columns."
                 )
             return mark
         point_is_usual = self._sheet.delimiter in (",", None) and not their_marks
-        doubtful = self._text[self._text.str.contains("," if point_is_usual else "[.,]")]
-        if len(doubtful):
+        doubtful = self._first(lambda part: part.text.str.contains("," if point_is_usual else "[.,]"))
+        if doubtful:
             raise InputError(
-                f"task.data: in {self._sheet.path}, line {self._first_line(doubtful)}, the {self._name} "
-                f"{doubtful.iloc[0]} may have a decimal mark or a thousands mark. Set task.decimal=point or "
-                "task.decimal=comma."
+                f"task.data: in {self._sheet.path}, line {doubtful.line}, the {self._name} "
+                f"{doubtful.in_one_spelling} may have a decimal mark or a thousands mark. Set "
+                "task.decimal=point or task.decimal=comma."
             )
         return "point"
 
     def values(self, mark: str) -> np.ndarray:
         """Return each row's number under that decimal mark, with NaN for an empty cell."""
-        wrong = self._text[~self._fits[mark]]
-        if len(wrong):
-            line = self._first_line(wrong)
+        wrong = self._first(lambda part: ~part.fits[mark])
+        if wrong:
             raise InputError(
-                f"task.data: {self._sheet.path}, line {line}, has {self._sheet.cells[self._name][line]!r} in "
-                f"the column {self._name}, whose other cells are numbers with a decimal {mark}. Mend or "
-                "empty that cell, or add the column to task.ignore."
+                f"task.data: {self._sheet.path}, line {wrong.line}, has {wrong.as_typed!r} in the column "
+                f"{self._name}, whose other cells are numbers with a decimal {mark}. Mend or empty that "
+                "cell, or add the column to task.ignore."
             )
-        bare = self._text.str.replace(f"[{_THOUSANDS_MARKS[mark]} '’%+]", "", regex=True)
-        numbers = bare.str.replace(",", ".").astype("float64[pyarrow]").to_numpy(dtype=float)
-        by_code = np.full(self._code_count, np.nan)
-        by_code[self._text.index] = numbers / np.where(self._text.str.endswith("%"), 100, 1)
-        return by_code[self._codes]
-
-    def _first_line(self, some_text: pd.Series) -> int:
-        """Return the first line that has one of these cells. Codes rise in the order of first appearance."""
-        row = np.argmax(self._codes == some_text.index[0])
-        return int(self._sheet.cells.index[row])
+        return np.concatenate([part.values(mark) for part in self._slices])
 
 
 def _in_one_spelling(cells: pd.Series) -> pd.Series:
@@ -131,18 +171,22 @@ def take_numbers(sheet: Sheet, names: Sequence[str], decimal: str) -> dict[str, 
             found[name] = sheet.cells.pop(name).to_numpy(dtype=float, na_value=np.nan)
             continue
         column = _TextColumn(sheet, name)
-        if column.holds_numbers():
-            mark = column.needed_mark() if decimal == "auto" else decimal
-            if mark is None:
-                undecided.append(name)
-                continue
+        mark = column.needed_mark() if decimal == "auto" else decimal
+        if not column.holds_numbers():
+            del sheet.cells[name]
+        elif mark is None:
+            undecided.append(name)
+        else:
             needed_marks.add(mark)
             found[name] = column.values(mark)
-        del sheet.cells[name]
+            del sheet.cells[name]
+        del column  # Or it would be held while the next one is built.
+        release_freed_memory()
     for name in undecided:
         column = _TextColumn(sheet, name)
         found[name] = column.values(column.mark_by_other_columns(needed_marks))
-        del sheet.cells[name]
+        del column, sheet.cells[name]
+        release_freed_memory()
     for name, values in found.items():
         infinite = sheet.cells.index[np.abs(values) > _LARGEST_VALUE]
         if len(infinite):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from fleetveil.errors import InputError, suggest
 
@@ -13,6 +14,12 @@ def comparable(name: object) -> str:
     """Return a name or a label as it is compared: without case, quotes or extra spaces."""
     text = unicodedata.normalize("NFKC", str(name)).strip("\ufeff\u200b\"' ")
     return " ".join(text.casefold().split())
+
+
+def release_freed_memory() -> None:
+    """Hand freed memory back to the system. PyArrow's allocator and NumPy's cannot reuse each other's."""
+    pa.default_memory_pool().release_unused()
+    pa.system_memory_pool().release_unused()
 
 
 @dataclass

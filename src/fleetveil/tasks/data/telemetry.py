@@ -7,13 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from fleetveil import limits
 from fleetveil.errors import InputError
 from fleetveil.files import content_digest
 from fleetveil.tasks.data import formats, numbers
-from fleetveil.tasks.data.sheet import Sheet, comparable
+from fleetveil.tasks.data.sheet import Sheet, comparable, release_freed_memory
 from fleetveil.tasks.data.table_types import Layout, Outline, Telemetry
 
 _MOST_CATEGORIES = 100
@@ -83,11 +82,11 @@ def _read(source: _Source, layout: Layout) -> Telemetry:
     else:
         order = np.argsort(owners, kind="stable")
     sheets.clear()
-    pa.default_memory_pool().release_unused()
     feature_names = list(columns)
     # Column-major, so that the matrix grows in memory only as the columns are freed.
     features = np.empty((len(order), len(feature_names)), order="F")
     for at, name in enumerate(feature_names):
+        release_freed_memory()
         features[:, at] = columns.pop(name)[order]
     notes += _note_empty_cells(features)
     notes += _note_lacking_classes(labels, owners)
