@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fleetveil.errors import InputError
-from fleetveil.tasks.data.sheet import Sheet, release_freed_memory
+from fleetveil.tasks.data.sheet import Sheet, joined, release_freed_memory
 
 MISSING = ("", "na", "n/a", "n.a.", "#n/a", "nan", "<na>", "null", "\\n")  # In a column of any kind.
 _MISSING_NUMBER = (*MISSING, "none", "nil", "-", "–", "—", "--", "?", ".")
@@ -143,7 +143,7 @@ class _TextColumn:
                 f"{self._name}, whose other cells are numbers with a decimal {mark}. Mend or empty that "
                 "cell, or add the column to task.ignore."
             )
-        return np.concatenate([part.values(mark) for part in self._slices])
+        return joined([part.values(mark) for part in self._slices])
 
 
 def _in_one_spelling(cells: pd.Series) -> pd.Series:

@@ -1,9 +1,11 @@
 """The cells of one table file, each of which knows its line."""
 
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -17,9 +19,13 @@ def comparable(name: object) -> str:
 
 
 def release_freed_memory() -> None:
-    """Hand freed memory back to the system. PyArrow's allocator and NumPy's cannot reuse each other's."""
+    """Hand PyArrow's freed memory back to the system, since NumPy cannot reuse it otherwise."""
     pa.default_memory_pool().release_unused()
-    pa.system_memory_pool().release_unused()
+
+
+def joined(pieces: Sequence[np.ndarray]) -> np.ndarray:
+    """Return the pieces as one read-only column, in memory that `release_freed_memory` can hand back."""
+    return pa.concat_arrays([pa.array(piece) for piece in pieces]).to_numpy()
 
 
 @dataclass

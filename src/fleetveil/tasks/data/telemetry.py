@@ -12,7 +12,7 @@ from fleetveil import limits
 from fleetveil.errors import InputError
 from fleetveil.files import content_digest
 from fleetveil.tasks.data import formats, numbers
-from fleetveil.tasks.data.sheet import Sheet, comparable, release_freed_memory
+from fleetveil.tasks.data.sheet import Sheet, comparable, joined, release_freed_memory
 from fleetveil.tasks.data.table_types import Layout, Outline, Telemetry
 
 _MOST_CATEGORIES = 100
@@ -212,7 +212,8 @@ def _numeric_columns(
                 "Mend it."
             )
         if has_numbers:
-            columns[name] = np.concatenate(pieces.pop(name))
+            columns[name] = joined(pieces.pop(name))
+            release_freed_memory()
         elif has_text:
             notes.append(
                 f"The column {name} holds text and is left out. To use it, add it to task.categories."
