@@ -8,7 +8,7 @@ import pytest
 from fleetveil import limits
 from fleetveil.errors import InputError
 from fleetveil.experiment.plan import Plan
-from fleetveil.files import decode
+from fleetveil.files import content_digest, decode
 from fleetveil.tasks.data import formats, numbers
 from fleetveil.tasks.supervised.table import Table
 
@@ -206,3 +206,43 @@ def test_what_the_reader_assumes_is_said_and_ids_stay_apart(tmp_path):
     assert len(read(tmp_path, ids.to_parquet()).clients) == 2
     with pytest.raises(InputError, match="Give it one role"):
         read(tmp_path, PLAIN, categories=["label"])
+
+
+@pytest.mark.parametrize("odd_file", ["a.csv", "c.csv"])
+def test_a_column_of_only_some_files_can_be_ignored(tmp_path, odd_file):
+    (tmp_path / "b.csv").write_text("x,label\n1,y\n")
+    (tmp_path / odd_file).write_text("x,Pulse,label\n1,70,n\n")
+    with pytest.raises(InputError, match=r"[Pp]ulse"):
+        Table(data=str(tmp_path)).read()
+    assert Table(data=str(tmp_path), ignore=["pulse"]).read().feature_names == ["x"]
+
+
+@pytest.mark.parametrize(("labels", "classes"), [("-12?", "12"), ("-+0", "+-0"), ("-y", "-y")])
+def test_a_placeholder_is_no_class(tmp_path, labels, classes):
+    table = read(tmp_path, "car,x,label\n" + "".join(f"a,1,{label}\n" for label in labels))
+    assert table.classes == list(classes)
+    kept_all = len(classes) == len(labels)
+    assert (table.fingerprint == content_digest([tmp_path / "log.csv"])) == kept_all
+    assert any("2 rows, from line 2, have '-' for a label" in note for note in table.notes) != kept_all
+
+
+def test_a_duration_is_read_as_seconds(tmp_path):
+    frame = pd.DataFrame({"car": "a", "wait": pd.to_timedelta(["90s", None]), "label": [0, 1]})
+    np.testing.assert_array_equal(read(tmp_path, frame.to_parquet()).features, [[90], [np.nan]])
+
+
+def test_per_cent_signs_on_some_numbers_only_are_noted(tmp_path):
+    text = "car,load,label\na,41%,y\na,0,n\na,0.4,n\n"
+    clear = read(tmp_path, text)
+    assert (clear.features[:, 0].tolist(), clear.notes) == ([0.41, 0, 0.4], [])
+    (tmp_path / "other.csv").write_text("car,load,label\nb,40,y\n")
+    assert "and none in other.csv" in Table(data=str(tmp_path), client="car").read().notes[0]
+    assert "'40' in line 5 has none" in read(tmp_path, text + "a,40,y\n").notes[0]
+
+
+def test_an_unnamed_column_of_data_and_nearly_equal_clients_are_noted(tmp_path):
+    table = read(tmp_path, ",car,,x,label,\n0,Van,7,1,y,\n1,van,8,2,n,\n")
+    assert table.notes[:2] == [
+        "log.csv: column 3 has no name and is left out. To use it, name it in the header.",
+        "'Van' and 'van' count as two clients. If they are one, spell them alike.",
+    ]

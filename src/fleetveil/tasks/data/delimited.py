@@ -73,6 +73,7 @@ def read(path: Path, lines: Iterator[str], label: str) -> Sheet | None:
         rows.keep(_is_data(rows, header))
     _refuse_overflowing_rows(groups, header)
     notes = _note_short_rows(groups, header)
+    notes += _note_unnamed_columns(groups, header)
     return Sheet(path, _named_columns(groups, header), header.delimiter, notes)
 
 
@@ -234,6 +235,25 @@ def _note_short_rows(groups: list[_Rows], header: _Header) -> list[str]:
     return [f"{len(lines):,} rows, from line {lines.min()}, are short. Their last cells count as empty."]
 
 
+def _is_unnamed(name: str) -> bool:
+    """Return whether a column has no name, or only the one that pandas makes up."""
+    return bool(re.fullmatch(r"(unnamed: \d+)?", comparable(name)))
+
+
+def _note_unnamed_columns(groups: list[_Rows], header: _Header) -> list[str]:
+    """Return a note for each column with no name, unless it is an empty margin or a leading row number."""
+    notes = []
+    for at, name in enumerate(header.names):
+        if not _is_unnamed(name):
+            continue
+        is_leading = all(map(_is_unnamed, header.names[:at]))
+        data_pattern = r"\D" if is_leading else "."
+        columns = [rows.columns[at] for rows in groups if at < len(rows.columns)]
+        if any(pc.any(pc.match_substring_regex(column, data_pattern)).as_py() for column in columns):
+            notes.append(f"column {at + 1} has no name and is left out. To use it, name it in the header.")
+    return notes
+
+
 def _named_columns(groups: list[_Rows], header: _Header) -> pd.DataFrame:
     """Move the groups' cells into one frame, in the order of the file."""
     lines = np.concatenate([rows.lines for rows in groups])
@@ -247,8 +267,7 @@ def _named_columns(groups: list[_Rows], header: _Header) -> pd.DataFrame:
                 chunks += rows.columns.pop(0).chunks
             else:
                 chunks.append(pa.repeat("", len(rows.lines)))
-        # A column with no name, or with the one that pandas makes up, is a row number or an empty margin.
-        if not re.fullmatch(r"(unnamed: \d+)?", comparable(name)):
+        if not _is_unnamed(name):
             names.append(name)
             columns.append(pa.chunked_array(chunks, pa.string()).take(order))
             release_freed_memory()

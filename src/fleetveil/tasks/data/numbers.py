@@ -10,7 +10,8 @@ from fleetveil.errors import InputError
 from fleetveil.tasks.data.sheet import Sheet, joined, release_freed_memory
 
 MISSING = ("", "na", "n/a", "n.a.", "#n/a", "nan", "<na>", "null", "\\n")  # In a column of any kind.
-_MISSING_NUMBER = (*MISSING, "none", "nil", "-", "–", "—", "--", "?", ".")
+PLACEHOLDERS = ("-", "–", "—", "--", "?", ".")  # What loggers write before they have a value.
+_MISSING_NUMBER = (*MISSING, *PLACEHOLDERS, "none", "nil")
 _FULL_WIDTH_TO_ASCII = {0xFF00 + at: 0x20 + at for at in range(1, 0x5F)}
 _TRUTH_VALUES = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _REWRITES = [
@@ -70,12 +71,16 @@ class _Slice:
         row = np.argmax(self._codes == text.index[0])
         return _Cell(int(self._cells.index[row]), self._cells.iloc[row], text.iloc[0])
 
-    def values(self, mark: str) -> np.ndarray:
-        """Return each row's number. Every filled cell must fit the decimal mark."""
+    def numbers(self, mark: str) -> np.ndarray:
+        """Return the number of each entry of `text`. They must all fit the decimal mark."""
         bare = self.text.str.replace(f"[{_THOUSANDS_MARKS[mark]} '’%+]", "", regex=True)
         numbers = bare.str.replace(",", ".").astype("float64[pyarrow]").to_numpy(dtype=float)
+        return np.asarray(numbers / np.where(self.text.str.endswith("%"), 100, 1))
+
+    def values(self, mark: str) -> np.ndarray:
+        """Return each row's number, with NaN for an empty cell."""
         by_code = np.full(self._codes.max() + 1, np.nan)
-        by_code[self.text.index] = numbers / np.where(self.text.str.endswith("%"), 100, 1)
+        by_code[self.text.index] = self.numbers(mark)
         return by_code[self._codes]
 
 
@@ -143,7 +148,19 @@ class _TextColumn:
                 f"{self._name}, whose other cells are numbers with a decimal {mark}. Mend or empty that "
                 "cell, or add the column to task.ignore."
             )
+        if self._first(lambda part: part.text.str.endswith("%")):
+            self._note_numbers_without_per_cent(mark)
+            self._sheet.in_per_cent.add(self._name)
         return joined([part.values(mark) for part in self._slices])
+
+    def _note_numbers_without_per_cent(self, mark: str) -> None:
+        """Note a 40 beside a 41%, since it is read as a hundred times as much. A fraction is clear."""
+        bare = self._first(lambda part: ~part.text.str.endswith("%") & (np.abs(part.numbers(mark)) > 1))
+        if bare:
+            self._sheet.notes.append(
+                f"in {self._name}, cells with a per cent sign are divided by 100, but {bare.as_typed!r} in "
+                f"line {bare.line} has none. Give the sign to all cells or to none."
+            )
 
 
 def _in_one_spelling(cells: pd.Series) -> pd.Series:
@@ -167,6 +184,8 @@ def take_numbers(sheet: Sheet, names: Sequence[str], decimal: str) -> dict[str, 
     needed_marks = set()
     undecided = []
     for name in names:
+        if pd.api.types.is_timedelta64_dtype(sheet.cells[name]):
+            sheet.cells[name] = sheet.cells[name].dt.total_seconds()
         if pd.api.types.is_numeric_dtype(sheet.cells[name]):
             found[name] = sheet.cells.pop(name).to_numpy(dtype=float, na_value=np.nan)
             continue

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from fleetveil import limits
-from fleetveil.errors import InputError
-from fleetveil.files import content_digest
+from fleetveil.errors import InputError, suggest
+from fleetveil.files import content_digest, digest
 from fleetveil.tasks.data import formats, numbers
 from fleetveil.tasks.data.sheet import Sheet, comparable, joined, release_freed_memory
 from fleetveil.tasks.data.table_types import Layout, Outline, Telemetry
@@ -65,6 +65,10 @@ def _outline(source: _Source, layout: Layout) -> Outline:
 def _read(source: _Source, layout: Layout) -> Telemetry:
     notes = [f"{name} is no CSV, TSV or Parquet file, and is left out." for name in source.other_names]
     sheets = _labelled_sheets(source, layout, notes)
+    fingerprint = content_digest(source.tables)
+    if _drop_placeholder_rows(sheets, layout, notes):
+        # Samples of these files may be stored under the plain fingerprint, with the placeholder as a class.
+        fingerprint = digest([fingerprint, "without placeholders"])
     columns = _numeric_columns(sheets, _feature_candidates(sheets, layout), layout.decimal, notes)
     for sheet in sheets:
         notes += [f"{sheet.path.name}: {note}" for note in sheet.notes]
@@ -88,6 +92,8 @@ def _read(source: _Source, layout: Layout) -> Telemetry:
     for at, name in enumerate(feature_names):
         release_freed_memory()
         features[:, at] = columns.pop(name)[order]
+    if layout.client:
+        notes += _note_similar_clients(clients)
     notes += _note_empty_cells(features)
     notes += _note_lacking_classes(labels, owners)
     return Telemetry(
@@ -97,7 +103,7 @@ def _read(source: _Source, layout: Layout) -> Telemetry:
         rows_by_class=np.bincount(labels).tolist(),
         rows_by_client=np.bincount(owners).tolist(),
         notes=notes,
-        fingerprint=content_digest(source.tables),
+        fingerprint=fingerprint,
         features=features,
         labels=labels[order],
     )
@@ -130,6 +136,28 @@ def _keep_labelled_rows(sheet: Sheet, layout: Layout, notes: list[str]) -> bool:
         )
         sheet.cells = sheet.cells[keep]
     return bool(keep.any())
+
+
+def _drop_placeholder_rows(sheets: list[Sheet], layout: Layout, notes: list[str]) -> bool:
+    """Drop the rows whose label is a placeholder, such as a dash. Return whether there were any.
+
+    Such a sign is a class after all if `+` is one too, or if only one other class would be left.
+    """
+    _, classes = _encode(sheets, layout.label, "label")
+    placeholders = [name for name in classes if name in numbers.PLACEHOLDERS]
+    if not placeholders or "+" in classes or len(classes) - len(placeholders) < 2:
+        return False
+    for sheet in sheets:
+        labels = _names_in(sheet, layout.label, "label")
+        dropped = labels[labels.isin(placeholders)]
+        if len(dropped):
+            notes.append(
+                f"{sheet.path.name}: {len(dropped):,} rows, from line {dropped.index[0]}, have "
+                f"{dropped.iloc[0]!r} for a label and are left out. If that is a class, give it a name."
+            )
+            sheet.cells = sheet.cells.drop(index=dropped.index)
+    sheets[:] = [sheet for sheet in sheets if len(sheet.cells)]
+    return True
 
 
 def _is_filled(names: pd.Series) -> np.ndarray:
@@ -167,10 +195,9 @@ def _feature_candidates(sheets: Sequence[Sheet], layout: Layout) -> list[str]:
         "label": [layout.label],
         "client": [layout.client],
         "time": [layout.time],
-        "ignore": layout.ignore,
         "categories": layout.categories,
     }
-    with_a_role: set[str] = set()
+    with_a_role = _ignored_columns(sheets, layout)
     for key, names in names_by_key.items():
         with_a_role.update(comparable(first.own_name(name, key)) for name in names if name)
     for name in (layout.client, layout.time, *layout.categories):
@@ -178,14 +205,26 @@ def _feature_candidates(sheets: Sequence[Sheet], layout: Layout) -> list[str]:
             raise InputError(
                 f"task.label: {layout.label} is also the client, the time or a category. Give it one role."
             )
-    known = set(map(comparable, first.cells.columns))
+    known = with_a_role | set(map(comparable, first.cells.columns))
     for sheet in sheets:
         extra = set(map(comparable, sheet.cells.columns)) - known
         if extra:
             raise InputError(
-                f"task.data: {sheet.path} has a column {min(extra)}, which {first.path} lacks. Remove it."
+                f"task.data: {sheet.path} has a column {min(extra)}, which {first.path} lacks. Remove it, "
+                "or add it to task.ignore."
             )
     return [name for name in first.cells.columns if comparable(name) not in with_a_role]
+
+
+def _ignored_columns(sheets: Sequence[Sheet], layout: Layout) -> set[str]:
+    """Return the comparable names of the ignored columns. Each must be in at least one file."""
+    present: set[str] = set()
+    for sheet in sheets:
+        present.update(sheet.cells.columns)
+    for name in layout.ignore:
+        if name and comparable(name) not in map(comparable, present):
+            raise InputError(f"task.ignore: {sheets[0].path} has no column {name}. {suggest(name, present)}")
+    return set(map(comparable, layout.ignore))
 
 
 def _numeric_columns(
@@ -212,6 +251,7 @@ def _numeric_columns(
                 "Mend it."
             )
         if has_numbers:
+            notes += _note_files_without_per_cent(sheets, name, pieces[name])
             columns[name] = joined(pieces.pop(name))
             release_freed_memory()
         elif has_text:
@@ -221,6 +261,18 @@ def _numeric_columns(
         else:
             notes.append(f"The column {name} is empty.")
     return columns
+
+
+def _note_files_without_per_cent(sheets: Sequence[Sheet], name: str, pieces: list[np.ndarray]) -> list[str]:
+    """Return a note if a column has 41% in one file and 40 in another. `pieces` are each file's values."""
+    in_per_cent = [sheet.path for sheet in sheets if sheet.own_name(name, "data") in sheet.in_per_cent]
+    for sheet, values in zip(sheets, pieces, strict=True):
+        if in_per_cent and sheet.path not in in_per_cent and (np.abs(values) > 1).any():
+            return [
+                f"{name} has per cent signs in {in_per_cent[0].name}, where it is divided by 100, and none "
+                f"in {sheet.path.name}. Give them to all files or to none."
+            ]
+    return []
 
 
 def _indicator_columns(sheets: Sequence[Sheet], name: str) -> dict[str, np.ndarray]:
@@ -268,6 +320,16 @@ def _times(sheet: Sheet, column_name: str, decimal: str) -> np.ndarray:
             "order, move the column from task.time to task.ignore."
         )
     return times
+
+
+def _note_similar_clients(clients: list[str]) -> list[str]:
+    """Return a note on the first two clients whose names differ only in case or spacing."""
+    spellings: dict[str, str] = {}
+    for client in clients:
+        other = spellings.setdefault(comparable(client), client)
+        if other != client:
+            return [f"{other!r} and {client!r} count as two clients. If they are one, spell them alike."]
+    return []
 
 
 def _note_empty_cells(features: np.ndarray) -> list[str]:
