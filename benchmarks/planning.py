@@ -7,9 +7,9 @@ import time
 from pathlib import Path
 
 from benchmarks.workbench import Workbench, print_table
-from fleetveil.experiment.plan import Plan
-from fleetveil.experiment.schema import BUNDLED
-from fleetveil.experiment.store import FORMAT, MANIFEST, Store
+from fleetveil.engine.plan import Plan
+from fleetveil.locations import BUNDLED
+from fleetveil.engine.store import FORMAT, MANIFEST, Store
 from fleetveil.experiment.workflow import Run
 from fleetveil.files import write_json
 from fleetveil.report import tracking

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks.workbench import Workbench, alone, peak_mb, print_table
-from fleetveil.experiment.assembly import assemble
-from fleetveil.experiment.schema import Config
+from fleetveil.stages.assembly import assemble
+from fleetveil.config.schema import Config
 from fleetveil.federation import checkpoint, training
 from fleetveil.federation.strategies import Server
 from fleetveil.files import read_json, write_json

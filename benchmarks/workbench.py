@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fleetveil.experiment.job import run_step
-from fleetveil.experiment.plan import Plan
-from fleetveil.experiment.schema import Config
-from fleetveil.experiment.store import Store
+from fleetveil.engine.job import make_artifact
+from fleetveil.engine.manifest import Manifest
+from fleetveil.engine.orders import Order
+from fleetveil.engine.plan import Plan
+from fleetveil.config.schema import Config
+from fleetveil.engine.store import Store
 from fleetveil.traffic.scenario import Scenario
 
 
@@ -23,22 +25,22 @@ class Workbench:
         """Builds all that a cell needs before training."""
         plan, store = Plan.make("cell", overrides), Store(self.folder)
         for step in plan.steps.values():
-            if step.stage in ("scenario", "program", "contacts"):
-                run_step(plan, store, step)
+            if step.stage.name in ("scenario", "program", "contacts"):
+                Order.for_step(step).write(store)
+                make_artifact(store, step.folder)
         config = Config.parse(plan.cells[0].config)
         folders = {role: self.folder / folder for role, folder in plan.cells[0].folders.items()}
         return config, Scenario(config.scenario, config.federation.clients, folders["scenario"]), folders
 
-    def train(self, *overrides: str) -> dict[str, Any]:
+    def train(self, *overrides: str) -> Manifest:
         """Trains a cell as the workflow does, in a job of its own. Returns the manifest."""
-        plan, file = Plan.make("cell", overrides), self.folder / "plan.json"
-        plan.save(file)
+        plan, store = Plan.make("cell", overrides), Store(self.folder)
         for step in plan.steps.values():
-            if step.stage in ("download", "data", "train"):
-                job = [sys.executable, "-m", "fleetveil.experiment.job", str(file), step.folder]
-                again = ["--again"] * (step.stage == "train")
-                subprocess.run(job + again, cwd=self.folder, check=True, capture_output=True)
-        return Store(self.folder).manifest(plan.cells[0].folders["train"])
+            if step.stage.name in ("download", "data", "train"):
+                Order.for_step(step, forced=step.stage.name == "train").write(store)
+                job = [sys.executable, "-m", "fleetveil.engine.job", str(self.folder), step.folder]
+                subprocess.run(job, check=True, capture_output=True)
+        return store.manifest(plan.cells[0].folders["train"])
 
 
 def alone(function: Callable[..., Any], *arguments: Any) -> Any:

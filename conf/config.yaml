@@ -1,8 +1,72 @@
-# The components of a cell that names none. Their keys and defaults are in docs/configuration.md.
+# The config of a cell that overrides nothing. A key that is commented out has a
+# default that depends on the task, the map or the link.
 defaults:
+  - _self_
   - task: routing
   - mechanism: none
   - link: ns3
-  - strategy: fedavg
+  - strategy: null # The task chooses one.
   - attack: none
-  - _self_
+
+# The seed of every random stream. Cells with one seed share their traffic and initial model.
+seed: 0
+# The scheme that signs every message: ML-DSA-44, Falcon-512 (needs liboqs), FN-DSA-512, SLH-DSA-SHA2-128f,
+# SLH-DSA-SHA2-128s, RSA-2048-PSS or ECDSA-P256.
+signature: ML-DSA-44
+
+scenario:
+  # Name of a bundled map, or path of a SUMO network or an OpenStreetMap extract, gzipped or not.
+  map: fldqn
+  # Path of SUMO trips, flows or routes to drive in the background, in place of random ones.
+  demand: null
+  # Starting edges, which share the vehicles equally. On your own map they are chosen by default.
+  # origins: [E0, E1, E3, E11, E8]
+  # Edge at whose end every trip finishes. On your own map it is chosen by default.
+  # destination: E15
+  # Sites of the roadside units, as junctions (`[J3,J6]`) or coordinates (`[[300,100]]`). On your own map one
+  # is chosen by default, and `fleetveil sites` suggests more.
+  # rsus: [J3]
+  # Time between the departures of random background trips.
+  background_period_s: 1.75
+  # Time for which background traffic runs before the first learning vehicle departs.
+  warmup_s: 200
+  # Length of the window in which the learning vehicles depart, uniformly at random.
+  departure_window_s: 100
+  # Time after its scheduled departure at which an unfinished trip fails.
+  trip_limit_s: 600
+  # How SUMO runs: in-process as `libsumo`, or over a socket as `traci`. The results are the same.
+  backend: libsumo
+
+federation:
+  # The number of federated rounds. Some tasks have their own default.
+  # rounds: 100
+  # The number of vehicles that learn. Some tasks have their own default.
+  # clients: 50
+  # The share of each group that is sent the model in a round. No ε is lowered on account of the sampling.
+  fraction: 1.0
+  # The size K of an ensemble's groups, each of which trains a model of its own. Clients that are left over
+  # join groups.
+  group_size: null
+  # How groups are formed: at `random`, or by `zone`, which is the RSU nearest to a vehicle's origin and its
+  # distance from it.
+  grouping: random
+  # Whether signatures, masks and pads are computed (`real`), or only their bytes are `counted`. The metrics
+  # are the same.
+  cryptography: real
+  # The number of drives for which the RSU waits in each phase of a round.
+  drives: 1
+  # Bits per parameter of the global model on its way to the vehicles: 2 to 16, or 32 for float32.
+  model_bits: 32
+  # The number of rounds between tests of the global model. The last tenth of the rounds are all tested, so
+  # only the curves change.
+  evaluate_every: 1
+  # Whether the RSU's log is kept. By default it is kept when the cell has an attack.
+  record: null
+  # The number of drives that each set-up phase may take to reach everyone.
+  setup_drives: 20
+
+audit:
+  # Outputs that the audit counts for each input; fewer for the RSU's view and `clip_noise`. 0 skips it.
+  trials: 500000
+  # Probability with which each of the audit's lower bounds on ε holds.
+  confidence: 0.999

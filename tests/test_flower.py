@@ -437,7 +437,7 @@ def test_a_repeated_or_late_reply_is_left_out():
 
 
 def test_it_loads_without_the_simulator():
-    heavy = {"torch", "libsumo", "traci", "sumolib", "sumo", "snakemake", "fleetveil.experiment"}
+    heavy = {"torch", "libsumo", "traci", "sumolib", "sumo", "snakemake", "fleetveil.engine"}
     code = f"import sys, fleetveil.flower; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 

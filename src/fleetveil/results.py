@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from fleetveil.engine.plan import Plan, stored_sweeps
+from fleetveil.engine.store import Store
 from fleetveil.errors import InputError, suggest
-from fleetveil.experiment import publish
-from fleetveil.experiment.plan import Plan
-from fleetveil.experiment.store import Store
+from fleetveil.publish import sweep_report
 from fleetveil.report import summary as summary_rows
 from fleetveil.report.results import SweepResult
 
@@ -49,11 +49,12 @@ def model(cell: str, results: _Folder = "results") -> np.ndarray:
 
 def _gather(sweep: str, results: _Folder) -> SweepResult:
     store = Store(Path(results).expanduser().absolute())
-    plans = {path.parent.name: path for path in store.root.glob("sweeps/*/plan.json")}
-    if not (path := plans.get(sweep) or plans.get(Path(sweep).stem)):
-        hint = suggest(sweep, plans) if plans else "Name the results folder."
+    names = stored_sweeps(store)
+    name = sweep if sweep in names else Path(sweep).stem
+    if name not in names:
+        hint = suggest(sweep, names) if names else "Name the results folder."
         raise InputError(f"{store.root} has no sweep {sweep}. {hint}")
-    return publish.gather(Plan.load(path), store)
+    return sweep_report.gather(Plan.load(store, name), store)
 
 
 def _stacked(sweep: SweepResult, name: str) -> pd.DataFrame:

@@ -5,14 +5,14 @@ from fleetveil.attacks.attack import Recording
 from fleetveil.attacks.identity import Identity, classifiers, unlinked
 from fleetveil.attacks.metrics import advantage
 from fleetveil.attacks.view import View
+from fleetveil.config.schema import Config
+from fleetveil.engine.plan import Plan
 from fleetveil.errors import RunError
-from fleetveil.experiment.assembly import assemble
-from fleetveil.experiment.plan import Plan
-from fleetveil.experiment.schema import Config
 from fleetveil.federation import rsu_log, training
 from fleetveil.federation.rsu_log import LoggedRound
 from fleetveil.privacy.mechanisms.none import NoPrivacy
 from fleetveil.radio.link import Site
+from fleetveil.stages.assembly import assemble
 
 SIZE, BLOCKS = 2000, [1960, 40]
 

@@ -11,14 +11,14 @@ from fleetveil.attacks.origin import Origin, attackers, evidence
 from fleetveil.attacks.origin.attackers import Lesson, Logistic, Matching
 from fleetveil.attacks.origin.evidence import Evidence
 from fleetveil.attacks.view import View
-from fleetveil.experiment.assembly import assemble
-from fleetveil.experiment.plan import Plan
-from fleetveil.experiment.schema import Config
+from fleetveil.config.schema import Config
+from fleetveil.engine.plan import Plan
 from fleetveil.federation import rsu_log, training
 from fleetveil.federation.rsu_log import ATTEMPT, LoggedRound
 from fleetveil.privacy.mechanisms.none import NoPrivacy
 from fleetveil.privacy.protocol import Party
 from fleetveil.radio.link import Site
+from fleetveil.stages.assembly import assemble
 from fleetveil.tasks.routing import Routing
 
 TASK = Routing(hidden=[8])

@@ -9,11 +9,11 @@ from importlib.util import find_spec
 
 import pytest
 
-from fleetveil.experiment import costs
-from fleetveil.experiment.plan import Plan
-from fleetveil.experiment.schema import BUNDLED
+from fleetveil.engine.plan import Plan
+from fleetveil.locations import BUNDLED
+from fleetveil.workflow import cluster as requests
 from tests.cluster import slurm
-from tests.experiment.test_workflow import TINY, assert_one_run_a_cell, built, summary
+from tests.workflow.test_workflow import TINY, assert_one_run_a_cell, built, summary
 
 pytestmark = pytest.mark.skipif(
     os.environ.get("FLEETVEIL_TEST_CLUSTER") != "1", reason="starts Slurm's daemons: make test-cluster"
@@ -38,6 +38,11 @@ def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
     (folder / "tiny.yaml").write_text(SWEEP)
     return folder
+
+
+@pytest.fixture(scope="module")
+def plan(study):
+    return Plan.make(str(study / "tiny.yaml"), ["mechanism.epsilon=1,3"])
 
 
 def run(command, cwd, env):
@@ -67,17 +72,16 @@ def test_the_figures_are_those_of_a_local_run(submitted, local):
     assert_one_run_a_cell(results)
 
 
-def test_each_job_asks_for_what_its_steps_need(submitted):
+def test_each_job_asks_for_what_its_steps_need(submitted, plan):
     results, jobs = submitted
-    plan = Plan.load(results / "sweeps" / "tiny" / "plan.json")
     expected = [
         [plan.steps[cell.folders[role]] for role in ("train", "account", "attack")] for cell in plan.cells
     ]
-    expected += [[s for s in plan.steps.values() if s.stage == stage] for stage in ("scenario", "audit")]
+    expected += [[s for s in plan.steps.values() if s.stage.name == stage] for stage in ("scenario", "audit")]
 
     def request(steps):
-        minutes = sum(costs.request_minutes(step.cost, 1) for step in steps)
-        return f"{max(costs.request_mb(step.cost, 1) for step in steps)}M", f"00:{minutes:02}:00"
+        minutes = sum(requests.request_minutes(step.cost, 1) for step in steps)
+        return f"{max(requests.request_mb(step.cost, 1) for step in steps)}M", f"00:{minutes:02}:00"
 
     # These are all the jobs, so cells, the report and MLflow were written by the submitting host.
     assert sorted((job["MinMemoryNode"], job["TimeLimit"]) for job in jobs) == sorted(map(request, expected))
@@ -86,10 +90,9 @@ def test_each_job_asks_for_what_its_steps_need(submitted):
     }
 
 
-def test_jobs_outlive_a_killed_controller_and_the_next_run_finishes(cluster, local, tmp_path):
+def test_jobs_outlive_a_killed_controller_and_the_next_run_finishes(cluster, local, plan, tmp_path):
     """From a clone, on a folder that was begun on another machine."""
     results, sweep = shutil.copytree(local, tmp_path / "moved"), tmp_path / "tiny.yaml"
-    plan = Plan.load(results / "sweeps" / "tiny" / "plan.json")
     folders = plan.cells[-1].folders
     for role in ("train", "account", "attack", "cell"):
         shutil.rmtree(results / folders[role])
@@ -102,7 +105,7 @@ def test_jobs_outlive_a_killed_controller_and_the_next_run_finishes(cluster, loc
         slurm.wait_for(cluster.active, "the first job", 120)
         sweep.unlink()  # A job that composed the sweep again would now fail.
         controller.kill()
-    slurm.wait_for((results / folders["train"]).exists, "the orphan to train", 300)
+    slurm.wait_for((results / folders["train"] / "manifest.json").exists, "the orphan to train", 300)
     trained = built(results)[results / folders["train"]]
 
     # The orphan still has its short steps to do, so the two runs' jobs overlap.
@@ -115,9 +118,8 @@ def test_jobs_outlive_a_killed_controller_and_the_next_run_finishes(cluster, loc
     assert_one_run_a_cell(results)
 
 
-def test_a_job_that_is_ended_is_tried_again_with_more(cluster, local, study, tmp_path):
+def test_a_job_that_is_ended_is_tried_again_with_more(cluster, local, study, plan, tmp_path):
     results, earlier = shutil.copytree(local, tmp_path / "again"), len(cluster.jobs())
-    plan = Plan.load(results / "sweeps" / "tiny" / "plan.json")
     audit = plan.steps[plan.cells[-1].folders["audit"]]
     for folder in (audit.folder, plan.cells[-1].folders["cell"]):
         shutil.rmtree(results / folder)
@@ -128,7 +130,11 @@ def test_a_job_that_is_ended_is_tried_again_with_more(cluster, local, study, tmp
     assert [
         (job["JobState"], job["MinMemoryNode"], job["TimeLimit"]) for job in cluster.jobs()[earlier:]
     ] == [
-        (state, f"{costs.request_mb(audit.cost, n)}M", f"00:{costs.request_minutes(audit.cost, n):02}:00")
+        (
+            state,
+            f"{requests.request_mb(audit.cost, n)}M",
+            f"00:{requests.request_minutes(audit.cost, n):02}:00",
+        )
         for n, state in enumerate(("CANCELLED", "COMPLETED"), 1)
     ]
     assert summary(results) == summary(local)

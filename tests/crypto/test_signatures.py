@@ -11,7 +11,7 @@ import pytest
 
 from fleetveil.crypto.signature_scheme import SigningKey
 from fleetveil.crypto.signatures import NAMES, backends, scheme
-from fleetveil.experiment.schema import BUNDLED
+from fleetveil.locations import BUNDLED
 
 # Sizes of the public key and of the signature on the link.
 SIZES = {

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from fleetveil.experiment.assembly import assemble
-from fleetveil.experiment.schema import Config
+from fleetveil.config.schema import Config
 from fleetveil.radio.link import Site
 from fleetveil.radio.links import Ideal
+from fleetveil.stages.assembly import assemble
 
 SMALL = {
     "federation": {"rounds": 3},

@@ -7,7 +7,7 @@ import pytest
 
 from fleetveil import limits
 from fleetveil.errors import InputError
-from fleetveil.experiment.plan import Plan
+from fleetveil.engine.plan import Plan
 from fleetveil.files import content_digest, decode
 from fleetveil.tasks.data import formats, numbers
 from fleetveil.tasks.supervised.table import Table

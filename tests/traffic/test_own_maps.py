@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from fleetveil import limits
+from fleetveil.config.schema import Config
+from fleetveil.engine.plan import Plan
 from fleetveil.errors import InputError
-from fleetveil.experiment.plan import Plan
-from fleetveil.experiment.schema import Config
 from fleetveil.tasks.routing import Routing
 from fleetveil.tasks.task import World
 from fleetveil.traffic import drivers, programs

@@ -1,67 +1,111 @@
-# One job of each rule for each cell. Training goes first, since the short jobs then fill the gaps.
+# One job of each rule for each cell. prepare.smk says how to read them.
+
+TRAIN = StageRule(RUN, "train")
+ATTACK = StageRule(RUN, "attack")
+ACCOUNT = StageRule(RUN, "account")
+CELL = StageRule(RUN, "cell")
 
 
 rule train_cell:
+    """Train the fleet with one mechanism over one link."""
+    # Training goes first, because the brief jobs then fill the gaps.
     priority: 1
     input:
-        RUN.inputs("artifacts/train"),
+        scenario=TRAIN.input("scenario"),
+        data=TRAIN.input("data"),
+        calibration=TRAIN.input("calibration", "calibration.json"),
+        contacts=TRAIN.input("contacts"),
+        program=TRAIN.input("program"),
     output:
-        touch("stamps/artifacts/train/{name}"),
+        model=TRAIN.output("model.npz"),
+        rounds=TRAIN.output("rounds.parquet"),
+        transfers=TRAIN.output("transfers.parquet"),
+        training=TRAIN.output("training.json"),
+        manifest=TRAIN.output("manifest.json"),
     log:
-        "logs/train/{name}.log",
+        TRAIN.log,
+    params:
+        command=TRAIN.command,
     resources:
-        mem_mb=RUN.mem_mb("artifacts/train"),
-        runtime=RUN.runtime("artifacts/train"),
+        **TRAIN.resources,
     group:
-        group_of("artifacts/train")
+        TRAIN.group
+    conda:
+        "../../envs/fleetveil.yaml"
     shell:
-        "{RUN.job} artifacts/train/{wildcards.name} --cores {workflow.cores} 2> {log}"
+        "{params.command} 2> {log:q}"
 
 
 rule attack_cell:
+    """Attack what the roadside units logged, with the attacker's own shadow runs."""
     input:
-        RUN.inputs("artifacts/attack"),
+        train=ATTACK.input("train"),
+        shadow=ATTACK.input("shadow"),
+        scenario=ATTACK.input("scenario"),
+        calibration=ATTACK.input("calibration", "calibration.json"),
     output:
-        touch("stamps/artifacts/attack/{name}"),
+        attacks=ATTACK.output("attacks.json"),
+        manifest=ATTACK.output("manifest.json"),
     log:
-        "logs/attack/{name}.log",
+        ATTACK.log,
+    params:
+        command=ATTACK.command,
     resources:
-        mem_mb=RUN.mem_mb("artifacts/attack"),
-        runtime=RUN.runtime("artifacts/attack"),
-        turns=1,
+        **ATTACK.resources,
     group:
-        group_of("artifacts/attack")
+        ATTACK.group
+    conda:
+        "../../envs/fleetveil.yaml"
     shell:
-        "{RUN.job} artifacts/attack/{wildcards.name} 2> {log}"
+        "{params.command} 2> {log:q}"
 
 
 rule account_cell:
+    """Prove the ε of the uploads that the training began."""
     input:
-        RUN.inputs("artifacts/account"),
+        train=ACCOUNT.input("train", "training.json"),
+        calibration=ACCOUNT.input("calibration", "calibration.json"),
     output:
-        touch("stamps/artifacts/account/{name}"),
+        privacy=ACCOUNT.output("privacy.json"),
+        manifest=ACCOUNT.output("manifest.json"),
     log:
-        "logs/account/{name}.log",
+        ACCOUNT.log,
+    params:
+        command=ACCOUNT.command,
     resources:
-        mem_mb=RUN.mem_mb("artifacts/account"),
-        runtime=RUN.runtime("artifacts/account"),
-        turns=1,
+        **ACCOUNT.resources,
     group:
-        group_of("artifacts/account")
+        ACCOUNT.group
+    conda:
+        "../../envs/fleetveil.yaml"
     shell:
-        "{RUN.job} artifacts/account/{wildcards.name} 2> {log}"
+        "{params.command} 2> {log:q}"
 
 
 rule assemble_cell:
+    """Copy a cell's results into one folder."""
     localrule: True
     input:
-        RUN.inputs("cells"),
+        train=CELL.input("train"),
+        attack=CELL.input("attack", "attacks.json"),
+        account=CELL.input("account", "privacy.json"),
+        audit=CELL.input("audit", "audit.json"),
     output:
-        touch("stamps/cells/{name}"),
+        model=CELL.output("model.npz"),
+        rounds=CELL.output("rounds.parquet"),
+        transfers=CELL.output("transfers.parquet"),
+        training=CELL.output("training.json"),
+        privacy=CELL.output("privacy.json"),
+        attacks=CELL.output("attacks.json"),
+        config=CELL.output("config.yaml"),
+        manifest=CELL.output("manifest.json"),
     log:
-        "logs/cell/{name}.log",
+        CELL.log,
+    params:
+        command=CELL.command,
     resources:
-        mem_mb=RUN.mem_mb("cells"),
-        runtime=RUN.runtime("cells"),
+        **CELL.resources,
+    conda:
+        "../../envs/fleetveil.yaml"
     shell:
-        "{RUN.job} cells/{wildcards.name} 2> {log}"
+        "{params.command} 2> {log:q}"

@@ -1,99 +1,149 @@
-# What many cells share.
+# What many cells share. Each rule runs one of the stages in src/fleetveil/stages.
+#
+# An artifact is a folder, and the wildcard `name` ends in its key. Its manifest lists all its files, and
+# stands for those that the rule does not name. An input that a cell does not have is left out.
+
+PROGRAM = StageRule(RUN, "program")
+DOWNLOAD = StageRule(RUN, "download")
+DATA = StageRule(RUN, "data")
+SCENARIO = StageRule(RUN, "scenario")
+CONTACTS = StageRule(RUN, "contacts")
+CALIBRATION = StageRule(RUN, "calibration")
+AUDIT = StageRule(RUN, "audit")
 
 
 rule compile_radio:
+    """Compile the C++ program of a radio link."""
     localrule: True
+    input:
+        PROGRAM.no_input(),
     output:
-        touch("stamps/artifacts/program/{name}"),
+        manifest=PROGRAM.output("manifest.json"),
     log:
-        "logs/program/{name}.log",
+        PROGRAM.log,
+    params:
+        command=PROGRAM.command,
     resources:
-        mem_mb=RUN.mem_mb("artifacts/program"),
-        runtime=RUN.runtime("artifacts/program"),
+        **PROGRAM.resources,
+    conda:
+        "../../envs/fleetveil.yaml"
     shell:
-        "{RUN.job} artifacts/program/{wildcards.name} 2> {log}"
+        "{params.command} 2> {log:q}"
 
 
 rule download_data:
+    """Download a published data set. A cluster's nodes may have no internet."""
     localrule: True
+    input:
+        DOWNLOAD.no_input(),
     output:
-        touch("stamps/artifacts/download/{name}"),
+        manifest=DOWNLOAD.output("manifest.json"),
     log:
-        "logs/download/{name}.log",
+        DOWNLOAD.log,
+    params:
+        command=DOWNLOAD.command,
     resources:
-        mem_mb=RUN.mem_mb("artifacts/download"),
-        runtime=RUN.runtime("artifacts/download"),
+        **DOWNLOAD.resources,
+    conda:
+        "../../envs/fleetveil.yaml"
     shell:
-        "{RUN.job} artifacts/download/{wildcards.name} 2> {log}"
+        "{params.command} 2> {log:q}"
 
 
 rule prepare_data:
+    """Turn a task's files into the arrays that its cells train on."""
     input:
-        RUN.inputs("artifacts/data"),
+        download=DATA.input("download"),
     output:
-        touch("stamps/artifacts/data/{name}"),
+        manifest=DATA.output("manifest.json"),
     log:
-        "logs/data/{name}.log",
+        DATA.log,
+    params:
+        command=DATA.command,
     resources:
-        mem_mb=RUN.mem_mb("artifacts/data"),
-        runtime=RUN.runtime("artifacts/data"),
+        **DATA.resources,
+    conda:
+        "../../envs/fleetveil.yaml"
     shell:
-        "{RUN.job} artifacts/data/{wildcards.name} 2> {log}"
+        "{params.command} 2> {log:q}"
 
 
 rule build_scenario:
-    output:
-        touch("stamps/artifacts/scenario/{name}"),
-    log:
-        "logs/scenario/{name}.log",
-    resources:
-        mem_mb=RUN.mem_mb("artifacts/scenario"),
-        runtime=RUN.runtime("artifacts/scenario"),
-    shell:
-        "{RUN.job} artifacts/scenario/{wildcards.name} 2> {log}"
-
-
-rule calibrate_mechanism:
-    output:
-        touch("stamps/artifacts/calibration/{name}"),
-    log:
-        "logs/calibration/{name}.log",
-    resources:
-        mem_mb=RUN.mem_mb("artifacts/calibration"),
-        runtime=RUN.runtime("artifacts/calibration"),
-        turns=1,
-    group:
-        group_of("artifacts/calibration")
-    shell:
-        "{RUN.job} artifacts/calibration/{wildcards.name} 2> {log}"
-
-
-rule audit_mechanism:
+    """Build the roads and their traffic with SUMO, and drive the baselines."""
     input:
-        RUN.inputs("artifacts/audit"),
+        SCENARIO.no_input(),
     output:
-        touch("stamps/artifacts/audit/{name}"),
+        roads=SCENARIO.output("roads.json"),
+        baselines=SCENARIO.output("baselines.json"),
+        manifest=SCENARIO.output("manifest.json"),
     log:
-        "logs/audit/{name}.log",
+        SCENARIO.log,
+    params:
+        command=SCENARIO.command,
     resources:
-        mem_mb=RUN.mem_mb("artifacts/audit"),
-        runtime=RUN.runtime("artifacts/audit"),
-        turns=1,
-    group:
-        group_of("artifacts/audit")
+        **SCENARIO.resources,
+    conda:
+        "../../envs/fleetveil.yaml"
     shell:
-        "{RUN.job} artifacts/audit/{wildcards.name} 2> {log}"
+        "{params.command} 2> {log:q}"
 
 
 rule trace_contacts:
+    """Trace on ns-3 when and where the fleet is in reach of the roadside units."""
     input:
-        RUN.inputs("artifacts/contacts"),
+        scenario=CONTACTS.input("scenario"),
+        ns3_program=CONTACTS.input("ns3_program"),
     output:
-        touch("stamps/artifacts/contacts/{name}"),
+        manifest=CONTACTS.output("manifest.json"),
     log:
-        "logs/contacts/{name}.log",
+        CONTACTS.log,
+    params:
+        command=CONTACTS.command,
     resources:
-        mem_mb=RUN.mem_mb("artifacts/contacts"),
-        runtime=RUN.runtime("artifacts/contacts"),
+        **CONTACTS.resources,
+    conda:
+        "../../envs/fleetveil.yaml"
     shell:
-        "{RUN.job} artifacts/contacts/{wildcards.name} 2> {log}"
+        "{params.command} 2> {log:q}"
+
+
+rule calibrate_mechanism:
+    """Find the noise at which a mechanism meets a budget per upload or per run."""
+    input:
+        CALIBRATION.no_input(),
+    output:
+        calibration=CALIBRATION.output("calibration.json"),
+        manifest=CALIBRATION.output("manifest.json"),
+    log:
+        CALIBRATION.log,
+    params:
+        command=CALIBRATION.command,
+    resources:
+        **CALIBRATION.resources,
+    group:
+        CALIBRATION.group
+    conda:
+        "../../envs/fleetveil.yaml"
+    shell:
+        "{params.command} 2> {log:q}"
+
+
+rule audit_mechanism:
+    """Measure a lower bound on a mechanism's ε with its real encoder."""
+    input:
+        calibration=AUDIT.input("calibration", "calibration.json"),
+    output:
+        audit=AUDIT.output("audit.json"),
+        manifest=AUDIT.output("manifest.json"),
+    log:
+        AUDIT.log,
+    params:
+        command=AUDIT.command,
+    resources:
+        **AUDIT.resources,
+    group:
+        AUDIT.group
+    conda:
+        "../../envs/fleetveil.yaml"
+    shell:
+        "{params.command} 2> {log:q}"

@@ -6,6 +6,7 @@ import sqlite3
 from pathlib import Path
 
 FILE = "mlflow.db"
+ARTIFACTS = "mlartifacts"
 
 
 def local_uri(results: Path, name: str = FILE) -> str:
@@ -20,7 +21,7 @@ def remote_uri() -> str:
 
 
 def is_whole(results: Path) -> bool:
-    """SQLite itself notices a file that is shorter than its header says."""
+    """Return whether the database can be read. SQLite notices a file that was cut short."""
     if not (results / FILE).exists():
         return False
     try:
@@ -29,3 +30,14 @@ def is_whole(results: Path) -> bool:
     except sqlite3.DatabaseError as error:
         return error.sqlite_errorcode in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
     return True
+
+
+def run_ids(results: Path) -> set[str]:
+    """Return the ids of the runs in the database, or none if it is missing or damaged."""
+    if not (results / FILE).exists():
+        return set()
+    try:
+        with contextlib.closing(sqlite3.connect(results / FILE)) as database:
+            return {run_id for (run_id,) in database.execute("select run_uuid from runs")}
+    except sqlite3.DatabaseError:
+        return set()

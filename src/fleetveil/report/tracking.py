@@ -29,21 +29,28 @@ _CELL, _BUILT, _OWNER = "fleetveil.cell", "fleetveil.built", "fleetveil.results"
 Manifests = Mapping[Path, Mapping[str, Any]]  # By the cell's folder.
 
 
-def export(results: Path, manifests: Manifests) -> None:
-    """Into the results folder's own database. The caller keeps other writers out."""
+def export(results: Path, manifests: Manifests, has_artifacts: Callable[[str], bool]) -> dict[str, str]:
+    """Import the cells into the results folder's own database, and return each one's run id by its name.
+
+    `has_artifacts` says of a run id whether its files are whole. The caller keeps other writers out.
+    """
     from mlflow import MlflowClient
 
     logging.getLogger("mlflow").setLevel(logging.WARNING)
     if not databases.is_whole(results):
         _create(results)
     client = MlflowClient(databases.local_uri(results))
-    experiment = _experiment(client, EXPERIMENT, (results / "mlartifacts").as_uri())
+    experiment = _experiment(client, EXPERIMENT, (results / databases.ARTIFACTS).as_uri())
     _follow_the_folder(results, client.get_experiment(experiment).artifact_location)
-    _import_what_is_new(client, experiment, manifests, partial(_purge, client, results))
+    purge = partial(_purge, client, results)
+    return _import_what_is_new(client, experiment, manifests, purge, has_artifacts=has_artifacts)
 
 
 def push(uri: str, results: Path, manifests: Manifests) -> bool:
-    """To a remote server. If it is down the files lose nothing, so this only says so."""
+    """Import the cells into a remote server, and return whether it took them.
+
+    If it is down the files lose nothing, so that is only said.
+    """
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "30")
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
@@ -65,14 +72,14 @@ def push(uri: str, results: Path, manifests: Manifests) -> bool:
 
 
 def _folder_id(results: Path) -> str:
-    """Colleagues who share a server have cells of the same name."""
+    """Return a mark of this results folder, because colleagues who share a server have cells of one name."""
     if not (path := results / "mlflow.id").exists():
         write_text(path, uuid.uuid4().hex)
     return path.read_text()
 
 
 def _create(results: Path) -> None:
-    """Aside and then moved, since a schema that a kill cut short can be neither used nor finished."""
+    """Create the database aside and move it, because a schema that a kill cut short cannot be finished."""
     from mlflow import MlflowClient
 
     if (database := results / databases.FILE).exists():
@@ -91,21 +98,26 @@ def _import_what_is_new(
     manifests: Manifests,
     remove: Callable[[list["Run"]], None],
     owner: str = "local",
-) -> None:
+    has_artifacts: Callable[[str], bool] = lambda run_id: True,
+) -> dict[str, str]:
+    """Give each cell one current run, and return the runs' ids by the cells' names."""
     built = {folder.name: manifest["created"] for folder, manifest in manifests.items()}
-    imported, stale = set(), []
+    run_ids: dict[str, str] = {}
+    stale = []
     for run in _runs(client, experiment):
         cell = run.data.tags.get(_CELL)
         if cell not in built or run.data.tags.get(_OWNER) != owner:
             continue  # The user's own run, a colleague's, or one whose files were removed.
-        if run.data.tags.get(_BUILT) == built[cell] and cell not in imported:
-            imported.add(cell)
+        is_current = run.data.tags.get(_BUILT) == built[cell] and has_artifacts(run.info.run_id)
+        if is_current and cell not in run_ids:
+            run_ids[cell] = run.info.run_id
         else:
             stale.append(run)
     remove(stale)
     for folder, manifest in manifests.items():
-        if folder.name not in imported:
-            _import(client, experiment, folder, manifest, owner)
+        if folder.name not in run_ids:
+            run_ids[folder.name] = _import(client, experiment, folder, manifest, owner)
+    return run_ids
 
 
 def _experiment(client: "MlflowClient", name: str, location: str | None) -> str:
@@ -118,8 +130,8 @@ def _experiment(client: "MlflowClient", name: str, location: str | None) -> str:
 
 
 def _follow_the_folder(results: Path, recorded: str) -> None:
-    """MLflow stores absolute locations. In a copied folder they would lead it to change the original."""
-    here = (results / "mlartifacts").as_uri()
+    """Point MLflow's absolute locations here. In a copied folder they would lead it to the original."""
+    here = (results / databases.ARTIFACTS).as_uri()
     if recorded == here:
         return
     with contextlib.closing(sqlite3.connect(results / databases.FILE)) as database, database:
@@ -146,7 +158,7 @@ def _delete(client: "MlflowClient", runs: list["Run"]) -> None:
 
 
 def _purge(client: "MlflowClient", results: Path, runs: list["Run"]) -> None:
-    """A run that is only marked deleted would stay in the database as a duplicate."""
+    """Erase runs, because one that is only marked deleted would stay in the database as a duplicate."""
     if not runs:
         return
     from mlflow.cli import gc
@@ -158,13 +170,14 @@ def _purge(client: "MlflowClient", results: Path, runs: list["Run"]) -> None:
 
 
 def _legal(name: str) -> str:
-    """MLflow refuses other characters, and a plug-in's figure may be called anything."""
+    """Return a name without the characters that MLflow refuses. A plug-in's metric may have any."""
     return re.sub(r"[^\w -]", "_", name)[:200]
 
 
 def _import(
     client: "MlflowClient", experiment: str, folder: Path, manifest: Mapping[str, Any], owner: str
-) -> None:
+) -> str:
+    """Log one cell as a run, and return the run's id."""
     from mlflow.entities import Metric, Param
 
     config = yaml.safe_load((folder / "config.yaml").read_bytes())
@@ -188,3 +201,4 @@ def _import(
     client.log_artifacts(run, str(folder))
     client.set_terminated(run)
     client.set_tag(run, _BUILT, manifest["created"])  # Last, so that an import cut short is done again.
+    return str(run)

@@ -1,9 +1,6 @@
-# Keys decide what is up to date, not Snakemake's view of the code.
-rerun-triggers: [mtime]
-keep-going: true
-scheduler: greedy
-quiet: [rules, host]
-# fleetveil holds its own lock, which a killed run cannot leave behind.
+# The options of `fleetveil run`, and of `snakemake` in a clone.
+scheduler: greedy # The default one is slow for thousands of jobs.
+# fleetveil locks the results itself, in a way that a killed run cannot leave behind.
 nolock: true
 rerun-incomplete: true
-drop-metadata: true
+keep-going: true

@@ -5,13 +5,12 @@ __definitions__:
   - from subprocess import getstatusoutput
 
 # As in ../default, since a copy of this profile may be used on its own.
-rerun-triggers: [mtime]
 keep-going: true
 scheduler: greedy
-quiet: [rules, host]
 nolock: true
 rerun-incomplete: true
-drop-metadata: true
+# When one step of a job fails, Snakemake would delete the outputs of those that had finished before it.
+keep-incomplete: true
 
 executor: slurm
 jobs: ?environ.get("FLEETVEIL_SLURM_JOBS") or 100

@@ -1,0 +1,10 @@
+# Infers each vehicle's starting edge, from one known vehicle an origin and from any shadow runs.
+name: origin
+# C of the known-origin attack's logistic regression.
+regularisation: 0.1
+# Random choices of the known vehicles, over which accuracy is averaged.
+selections: 5
+# Permutations of the origins for the controls.
+shuffles: 5
+# Seeds of the runs that the attacker simulates, as `[0,1,2]`. A cell's own seed is left out.
+shadow_seeds: []

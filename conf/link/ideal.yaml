@@ -1,0 +1,2 @@
+# Every message arrives at once.
+name: ideal

@@ -1,0 +1,2 @@
+# The update in full precision, unclipped.
+name: none

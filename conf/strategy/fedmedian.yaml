@@ -1,0 +1,2 @@
+# Each parameter's median over the models that were decoded.
+name: fedmedian

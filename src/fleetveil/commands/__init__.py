@@ -1,0 +1,1 @@
+"""One module for each command. It reads its arguments, calls down, and prints."""

@@ -1,0 +1,59 @@
+"""`fleetveil account`: a mechanism's proven privacy, with no training."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from fleetveil.commands import mechanisms, options
+
+_SYMBOLS = {"eps_pair": "ε_S", "eps_peer": "ε_C"}  # As CPQ writes them.
+
+
+def account(
+    words: options.Words = None,
+    parameters: mechanisms.Parameters = None,
+    rounds: mechanisms.Rounds = None,
+    as_json: mechanisms.AsJson = False,
+) -> None:
+    """Print a mechanism's proven privacy, with no training."""
+    from fleetveil.privacy import accounting
+
+    answers = []
+    for subject in mechanisms.subjects(words, parameters, rounds):
+        group = subject.group
+        answers.append(
+            (subject, accounting.account(subject.calibrated.claim(group), group.rounds, group.rounds))
+        )
+    if as_json:
+        mechanisms.print_json([{**subject.as_json(), **proven} for subject, proven in answers])
+    else:
+        print("\n\n".join("\n".join([*subject.heading(), *_in_words(proven)]) for subject, proven in answers))
+
+
+def _in_words(proven: Mapping[str, Any]) -> Iterator[str]:
+    from fleetveil.privacy.accounting import ADJACENCY, MEANINGLESS_EPSILON, epsilon_text
+
+    for number, stage in enumerate(proven["design"].get("stages", ()), start=1):
+        yield (
+            f"  stage {number}: {stage['layers']} layers, sensitivity {stage['sensitivity_steps']:.4g} and "
+            f"noise {stage['noise_steps']:.4g} in steps of {stage['step']}, margin {stage['margin']}"
+        )
+    if bits := proven["design"].get("payload_bits"):
+        yield f"  payload: {bits:.2f} bits a parameter"
+    for name, bound in proven["bounds"].items():
+        if bound["method"] == "no bound":
+            guarantee = "no bound"
+        else:
+            guarantee = (
+                f"{_SYMBOLS.get(name, 'ε')} = {epsilon_text(bound['epsilon'])}, δ = {bound['delta']:g}"
+            )
+        unit = f"run of {bound['uploads']} uploads" if bound["unit"] == "run" else bound["unit"]
+        line = f"  {name:18} {guarantee:26} per {unit}; observer: {bound['observer']}"
+        if bound["adjacency"] != ADJACENCY:
+            line += f"; adjacency: {bound['adjacency']}"
+        yield line
+    yield f"  Adjacency: {ADJACENCY}."
+    if MEANINGLESS_EPSILON < proven["eps_run"] < math.inf:
+        yield "  The run's ε is too large to mean anything: it is a valid bound, and it rules out no attack."
+    if proven["note"]:
+        yield f"  {proven['note']}"

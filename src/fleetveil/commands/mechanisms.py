@@ -1,0 +1,86 @@
+"""What `fleetveil account` and `fleetveil audit` share: the mechanisms that their arguments name."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fleetveil.commands import options
+from fleetveil.errors import InputError
+from fleetveil.files import strict_json
+
+if TYPE_CHECKING:
+    from fleetveil.config.schema import Config
+    from fleetveil.privacy.protocol import Mechanism, Public
+
+Parameters = Annotated[
+    int | None, typer.Option(min=1, metavar="M", help="The model's size. Default: the task's.")
+]
+Rounds = Annotated[int | None, typer.Option(min=1, metavar="T", help="Default: federation.rounds.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print an object, or a list of them for a grid.")]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One mechanism in one setting."""
+
+    config: "Config"
+    group: "Public"
+    calibration: dict[str, Any]  # The settings that meet its budget, by their names.
+
+    @property
+    def calibrated(self) -> "Mechanism":
+        return self.config.mechanism.with_fields(self.calibration)
+
+    def as_json(self) -> dict[str, Any]:
+        mechanism = self.config.mechanism
+        return {
+            "mechanism": mechanism.name,
+            "epsilon": getattr(mechanism, "epsilon", None),
+            "epsilon_unit": getattr(mechanism, "unit", None),
+            "settings": mechanism.model_dump(),
+            "calibration": self.calibration,
+            "clients": len(self.group.members),
+            "parameters": self.group.parameters,
+        }
+
+    def heading(self) -> list[str]:
+        mechanism = self.config.mechanism
+        settings = [f"{key}={value}" for key, value in mechanism.model_dump().items() if value is not None]
+        lines = [
+            " ".join([mechanism.name, *settings]),
+            f"  {len(self.group.members)} clients, {self.group.parameters:,} parameters",
+        ]
+        found = [f"{key}={value:.6g}" for key, value in self.calibration.items() if key != "unit"]
+        if found:
+            lines.append(f"  calibrated, per parameter, to {' '.join(found)}")
+        return lines
+
+
+def subjects(words: Sequence[str] | None, parameters: int | None, rounds: int | None) -> list[Subject]:
+    """Return each distinct mechanism of a sweep, calibrated."""
+    from fleetveil.config import sweep
+
+    name, overrides = options.sweep_and_overrides(words, default_sweep="")
+    keys = {override.partition("=")[0].lstrip("+") for override in overrides}
+    if not name and keys.isdisjoint({"mechanism", "experiment"}):
+        raise InputError("Name a sweep or a mechanism, as in mechanism=cpq_lambda mechanism.epsilon=1.")
+    expanded = sweep.load(name or "cell", overrides)
+    for key in expanded.unused:
+        print(f"{key} applies to none of these mechanisms.", file=sys.stderr)
+    distinct = {
+        repr((config.mechanism, config.federation, config.task)): config for config in expanded.configs
+    }
+    found = []
+    for config in distinct.values():
+        group = config.smallest_group
+        group = replace(group, parameters=parameters or group.parameters, rounds=rounds or group.rounds)
+        config.mechanism.check(group)
+        found.append(Subject(config, group, config.mechanism.calibration(group)))
+    return found
+
+
+def print_json(answers: Sequence[dict[str, Any]]) -> None:
+    print(strict_json(answers if len(answers) > 1 else answers[0]))

@@ -1,0 +1,48 @@
+"""`fleetveil run`: plans a sweep, and has Snakemake make what it lacks."""
+
+from typing import Annotated
+
+import typer
+
+from fleetveil.commands import options
+
+
+def run(
+    words: options.Words = None,
+    results: options.Results = options.DEFAULT_RESULTS,
+    cores: options.Cores = "all",
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", "-n", help="List the work, its time and its disk.")
+    ] = False,
+    profile: options.Profile = None,
+) -> None:
+    """Run a sweep, by name or YAML path. The default is `demo`; `cell` is the sweep with no axes."""
+    from fleetveil.engine import estimate
+    from fleetveil.engine.inventory import Staleness
+    from fleetveil.publish import mlflow_export, sweep_report
+    from fleetveil.stages.stage import CELL
+    from fleetveil.workflow.run import Run
+
+    core_count = options.count_cores(cores)
+    planned = Run(results.expanduser(), *options.sweep_and_overrides(words, "demo"))
+    plan = planned.plan
+    staleness = Staleness(planned.inventory, plan.steps)
+    pending = [step for step in plan.steps.values() if staleness.has_work(step.folder)]
+    estimate.check_tools(pending)
+    if dry_run:
+        cells = [step.name for step in pending if step.stage.name == CELL]
+        print(*plan.notes, *cells, estimate.describe(plan, planned.store, pending, core_count), sep="\n")
+        return
+    views = (sweep_report, mlflow_export)
+    if not pending and all(view.is_current(plan, planned.inventory) for view in views):
+        plan.save(planned.store)  # Its plug-ins may have moved, and `rerun` must find them.
+        print(
+            *plan.notes, f"{plan.name}: nothing to do, all {len(plan.cells)} cells are up to date.", sep="\n"
+        )
+        print(f"Report: {planned.store.sweep(plan.name) / 'report.html'}")
+        return
+
+    from fleetveil.workflow.launch import launch
+
+    if not launch(planned, core_count, profile):
+        raise typer.Exit(1)

@@ -1,0 +1,74 @@
+"""Refuses, at planning, settings that are valid alone and make no sense together."""
+
+from fleetveil import limits
+from fleetveil.attacks.attack import Outline
+from fleetveil.config.schema import Config
+from fleetveil.crypto import signatures
+from fleetveil.errors import InputError
+from fleetveil.federation.group import sampled
+from fleetveil.privacy.events import Claim
+from fleetveil.privacy.protocol import Public
+from fleetveil.radio import siting
+from fleetveil.radio.settings import Radio
+
+
+def check(config: Config) -> list[str]:
+    """Raise `InputError` if the cell cannot run. Otherwise return what its user should know."""
+    federation = config.federation
+    _check_needs(config)
+    if config.attacked and not config.records:
+        raise InputError(
+            f"attack={config.attack.name} reads the RSU's log. Remove federation.record=false, or set "
+            "attack=none."
+        )
+    if federation.group_size is not None and federation.group_size > federation.clients:
+        raise InputError(
+            f"federation.group_size is above the {federation.clients} federation.clients. Lower it."
+        )
+    signatures.scheme(config.signature)  # It raises if the scheme's library is missing.
+    notes = list(config.task.check(federation.clients))
+    if isinstance(config.link, Radio):
+        notes += siting.out_of_reach(config.scenario, config.link.reach_m)
+    _check_size(config)
+    for group in config.groups_of_each_size:
+        _check_mechanism(config, group)
+    outline = Outline(
+        clients=federation.clients,
+        smallest_group=len(config.smallest_group.members),
+        rounds=federation.rounds,
+        origins=len(config.scenario.origins),
+        seed=config.seed,
+    )
+    config.attack.check(outline)
+    return notes
+
+
+def _check_needs(config: Config) -> None:
+    components = config.components()
+    offered = {offer for component in components.values() for offer in component.offers}
+    for group, component in components.items():
+        for need, in_words in component.needs.items():
+            if need not in offered:
+                chosen = " ".join(f"{name}={other.name}" for name, other in components.items())
+                raise InputError(f"{group}={component.name} needs {in_words}. Change one of: {chosen}.")
+
+
+def _check_size(config: Config) -> None:
+    parameters = config.smallest_group.parameters
+    fix = "Use a smaller model, or fewer federation.clients."
+    limits.check(parameters, limits.PARAMETERS, "The number of parameters", fix)
+    limits.check(parameters * config.federation.clients, limits.FLEET_PARAMETERS, "Clients × parameters", fix)
+
+
+def _check_mechanism(config: Config, group: Public) -> None:
+    mechanism = config.mechanism
+    fraction = config.federation.fraction
+    mechanism.check(group)
+    # A plug-in's claim is first needed after training, which is late to learn that it is no claim.
+    if mechanism.source and not mechanism.needs_calibration and not isinstance(mechanism.claim(group), Claim):
+        raise InputError(f"mechanism={mechanism.name}: claim must return a Claim. See docs/plugins.md.")
+    if sampled(len(group.members), fraction) < mechanism.least_uploads(group):
+        raise InputError(
+            f"federation.fraction={fraction:g} samples fewer clients than a release needs. Raise it, or "
+            "lower mechanism.survivors."
+        )

@@ -1,0 +1,171 @@
+"""Has Hydra compose a choice of group files and presets, from the user's `conf` folders and from ours."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra import compose, initialize
+from hydra.core.config_store import ConfigStore
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from fleetveil.config import contextual_defaults
+from fleetveil.config.schema import GROUPS, SECTIONS, TopSettings, known_keys
+from fleetveil.errors import InputError, suggest
+from fleetveil.locations import BUNDLED
+from fleetveil.registry import Settings
+from fleetveil.tasks.task import TASKS
+
+PRESETS = "experiment"  # The group whose files may set any key, as in +experiment=NAME.
+_PRIMARY = "fleetveil"  # The name under which Hydra gets our conf/config.yaml.
+
+
+@dataclass(frozen=True)
+class Composed:
+    """What one choice of files says."""
+
+    components: dict[str, str]  # The name of each group's member.
+    settings: dict[str, Any]  # By dotted key. Those that only repeat the schema's default are left out.
+
+    def has(self, key: str) -> bool:
+        """Return whether cells with these components have a key. `none` has no `mechanism.epsilon`."""
+        group, _, field = key.partition(".")
+        return group not in GROUPS or field in GROUPS[group][self.components[group]].model_fields
+
+
+class Composer:
+    """Composes once for each choice of files, and not for each cell, because composing is slow."""
+
+    def __init__(self, user_folders: Sequence[Path]) -> None:
+        """Search the `conf` folders within these, in order, before our own."""
+        candidates = dict.fromkeys(folder / "conf" for folder in [*user_folders, BUNDLED])
+        self._folders = [folder for folder in candidates if folder.is_dir()]
+        self._composed: dict[tuple[tuple[str, str | None], ...], Composed] = {}
+
+    def options(self, group: str) -> list[str]:
+        """Return the names that a group offers: its files, and plug-ins, which need no file."""
+        members = GROUPS[group].members if group in GROUPS else ()
+        return sorted({*self._files(group), *members})
+
+    def compose(self, choices: Mapping[str, str | None]) -> Composed:
+        """Return what the chosen files say. A choice of None puts a group back to its default."""
+        cache_key = tuple(choices.items())
+        if cache_key not in self._composed:
+            self._composed[cache_key] = self._compose(choices)
+        return self._composed[cache_key]
+
+    def _files(self, group: str) -> set[str]:
+        return {path.stem for folder in self._folders for path in (folder / group).glob("*.yaml")}
+
+    def _compose(self, choices: Mapping[str, str | None]) -> Composed:
+        primary = OmegaConf.load(BUNDLED / "conf" / "config.yaml")
+        assert isinstance(primary, DictConfig)
+        defaults = {
+            group: name for entry in primary.defaults if entry != "_self_" for group, name in entry.items()
+        }
+        chosen = {group: name or defaults.get(group) for group, name in choices.items()}
+        values, files = self._ask_hydra(primary, chosen)
+        components = {group: _component(group, values, files) for group in GROUPS if files[group]}
+        if "strategy" not in components:
+            # No override and no preset chose a strategy, so the task does.
+            return self._compose({**choices, "strategy": TASKS[components["task"]].usual_strategy})
+        settings = _flat(values, " ".join(f"{group}={name}" for group, name in files.items() if name))
+        changed = {
+            key: value for key, value in settings.items() if not _repeats_default(key, value, components)
+        }
+        return Composed(components, changed)
+
+    def _ask_hydra(
+        self, primary: DictConfig, chosen: Mapping[str, str | None]
+    ) -> tuple[dict[str, Any], dict[str, str | None]]:
+        """Return the composed values with their interpolations unresolved, and the file of each group."""
+        overrides = []
+        for group, name in chosen.items():
+            if group != PRESETS:
+                overrides.append(f"{group}={json.dumps(name, ensure_ascii=False)}" if name else f"~{group}")
+            elif name:
+                overrides.append(f"+{group}={json.dumps(name, ensure_ascii=False)}")
+        self._store_configs(primary)
+        try:
+            with initialize(config_path=None, version_base="1.3"):
+                composed = compose(_PRIMARY, overrides, return_hydra_config=True)
+        except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError, OSError) as error:
+            reason = " ".join(str(error).partition("Config search path")[0].split())
+            what = " ".join(overrides).replace('"', "")
+            raise InputError(f"Hydra cannot compose {what}: {reason} Mend that file in conf/.") from None
+        if composed.hydra.sweeper.params:
+            raise InputError(
+                f"{PRESETS}={chosen.get(PRESETS)} sets hydra.sweeper.params. Put its grid in a sweep file."
+            )
+        values: Any = OmegaConf.to_container(composed, resolve=False)
+        files = values.pop("hydra")["runtime"]["choices"]
+        return values, {group: files.get(group) for group in [*GROUPS, PRESETS]}
+
+    def _store_configs(self, primary: DictConfig) -> None:
+        """Give Hydra the search path, and a config for each component that has no file."""
+        store = ConfigStore.instance()
+        search_path = {"hydra": {"searchpath": [f"file://{folder}" for folder in self._folders]}}
+        store.store(name=_PRIMARY, node=OmegaConf.merge(primary, search_path))
+        for group, registry in GROUPS.items():
+            store.repo.pop(group, None)  # It may hold the plug-ins of another sweep.
+            for name in registry.members.keys() - self._files(group):
+                store.store(name=name, group=group, node={"name": name})
+
+
+def _component(group: str, values: Mapping[str, Any], files: Mapping[str, str | None]) -> str:
+    """Return the name of the member that a group's file configures."""
+    members = GROUPS[group].members
+    section = values.get(group)
+    if not isinstance(section, dict):
+        raise InputError(
+            f"A file in conf/ sets {group} to {section!r}. To choose a group's file in a preset, write "
+            f"`defaults: [override /{group}: NAME]`."
+        )
+    name = str(section.get("name", files[group]))
+    if name not in members:
+        raise InputError(
+            f"conf/{group}/{files[group]}.yaml names no {group} that exists. Begin it with "
+            f"`defaults: [NAME, _self_]`. {suggest(name, members)}"
+        )
+    return name
+
+
+def _flat(values: Mapping[str, Any], source: str) -> dict[str, Any]:
+    """Return the settings by dotted key, without the components' names."""
+    flat: dict[str, Any] = {}
+    for name, part in values.items():
+        if name == PRESETS:
+            raise InputError(
+                f"The preset in {source} needs `# @package _global_` as its first line. Add that."
+            )
+        if isinstance(part, dict):
+            flat |= {f"{name}.{field}": value for field, value in part.items()}
+        else:
+            flat[name] = part
+    for group in GROUPS:
+        flat.pop(f"{group}.name", None)
+    keys = known_keys()
+    for key in flat:
+        if key not in keys:
+            raise InputError(
+                f"A file of {source} sets {key}, which is not a config key. {suggest(key, keys)}"
+            )
+    return flat
+
+
+def _repeats_default(key: str, value: Any, components: Mapping[str, str]) -> bool:
+    """Return whether a value is the schema's own, as in our files. A plug-in may then choose another."""
+    if key in contextual_defaults.KEYS:
+        return False
+    section, _, field = key.rpartition(".")
+    owners: dict[str, type[Settings]] = {"": TopSettings, **SECTIONS}
+    owners |= {group: GROUPS[group][name] for group, name in components.items()}
+    owner = owners[section]
+    if field not in owner.model_fields:
+        return False
+    default = owner.model_fields[field].default
+    return type(value) is type(default) and value == default

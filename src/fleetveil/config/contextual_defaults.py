@@ -1,0 +1,64 @@
+"""Defaults that depend on the task, the map or the link. A stored config has them all written out."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from fleetveil.config.schema import Config, ConfigValues
+from fleetveil.traffic import placement
+from fleetveil.traffic.roads import BUNDLED_MAPS
+from fleetveil.traffic.scenario import preview
+
+# The keys for which a built-in component chooses a default. The files in conf/ leave them unset.
+KEYS = frozenset(
+    {
+        "federation.clients",
+        "federation.rounds",
+        "mechanism.survivors",
+        "scenario.destination",
+        "scenario.origins",
+        "scenario.rsus",
+        "strategy.learning_rate",
+        "task.data",
+        "task.discount",
+        "task.episodes",
+        "task.hidden",
+        "task.learning_rate",
+        "task.observation",
+    }
+)
+_ROAD_TURNOUT = 0.5  # The share of the vehicles that a round can count on, if they must pass an RSU.
+
+
+def complete(values: ConfigValues) -> Config:
+    """Return the config of these values, with a contextual default for each key that they leave unset."""
+    config = Config.parse(values)
+    scenario = config.scenario
+    own_map = scenario.map not in BUNDLED_MAPS
+    turnout = config.federation.fraction
+    if config.link.needs_positions:
+        turnout *= _ROAD_TURNOUT
+    config = _with_defaults(config, values, config.task.usual(own_map) | config.mechanism.usual(turnout))
+    if own_map and config.driven:
+        origins = tuple(scenario.origins) if "origins" in scenario.model_fields_set else ()
+        destination = scenario.destination if "destination" in scenario.model_fields_set else None
+        places = _places(scenario.map, config.federation.clients, origins, destination)
+        config = _with_defaults(config, values, places)
+    return config
+
+
+def _with_defaults(config: Config, values: ConfigValues, defaults: Mapping[str, Any]) -> Config:
+    """Add to `values` each default whose key the config has and they lack, and return their config."""
+    if not defaults:
+        return config
+    for key, value in defaults.items():
+        section, _, field = key.partition(".")
+        if field in type(getattr(config, section)).model_fields:
+            values.setdefault(section, {}).setdefault(field, value)
+    return Config.parse(values)
+
+
+@cache
+def _places(map_: str, vehicles: int, origins: tuple[str, ...], destination: str | None) -> Mapping[str, Any]:
+    chosen = placement.choose(preview(map_), vehicles, origins, destination)
+    return {f"scenario.{key}": value for key, value in chosen.items()}

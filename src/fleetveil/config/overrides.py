@@ -1,0 +1,164 @@
+"""Reads overrides with Hydra's grammar, and gives each key the values that it sweeps over."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Glob, QuotedString, RangeSweep
+from hydra.errors import HydraException
+
+from fleetveil import limits
+from fleetveil.config import interpolation
+from fleetveil.config.composition import PRESETS, Composer
+from fleetveil.config.schema import GROUPS, known_keys
+from fleetveil.errors import InputError, suggest
+from fleetveil.traffic.roads import BUNDLED_MAPS
+
+Grid = dict[str, list[Any]]  # The values of each key. A key that `~key` removed has none.
+
+PATH_KEYS = ("scenario.map", "scenario.demand", "task.data")
+_COLUMN_KEYS = ("task.label", "task.client", "task.time")
+_PLACE_KEYS = ("scenario.origins", "scenario.destination", "scenario.rsus")
+_TEXT_KEYS = (*PATH_KEYS, *_COLUMN_KEYS)
+# The id of an edge or junction may hold an index, as in 56[1][0].
+_PLACE = r"(?P<place>[^,\[\]\s]+(?:\[\d+\][^,\[\]\s]*)*)"
+_COORDINATES = r"\[[-\d.\s]+,[-\d.\s]+\](?=\s*[,\]])"
+
+
+def split(text: str) -> list[str]:
+    """Split overrides at the spaces before each `key=` or `~key`, so that a value may hold spaces."""
+    overrides = re.split(r"\s+(?=[+~]*[\w.]+=|~[\w.]+(?:\s|$))", text.strip())
+    return [override for override in overrides if override]
+
+
+def check_cell_count(count: int) -> None:
+    limits.check(count, limits.CELLS, "The number of cells", "Split the sweep, or check its ranges.")
+
+
+def read_grid(overrides: Sequence[str], file: Path | None, composer: Composer) -> Grid:
+    """Return the grid of a sweep file's overrides, or without a file, of the command line's."""
+    grid: Grid = {}
+    for override in overrides:
+        try:
+            key, values = _read(override, file.parent if file else Path.cwd(), composer)
+            if key in grid:
+                raise InputError(f"{key} is set twice. Give its values once, as in {key}=a,b.")
+        except InputError as error:
+            raise InputError(f"{file}: {error}" if file else str(error)) from None
+        grid[key] = values
+    return grid
+
+
+def absolute_path(value: Any, folder: Path) -> Any:
+    """Return a path as seen from `folder`. A bundled map's name, null and `${...}` stay as they are."""
+    if value is None or value in BUNDLED_MAPS or interpolation.occurs_in(value):
+        return value
+    return str(folder / Path(str(value)).expanduser())
+
+
+def from_text(key: str, text: str) -> Any:
+    """Return the value that `key=text` would give, for text such as an environment variable's."""
+    if key in _TEXT_KEYS:
+        return text
+    values = _values(key, text)
+    if len(values) > 1:
+        raise InputError(f"{key}: the interpolation gives {text}, which is several values. It must give one.")
+    return values[0]
+
+
+def _read(override: str, folder: Path, composer: Composer) -> tuple[str, list[Any]]:
+    prefixed_key, _, text = (part.strip() for part in override.partition("="))
+    # Hydra's + marks a key that the config lacks. In a grid some cells may lack it, so here it is optional.
+    key = prefixed_key.lstrip("+~")
+    removes = prefixed_key.startswith("~")
+    if not text and not removes:
+        raise InputError(f"{override} has no value. Write an override as key=value, with no space.")
+    keys = known_keys() | {PRESETS}
+    if key not in keys:
+        raise InputError(f"{key} is not a config key. {suggest(key, keys)}")
+    if removes:
+        return key, []
+    if key in GROUPS or key == PRESETS:
+        return key, _choices(key, text, composer)
+    values = [text] if _needs_no_quotes(key, text, folder) else _values(key, text)
+    if key in PATH_KEYS:
+        values = [absolute_path(value, folder) for value in values]
+    return key, values
+
+
+def _needs_no_quotes(key: str, text: str, folder: Path) -> bool:
+    """Return whether the text is a real path or a column's name, whatever Hydra's grammar thinks of it."""
+    if key in PATH_KEYS:
+        # Unlike Path.exists, this does not raise for text that is too long to be a path.
+        return os.path.exists(folder / Path(text).expanduser())  # noqa: PTH110
+    return key in _COLUMN_KEYS and not re.search(r"[,'\"]|^null$", text)
+
+
+def _choices(group: str, text: str, composer: Composer) -> list[str]:
+    """Return the names of the group's files that the text chooses."""
+    options = composer.options(group)
+    names = [str(interpolation.resolve_alone(group, name)) for name in _values(group, text, options)]
+    for name in names:
+        if name not in options:
+            hint = suggest(name, options) if options else f"Write it as conf/{group}/{name}.yaml."
+            raise InputError(f"{group}={name} does not exist. {hint}")
+    return names
+
+
+def _values(key: str, text: str, options: Sequence[str] = ()) -> list[Any]:
+    """Return the values of an override. `glob` chooses among the options."""
+    if key in _PLACE_KEYS:
+        text = _quote_places(key, text)
+    try:
+        values = list(itertools.islice(_swept(key, text, options), limits.CELLS + 1))
+    except HydraException:
+        values = []
+    if not values:
+        raise InputError(
+            f"{key}={text} cannot be read. Give one value, several (a,b), a range(0,5) or a list ([a,b]), "
+            "and quote text that has special characters."
+        )
+    check_cell_count(len(values))
+    return [_unquoted(value) for value in values]
+
+
+def _swept(key: str, text: str, options: Sequence[str]) -> Iterable[Any]:
+    override = OverridesParser.create().parse_override(f"{key}={text}")
+    value = override.value()
+    if isinstance(value, Glob):
+        return value.filter(list(options))
+    if isinstance(value, RangeSweep) and not isinstance(value.range(), range):
+        return _decimal_range(value)
+    return override.sweep_iterator() if override.is_sweep_override() else [value]
+
+
+def _decimal_range(sweep: RangeSweep) -> Iterator[float]:
+    """Yield the numbers that a person would type.
+
+    Hydra counts in binary fractions, which miss 0.3 and may not stop before the end.
+    """
+    start, stop, step = (Decimal(f"{number:.15g}") for number in (sweep.start, sweep.stop, sweep.step))
+    value = start
+    while (step > 0 and value < stop) or (step < 0 and value > stop):
+        yield float(value)
+        value += step
+
+
+def _quote_places(key: str, text: str) -> str:
+    """Put the ids of edges and junctions in quotes, because to Hydra 1_2 is twelve, and 4231#0 is no word."""
+    if re.search(r"['\"(]|\$\{", text):
+        return text
+    has_nested_list = re.search(r"\[[^\]]*\[", text)
+    pattern = f"{_COORDINATES}|{_PLACE}" if key == "scenario.rsus" and has_nested_list else _PLACE
+    return re.sub(pattern, lambda found: f"'{found[0]}'" if found["place"] else found[0], text)
+
+
+def _unquoted(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_unquoted(item) for item in value]
+    return value.text if isinstance(value, QuotedString) else value

@@ -1,0 +1,116 @@
+"""Writes what is generated from the schema: docs/configuration.md, and the YAML files in conf/.
+
+In a clone, run `python -m fleetveil.config.reference` after a change to a component's keys.
+"""
+
+import inspect
+import json
+import textwrap
+from collections.abc import Mapping
+from pathlib import Path
+
+import yaml
+
+from fleetveil.config import contextual_defaults
+from fleetveil.config.schema import GROUPS, SECTIONS, TopSettings
+from fleetveil.locations import BUNDLED
+from fleetveil.registry import Settings
+
+_PREFACE = """# Configuration
+
+This page lists every key, as an override such as `federation.rounds=20` names it. It is generated from the
+schema, as the files in `conf/` are. A cell that names no component has `task=routing`, `mechanism=none`,
+`link=ns3`, `strategy=fedavg` and `attack=none`. Some defaults depend on the task ([Data](data.md)) or the
+map ([Maps](maps.md)); `fleetveil config` prints every value of a cell.
+"""
+_PRIMARY_HEAD = """# The config of a cell that overrides nothing. A key that is commented out has a
+# default that depends on the task, the map or the link.
+defaults:
+  - _self_
+  - task: routing
+  - mechanism: none
+  - link: ns3
+  - strategy: null # The task chooses one.
+  - attack: none
+"""
+_COMMENT_WIDTH = 108
+
+
+def generated_files() -> dict[Path, str]:
+    """Return the text of each generated file, by its path in a clone."""
+    files = {Path("docs/configuration.md"): _page(), Path("conf/config.yaml"): _primary_config()}
+    for group, registry in GROUPS.items():
+        for name in registry.members.keys() - registry.added_by_plugins:
+            member = registry.members[name]
+            lines = [*_comment(member.__doc__), f"name: {name}", *_yaml_lines(member, f"{group}.")]
+            files[Path("conf", group, f"{name}.yaml")] = "\n".join(lines) + "\n"
+    return files
+
+
+def _primary_config() -> str:
+    lines = [_PRIMARY_HEAD, *_yaml_lines(TopSettings, "")]
+    for name, section in SECTIONS.items():
+        lines += ["", f"{name}:", *(f"  {line}" for line in _yaml_lines(section, f"{name}."))]
+    return "\n".join(lines) + "\n"
+
+
+def _yaml_lines(settings: type[Settings], prefix: str) -> list[str]:
+    lines = []
+    for key, field in settings.model_fields.items():
+        # In a list, YAML writes any value on one line.
+        default = yaml.safe_dump([field.default], default_flow_style=True).strip()[1:-1]
+        lines += _comment(field.description)
+        if prefix + key in contextual_defaults.KEYS:
+            lines.append(f"# {key}: {default}")
+        else:
+            lines.append(f"{key}: {default}")
+    return lines
+
+
+def _comment(docstring: str | None) -> list[str]:
+    return textwrap.wrap(
+        _first_paragraph(docstring), _COMMENT_WIDTH, initial_indent="# ", subsequent_indent="# "
+    )
+
+
+def _page() -> str:
+    lines = [_PREFACE, *_table({"": TopSettings}, "")]
+    for name, section in SECTIONS.items():
+        lines += [f"## {name}\n", *_table({"": section}, f"{name}.")]
+    for group, registry in GROUPS.items():
+        members = {
+            name: member for name, member in registry.members.items() if name not in registry.added_by_plugins
+        }
+        lines += [f"## {group}\n", f"| `{group}=` | what it is |", "| --- | --- |"]
+        lines += [f"| `{name}` | {_first_paragraph(member.__doc__)} |" for name, member in members.items()]
+        lines += ["", *_table(members, f"{group}.")]
+    return "\n".join(lines)
+
+
+def _first_paragraph(docstring: str | None) -> str:
+    return inspect.cleandoc(docstring or "").partition("\n\n")[0].replace("\n", " ")
+
+
+def _table(members: Mapping[str, type[Settings]], prefix: str) -> list[str]:
+    """Return a Markdown table of keys. Members that have a key with one default and meaning share its row."""
+    owners_by_row: dict[tuple[str, ...], list[str]] = {}
+    for name, member in members.items():
+        for key, field in member.model_fields.items():
+            default = json.dumps(field.default, separators=(",", ":")).replace('"', "")
+            row = (f"`{prefix}{key}`", f"`{default}`", _first_paragraph(field.description))
+            owners_by_row.setdefault(row, []).append(name)
+    if not owners_by_row:
+        return []
+    header: tuple[str, ...] = ("key", "default", "meaning")
+    rows = list(owners_by_row)
+    if len(members) > 1:
+        header = (*header, "for")
+        rows = [(*row, ", ".join(owners)) for row, owners in owners_by_row.items()]
+    rule = ("---",) * len(header)
+    return [*(f"| {' | '.join(cells)} |" for cells in [header, rule, *rows]), ""]
+
+
+if __name__ == "__main__":
+    for path, text in generated_files().items():
+        (BUNDLED / path).parent.mkdir(exist_ok=True)
+        (BUNDLED / path).write_text(text, encoding="utf-8")

@@ -1,0 +1,193 @@
+"""A cell's config. The groups' keys come from the registries, so a new component needs no edit here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+import fleetveil.privacy.mechanisms
+import fleetveil.radio.links  # noqa: F401
+from fleetveil import limits
+from fleetveil.attacks.attack import ATTACKS, Attack
+from fleetveil.crypto import signatures
+from fleetveil.errors import suggest
+from fleetveil.federation import group as groups
+from fleetveil.federation.strategies import STRATEGIES, Strategy
+from fleetveil.privacy.audit import AuditSettings
+from fleetveil.privacy.protocol import MECHANISMS, LocalMechanism, Mechanism, Public
+from fleetveil.radio.link import LINKS, Link
+from fleetveil.registry import Component, Neutral, Registry, Settings, validate
+from fleetveil.tasks.task import TASKS, Task
+from fleetveil.traffic.roads import Roads
+from fleetveil.traffic.scenario import ScenarioSettings, preview
+
+# A config as YAML holds it: the top-level keys, and a mapping for each section and group. A plug-in adds
+# keys of its own, so no fixed type can list them.
+ConfigValues = dict[str, Any]
+
+
+class TopSettings(Settings):
+    seed: int = Field(default=0, ge=0)
+    """The seed of every random stream. Cells with one seed share their traffic and initial model."""
+    signature: str = "ML-DSA-44"
+    """The scheme that signs every message: ML-DSA-44, Falcon-512 (needs liboqs), FN-DSA-512,
+    SLH-DSA-SHA2-128f, SLH-DSA-SHA2-128s, RSA-2048-PSS or ECDSA-P256."""
+
+    @field_validator("signature")
+    @classmethod
+    def _is_offered(cls, name: str) -> str:
+        if name not in signatures.NAMES:
+            raise ValueError(f"there is no such scheme. {suggest(name, signatures.NAMES)}")
+        return name
+
+
+class FederationSettings(Settings):
+    rounds: int = Field(default=100, ge=1, le=999_999)
+    """The number of federated rounds. Some tasks have their own default."""
+    clients: int = Field(default=50, ge=1, le=limits.CLIENTS)
+    """The number of vehicles that learn. Some tasks have their own default."""
+    fraction: float = Field(default=1.0, gt=0, le=1)
+    """The share of each group that is sent the model in a round. No ε is lowered on account of the
+    sampling."""
+    group_size: int | None = Field(default=None, ge=1)
+    """The size K of an ensemble's groups, each of which trains a model of its own. Clients that are left
+    over join groups."""
+    grouping: Literal["random", "zone"] = "random"
+    """How groups are formed: at `random`, or by `zone`, which is the RSU nearest to a vehicle's origin and
+    its distance from it."""
+    cryptography: Literal["real", "counted"] = "real"
+    """Whether signatures, masks and pads are computed (`real`), or only their bytes are `counted`. The
+    metrics are the same."""
+    drives: int = Field(default=1, ge=1, le=100)
+    """The number of drives for which the RSU waits in each phase of a round."""
+    model_bits: Annotated[int, Neutral(32)] = 32
+    """Bits per parameter of the global model on its way to the vehicles: 2 to 16, or 32 for float32."""
+    evaluate_every: Annotated[int, Neutral(1)] = Field(default=1, ge=1)
+    """The number of rounds between tests of the global model. The last tenth of the rounds are all tested,
+    so only the curves change."""
+    record: bool | None = None
+    """Whether the RSU's log is kept. By default it is kept when the cell has an attack."""
+    setup_drives: int = Field(default=20, ge=1)
+    """The number of drives that each set-up phase may take to reach everyone."""
+
+    @field_validator("model_bits")
+    @classmethod
+    def _can_be_packed(cls, bits: int) -> int:
+        if bits != 32 and not 2 <= bits <= 16:
+            raise ValueError("give 2 to 16, or 32")
+        return bits
+
+    @property
+    def groups_by_zone(self) -> bool:
+        return self.group_size is not None and self.grouping == "zone"
+
+    def key(self) -> dict[str, Any]:
+        """Return a key in which the grouping counts only if there are groups."""
+        key = super().key()
+        if self.group_size is None:
+            key["grouping"] = None
+        return key
+
+
+SECTIONS: dict[str, type[Settings]] = {
+    "scenario": ScenarioSettings,
+    "federation": FederationSettings,
+    "audit": AuditSettings,
+}
+GROUPS: dict[str, Registry[Any]] = {
+    registry.group: registry for registry in (TASKS, MECHANISMS, LINKS, STRATEGIES, ATTACKS)
+}
+
+
+def known_keys() -> set[str]:
+    """Return every dotted key that some cell can have."""
+    keys = {*TopSettings.model_fields, *GROUPS}
+    for name, section in SECTIONS.items():
+        keys |= {f"{name}.{field}" for field in section.model_fields}
+    for group, registry in GROUPS.items():
+        for member in registry.members.values():
+            keys |= {f"{group}.{field}" for field in member.model_fields}
+    return keys
+
+
+@dataclass(frozen=True)
+class Config:
+    """The validated settings of one cell."""
+
+    seed: int
+    signature: str
+    scenario: ScenarioSettings
+    federation: FederationSettings
+    audit: AuditSettings
+    task: Task
+    mechanism: Mechanism
+    link: Link
+    strategy: Strategy
+    attack: Attack
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> "Config":
+        """Return the config of these values, or raise `InputError` with the first wrong key."""
+        top = {key: value for key, value in values.items() if key not in SECTIONS and key not in GROUPS}
+        parts: dict[str, Any] = validate(TopSettings, "", top).model_dump()
+        for name, section in SECTIONS.items():
+            parts[name] = validate(section, name, values.get(name, {}))
+        for group, registry in GROUPS.items():
+            fields = dict(values[group])
+            member = registry[fields.pop("name")]
+            parts[group] = validate(member, group, fields)
+        return cls(**parts)
+
+    @cached_property
+    def values(self) -> ConfigValues:
+        """Return every key with its value, the defaults included."""
+        values: ConfigValues = {"seed": self.seed, "signature": self.signature}
+        for name in SECTIONS:
+            values[name] = getattr(self, name).model_dump(mode="json")
+        for group, component in self.components().items():
+            values[group] = {"name": component.name, **component.model_dump(mode="json")}
+        return values
+
+    def components(self) -> dict[str, Component]:
+        """Return the chosen member of each group."""
+        return {group: getattr(self, group) for group in GROUPS}
+
+    @property
+    def attacked(self) -> bool:
+        return self.attack.name != "none"
+
+    @property
+    def audited(self) -> bool:
+        return self.audit.trials > 0 and isinstance(self.mechanism, LocalMechanism)
+
+    @property
+    def records(self) -> bool:
+        """Return whether the RSU's log is kept."""
+        return self.attacked if self.federation.record is None else self.federation.record
+
+    @property
+    def places_rsus(self) -> bool:
+        """Return whether the RSUs' sites can change the result."""
+        return self.link.needs_positions or self.federation.groups_by_zone
+
+    @property
+    def driven(self) -> bool:
+        """Return whether the cell needs the scenario."""
+        return self.task.drives or self.places_rsus
+
+    def roads(self) -> Roads | None:
+        """Return the roads that the task may read. This opens the user's map, so only planning calls it."""
+        return preview(self.scenario.map) if self.task.drives else None
+
+    @cached_property
+    def groups_of_each_size(self) -> list[Public]:
+        """Return the public parameters of one group of each size, the smallest first."""
+        parameters = self.task.parameters(self.roads())
+        sizes = sorted(set(groups.sizes(self.federation.clients, self.federation.group_size)))
+        return [Public(0, tuple(range(size)), parameters, self.federation.rounds) for size in sizes]
+
+    @property
+    def smallest_group(self) -> Public:
+        return self.groups_of_each_size[0]

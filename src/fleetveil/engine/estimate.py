@@ -1,0 +1,65 @@
+"""How long some steps will take, and whether this machine can run them."""
+
+import itertools
+import shutil
+from collections.abc import Iterable, Sequence
+
+from fleetveil import messages
+from fleetveil.engine.plan import Plan
+from fleetveil.engine.store import Store
+from fleetveil.errors import InputError
+from fleetveil.stages.stage import CELL, Step
+
+_SAMPLED_STEPS = 50
+
+
+def slowness(store: Store, steps: Iterable[Step]) -> float:
+    """Return how much longer than their estimates the rounds of finished steps took on this machine."""
+    sample = itertools.islice((step for step in steps if step.stage.has_rounds), _SAMPLED_STEPS)
+    finished = [step for step in sample if store.is_finished(step.folder)]
+    if not finished:
+        return 1.0
+    manifests = [store.manifest(step.folder) for step in finished]
+    measured_s = sum(max(manifest["wall_s"], manifest.get("rounds_s", 0.0)) for manifest in manifests)
+    return measured_s / sum(step.cost.seconds for step in finished)
+
+
+def wall_s(store: Store, steps: Iterable[Step], slowness: float, cores: int) -> float:
+    """Return the time until the steps are done. A job uses one core, so it is at least the longest one's."""
+    times_s = []
+    for step in steps:
+        if not step.stage.has_rounds:
+            times_s.append(step.cost.seconds)
+        elif progress := store.progress(step.folder):
+            times_s.append(progress.left_s)
+        else:
+            times_s.append(step.cost.seconds * slowness)
+    return max(sum(times_s) / cores, max(times_s, default=0.0))
+
+
+def describe(plan: Plan, store: Store, pending: Sequence[Step], cores: int) -> str:
+    """Return one line on what it takes to do the pending steps of a plan."""
+    cells = sum(step.stage.name == CELL for step in pending)
+    line = f"{plan.name}: {cells} of {len(plan.cells)} cells to run"
+    if not pending:
+        return f"{line}."
+    time = messages.duration(wall_s(store, pending, slowness(store, plan.steps.values()), cores))
+    disk = messages.size(sum(step.cost.disk_bytes for step in pending))
+    return f"{line}, about {time} on {cores} {'core' if cores == 1 else 'cores'} and {disk} of disk."
+
+
+def check_tools(steps: Iterable[Step]) -> None:
+    """Raise `InputError` if a step needs a program that this machine lacks."""
+    for stage in {step.stage.name: step.stage for step in steps}.values():
+        stage.check_tools()
+
+
+def check_disk(store: Store, steps: Iterable[Step]) -> None:
+    """Raise `InputError` if the steps clearly cannot fit. The estimates are rough, so half will do."""
+    needed = sum(step.cost.disk_bytes for step in steps if store.progress(step.folder) is None)
+    free = shutil.disk_usage(store.root).free
+    if free < max(needed / 2, 1e6):
+        raise InputError(
+            f"This run needs about {messages.size(needed)} in {store.root}, which has {free / 1e6:.0f} MB "
+            "free. Free some space, or name another folder with --results."
+        )

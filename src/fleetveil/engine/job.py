@@ -1,0 +1,84 @@
+"""The one job runner. A rule calls `python -m fleetveil.engine.job RESULTS FOLDER` to make an artifact."""
+
+import os
+
+# One thread for each job: jobs share the machine, and results must not depend on its size.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+
+import contextlib
+import gc
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import yaml
+
+from fleetveil import messages
+from fleetveil.engine import manifest, supervisor
+from fleetveil.engine.manifest import FORMAT, MANIFEST
+from fleetveil.engine.orders import Order
+from fleetveil.engine.store import Store, name_of, stage_of
+from fleetveil.errors import RunError
+from fleetveil.files import locked, write_json, write_text
+from fleetveil.stages.stage import CELL, all_stages
+
+
+def make_artifact(store: Store, folder: str) -> None:
+    """Carry out an artifact's order. A whole artifact is kept, unless its order is forced.
+
+    Snakemake also starts a job when an input was repaired or a rule was edited. Neither changes the key.
+    """
+    with locked(store.lock(folder)):
+        order = Order.read(store, folder)
+        forced = order is not None and order.forced
+        if forced or not store.is_finished(folder, checksums=True):
+            if order is None:
+                raise RunError(
+                    "It belongs to no sweep of this run, or Snakemake was given --no-hooks. Run its sweep."
+                )
+            store.error(folder).unlink(missing_ok=True)
+            with contextlib.chdir(store.root):
+                _build(store, order)
+        store.order(folder).unlink(missing_ok=True)
+
+
+def _build(store: Store, order: Order) -> None:
+    stage = all_stages()[stage_of(order.folder)]
+    inputs = order.typed_inputs()
+    if stage.announcement:
+        messages.say(stage.announcement)
+    draft = store.open_draft(order.folder)
+    started = time.monotonic()
+    facts = stage.run(inputs, draft) or {}
+    config = yaml.safe_dump(stage.stored_config(inputs), sort_keys=False, allow_unicode=True)
+    write_text(draft / "config.yaml", config)
+    for name in stage.outputs:
+        if not (draft / name).exists():
+            raise RunError(f"The stage {stage.name} declares {name} among its outputs, and did not write it.")
+    record = {
+        "format": FORMAT,
+        "stage": stage.name,
+        "needs": order.needs,
+        **manifest.provenance(),
+        "forced": order.forced,
+        "wall_s": time.monotonic() - started,
+        "peak_mb": manifest.peak_memory_mb(),
+        **facts,
+        **manifest.listing(draft),
+    }
+    write_json(draft / MANIFEST, record)
+    store.move_into_place(order.folder)
+    if stage.name == CELL:
+        messages.say(f"{name_of(order.folder)}: done")
+
+
+def main(results: str, folder: str) -> int:
+    gc.set_threshold(100_000)  # A round makes many small objects and hardly any cycles.
+    store = Store(Path(results).absolute())
+    name = f"{stage_of(folder)} {name_of(folder)}"
+    return supervisor.run(partial(make_artifact, store, folder), name, store.error(folder))
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

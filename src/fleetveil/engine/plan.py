@@ -1,0 +1,141 @@
+"""A sweep with every key worked out: its cells, and the steps that make their artifacts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from fleetveil.config import sweep, sweep_file
+from fleetveil.config.schema import Config, ConfigValues
+from fleetveil.engine.manifest import FORMAT, check_format
+from fleetveil.engine.store import Store, name_of
+from fleetveil.errors import InputError
+from fleetveil.files import read_json, write_json
+from fleetveil.metric import Metric
+from fleetveil.report import selection
+from fleetveil.stages.stage import CELL, CellPlanner, Step, all_stages
+
+_FILE = "plan.json"
+
+
+@dataclass(frozen=True)
+class PlannedCell:
+    config: ConfigValues
+    axes: dict[str, Any]  # None where an axis does not apply.
+    folders: dict[str, str]  # By role.
+    # What its plug-ins and stages declare. The report is built without loading a plug-in.
+    metrics: list[Metric]
+
+    @property
+    def folder(self) -> str:
+        return self.folders[CELL]
+
+    @property
+    def name(self) -> str:
+        return name_of(self.folder)
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    description: str = ""
+    axes: list[str] = field(default_factory=list)
+    select: list[str] = field(default_factory=list)
+    plugin_files: list[str] = field(default_factory=list)
+    cells: list[PlannedCell] = field(default_factory=list)
+    # These two are not stored, so a loaded plan has none.
+    steps: dict[str, Step] = field(default_factory=dict)  # By folder, each after those that it needs.
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def make(cls, sweep_name: str, overrides: Sequence[str]) -> "Plan":
+        """Return the plan of a sweep, by its name or path, or raise `InputError` if it cannot run."""
+        expanded = sweep.load(sweep_name, overrides)
+        file = expanded.file
+        plan = cls(
+            name=sweep_file.name_of(sweep_name),
+            description=file.description,
+            axes=expanded.axes,
+            select=file.select,
+            plugin_files=[str(path.resolve()) for path in file.plugins],
+            notes=[*expanded.notes, *(f"{key} applies to no cell of this sweep." for key in expanded.unused)],
+        )
+        plan.add_cells(expanded.configs)
+        selection.check(plan.select, plan.axes, [cell.config for cell in plan.cells])
+        return plan
+
+    def add_cells(self, configs: Sequence[Config]) -> None:
+        """Add a cell for each config. Configs that differ only in what no stage reads give one cell."""
+        cells_by_name: dict[str, PlannedCell] = {}
+        for config in configs:
+            cell = self._plan_cell(config)
+            first = cells_by_name.setdefault(cell.name, cell)
+            for key, value in cell.axes.items():
+                if first.axes[key] != value:
+                    first.axes[key] = None
+        self.cells.extend(cells_by_name.values())
+
+    def _plan_cell(self, config: Config) -> PlannedCell:
+        planner = CellPlanner(config)
+        metrics: list[Metric] = []
+        for stage in all_stages().values():
+            if planner.optional(type(stage)) is not None:
+                metrics += stage.declared_metrics
+        for component in config.components().values():
+            if component.source:
+                metrics += component.declared_metrics
+        for step in planner.steps.values():
+            self.steps.setdefault(step.folder, step)
+        axes = {key: selection.value_at(config.values, key) for key in self.axes}
+        folders = {role: step.folder for role, step in planner.steps.items()}
+        return PlannedCell(config.values, axes, folders, metrics)
+
+    def last_artifacts(self) -> list[str]:
+        """Return the artifacts that no step reads: the cells, and what only the report reads."""
+        needed = {folder for step in self.steps.values() for folder in step.needs.values()}
+        return [folder for folder in self.steps if folder not in needed]
+
+    def save(self, store: Store) -> None:
+        """Store the plan in its sweep's folder, for the report and for commands that list its cells."""
+        cells = [
+            {**vars(cell), "metrics": [metric.to_json() for metric in cell.metrics]} for cell in self.cells
+        ]
+        stored = {
+            "format": FORMAT,
+            "name": self.name,
+            "description": self.description,
+            "axes": self.axes,
+            "select": self.select,
+            "plugins": {"files": self.plugin_files},
+            "cells": cells,
+        }
+        write_json(store.sweep(self.name) / _FILE, stored, indent=None)
+
+    def is_saved(self, store: Store) -> bool:
+        """Return whether the sweep's stored plan can be read, and has these cells."""
+        try:
+            stored = Plan.load(store, self.name)
+        except (OSError, InputError):
+            return False
+        return [cell.folders for cell in stored.cells] == [cell.folders for cell in self.cells]
+
+    @classmethod
+    def load(cls, store: Store, name: str) -> "Plan":
+        """Return the plan with which a sweep was last run."""
+        path = store.sweep(name) / _FILE
+        stored = read_json(path)
+        check_format(stored, path)
+        cells = []
+        for cell in stored["cells"]:
+            metrics = [Metric.from_json(metric) for metric in cell.get("metrics", [])]
+            cells.append(PlannedCell(cell["config"], cell["axes"], cell["folders"], metrics))
+        plugin_files = stored["plugins"].get("files", [])
+        return cls(name, stored["description"], stored["axes"], stored["select"], plugin_files, cells)
+
+
+def stored_sweeps(store: Store) -> list[str]:
+    """Return the names of the sweeps that have been run in a results folder."""
+    return sorted(path.parent.name for path in store.root.glob(f"sweeps/*/{_FILE}"))
+
+
+def stored_plans(store: Store) -> list[Plan]:
+    return [Plan.load(store, name) for name in stored_sweeps(store)]

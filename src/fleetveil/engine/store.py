@@ -1,0 +1,109 @@
+"""The results folder. An artifact is finished when its folder, with the manifest, is moved into place.
+
+An artifact is named everywhere by its folder within the results, such as `artifacts/audit/cpq-eps1-KEY`.
+"""
+
+import shutil
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from fleetveil.engine import manifest
+from fleetveil.engine.manifest import MANIFEST, Manifest
+from fleetveil.errors import InputError
+from fleetveil.files import locked, read_json
+from fleetveil.stages.rounds import CHECKPOINT, PROGRESS, Progress
+from fleetveil.stages.stage import CELL
+
+
+def name_of(folder: str) -> str:
+    """Return an artifact's name, which is its label and its key."""
+    return folder.rpartition("/")[2]
+
+
+def stage_of(folder: str) -> str:
+    """Return the name of the stage that makes an artifact."""
+    return CELL if folder.startswith("cells/") else folder.split("/")[1]
+
+
+@dataclass(frozen=True)
+class Store:
+    root: Path
+
+    def create(self) -> None:
+        try:
+            (self.root / "locks").mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"Results cannot go in {self.root}: {error.strerror}. Name another folder."
+            ) from None
+
+    def running(self) -> AbstractContextManager[None]:
+        """Return the lock that keeps a second run out of this folder."""
+        refusal = f"Another run is using {self.root}. Wait for it, or name another folder with --results."
+        return locked(self.root / "locks" / "run", refusal)
+
+    def is_finished(self, folder: str, checksums: bool = False) -> bool:
+        """Return whether an artifact is there, and none of its files is missing or damaged."""
+        return manifest.read_if_whole(self.root / folder, checksums) is not None
+
+    def finished_cells(self) -> list[str]:
+        """Return the folders of the finished cells of all sweeps."""
+        folders = (f"cells/{path.name}" for path in sorted(self.root.glob("cells/*")))
+        return [folder for folder in folders if self.is_finished(folder)]
+
+    def manifest(self, folder: str) -> Manifest:
+        path = self.root / folder / MANIFEST
+        stored: Manifest = read_json(path)
+        manifest.check_format(stored, path)
+        return stored
+
+    def sweep(self, name: str) -> Path:
+        return self.root / "sweeps" / name
+
+    def work(self, folder: str) -> Path:
+        """Return the folder of an artifact's draft, checkpoint and error. Snakemake never deletes it."""
+        return self.root / "work" / stage_of(folder) / name_of(folder)
+
+    def error(self, folder: str) -> Path:
+        """Return the file that says why an artifact's last job failed."""
+        return self.work(folder) / "error.txt"
+
+    def log(self, folder: str) -> Path:
+        return self.root / "logs" / stage_of(folder) / f"{name_of(folder)}.log"
+
+    def lock(self, folder: str) -> Path:
+        return self.root / "locks" / f"{stage_of(folder)}-{name_of(folder)}"
+
+    def order(self, folder: str) -> Path:
+        """Return the file from which an artifact's job takes its inputs. It exists until the job is done."""
+        return self.root / "orders" / stage_of(folder) / f"{name_of(folder)}.json"
+
+    def progress(self, folder: str) -> Progress | None:
+        """Return how far an artifact's rounds have come, if they have begun and not finished."""
+        try:
+            return Progress(**read_json(self.work(folder) / PROGRESS))
+        except (FileNotFoundError, InputError):
+            return None
+
+    def open_draft(self, folder: str) -> Path:
+        """Return the folder for a job to fill. It is empty, unless the job can resume from a checkpoint."""
+        draft = self.work(folder) / "draft"
+        if not (self.work(folder) / CHECKPOINT).exists():
+            shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True, exist_ok=True)
+        for cut_short in draft.rglob(".[0-9]*.*"):  # `files.replacing` was killed while it wrote these.
+            cut_short.unlink()
+        return draft
+
+    def move_into_place(self, folder: str) -> None:
+        """Make a finished draft the artifact. An older copy has stayed until now."""
+        work = self.work(folder)
+        final = self.root / folder
+        (work / CHECKPOINT).unlink(missing_ok=True)
+        final.parent.mkdir(parents=True, exist_ok=True)
+        if final.exists():
+            shutil.rmtree(work / "old", ignore_errors=True)
+            final.rename(work / "old")
+        (work / "draft").rename(final)
+        shutil.rmtree(work)

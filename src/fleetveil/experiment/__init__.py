@@ -1,1 +1,0 @@
-"""The schema, sweeps, keys, the store, and one thin entry for each workflow stage."""

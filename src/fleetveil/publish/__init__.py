@@ -1,0 +1,1 @@
+"""The views of a results folder, which can always be built again: the report and MLflow."""

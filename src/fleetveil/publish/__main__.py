@@ -1,0 +1,41 @@
+"""The jobs of the views. A rule calls `python -m fleetveil.publish RESULTS SWEEP VIEW`.
+
+VIEW is `report`, `mlflow`, or the path of one file within the report's folder.
+"""
+
+import os
+
+# As in every job, so that it keeps to the one core that it was given.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+
+import sys
+from functools import partial
+from pathlib import Path
+
+from fleetveil.engine import supervisor
+from fleetveil.engine.manifest import MANIFEST
+from fleetveil.engine.plan import Plan
+from fleetveil.engine.store import Store
+from fleetveil.errors import InputError, suggest
+from fleetveil.files import read_json
+from fleetveil.publish import mlflow_export, sweep_report
+
+
+def publish(store: Store, sweep: str, view: str) -> None:
+    if view == "report":
+        sweep_report.write(Plan.load(store, sweep), store)
+    elif view == "mlflow":
+        mlflow_export.export(store)
+    else:
+        files = read_json(store.sweep(sweep) / MANIFEST)["files"]
+        if view not in files:
+            raise InputError(f"The report of {sweep} has no {view}. {suggest(view, files)}")
+
+
+def main(results: str, sweep: str, view: str) -> int:
+    store = Store(Path(results).absolute())
+    return supervisor.run(partial(publish, store, sweep, view), f"{view} of {sweep}")
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

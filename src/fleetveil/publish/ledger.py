@@ -1,0 +1,94 @@
+"""The record of a training run's later releases: a hash chain, which each release's file points into."""
+
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from fleetveil.engine.manifest import FORMAT, check_format
+from fleetveil.engine.store import Store, name_of
+from fleetveil.files import read_json, strict_json, write_json
+from fleetveil.privacy.secure.gate import Refused
+
+
+def ledger_path(store: Store, training: str) -> Path:
+    """Return the ledger of a training run. It is no artifact, so nothing recomputes or removes it."""
+    return store.root / "ledgers" / f"{name_of(training)}.json"
+
+
+@dataclass
+class Ledger:
+    path: Path
+    entries: list[dict[str, Any]]
+    eps_run: float | None  # With every entry charged.
+
+    @classmethod
+    def open(cls, path: Path) -> "Ledger":
+        """Return a ledger. Refuse one that was edited, or that is older than a release that it recorded."""
+        ledger = cls(path, entries=[], eps_run=None)
+        total_is_whole = True
+        if path.exists():
+            stored = read_json(path)
+            check_format(stored, path)
+            ledger = cls(path, stored["entries"], stored["eps_run"])
+            total_is_whole = stored.get("link") == _link({"eps_run": ledger.eps_run}, ledger._head)
+        if not (total_is_whole and ledger._chain_is_whole()):
+            raise Refused(f"{path} was edited, rolled back or removed. Restore its latest copy.")
+        return ledger
+
+    def _chain_is_whole(self) -> bool:
+        """Return whether each entry follows from the one before, and each release's file has its entry."""
+        before = ""
+        for entry in self.entries:
+            if entry["link"] != _link(entry, before):
+                return False
+            before = entry["link"]
+        links_in_file_names = {file.name.split(".")[-2] for file in self.releases.glob("round-*.npz")}
+        return links_in_file_names <= {entry["link"] for entry in self.entries}
+
+    @property
+    def releases(self) -> Path:
+        return self.path.parents[1] / "releases" / self.path.stem
+
+    @property
+    def _head(self) -> str:
+        return str(self.entries[-1]["link"]) if self.entries else ""
+
+    def charge(self, group: int, round_: int, resolution: int, survivors: str, aggregate: str) -> str:
+        """Record a release, and return its entry's link. A request that was recorded before adds nothing."""
+        entry = {
+            "group": group,
+            "round": round_,
+            "resolution": resolution,
+            "survivors": survivors,
+            "aggregate": aggregate,
+        }
+        for earlier in self.entries:
+            if (earlier["group"], earlier["round"]) == (group, round_):
+                if (earlier["survivors"], earlier["aggregate"]) != (survivors, aggregate):
+                    raise Refused(
+                        f"Round {round_} was released before, from another aggregate or other survivors: "
+                        "the cell has been recomputed to another result. A second release would not be "
+                        "covered by its noise."
+                    )
+                if earlier["resolution"] == resolution:
+                    return str(earlier["link"])
+        self.entries.append(entry | {"link": _link(entry, self._head)})
+        return self._head
+
+    def finest(self, group: int) -> list[int]:
+        """Return the finest resolution that was released, for each of a group's rounds that has one."""
+        by_round: dict[int, int] = {}
+        for entry in self.entries:
+            if entry["group"] == group:
+                by_round[entry["round"]] = max(entry["resolution"], by_round.get(entry["round"], 0))
+        return sorted(by_round.values())
+
+    def save(self, eps_run: float, delta: float) -> None:
+        total = {"eps_run": eps_run, "link": _link({"eps_run": eps_run}, self._head)}
+        write_json(self.path, {"format": FORMAT, **total, "delta": delta, "entries": self.entries})
+
+
+def _link(entry: dict[str, Any], before: str) -> str:
+    content = {name: value for name, value in entry.items() if name != "link"}
+    return sha256(strict_json([before, content]).encode()).hexdigest()

@@ -1,0 +1,92 @@
+"""Hands a sweep's files to the report, and knows whether the report that is there is up to date."""
+
+import math
+import shutil
+from typing import TYPE_CHECKING
+
+from fleetveil.engine import manifest
+from fleetveil.engine.inventory import Inventory
+from fleetveil.engine.manifest import FORMAT, MANIFEST
+from fleetveil.engine.plan import Plan, stored_plans
+from fleetveil.engine.status import status
+from fleetveil.engine.store import Store
+from fleetveil.files import content_digest, digest, locked, strict_json, write_json
+from fleetveil.locations import PACKAGE
+from fleetveil.privacy.secure.gate import Refused
+from fleetveil.publish.ledger import Ledger, ledger_path
+from fleetveil.stages.train import Train
+
+if TYPE_CHECKING:
+    from fleetveil.report.results import SweepResult
+
+REVISION = 1  # Raise it when the same cells give another report.
+
+
+def gather(plan: Plan, store: Store) -> "SweepResult":
+    """Return the plan's cells as they now stand in the results folder."""
+    from fleetveil.report.results import CellResult, SweepResult
+
+    cells = []
+    for cell in plan.cells:
+        now = status(store, cell)
+        finished = {
+            role: store.root / folder for role, folder in cell.folders.items() if store.is_finished(folder)
+        }
+        try:
+            eps_released = Ledger.open(ledger_path(store, cell.folders[Train.name])).eps_run
+        except Refused:  # What was released is then unknown, and at most everything.
+            eps_released = math.inf
+        cells.append(
+            CellResult(
+                cell.name, now.state, now.detail, cell.config, cell.axes, finished, eps_released, cell.metrics
+            )
+        )
+    return SweepResult(plan.name, plan.description, plan.axes, cells, plan.select)
+
+
+def write(plan: Plan, store: Store) -> None:
+    """Write a sweep's summary, page, tables and figures. The old ones stay until the new are whole."""
+    from fleetveil.report import export, page, summary
+
+    folder = store.sweep(plan.name)
+    draft = store.root / "work" / "report" / plan.name
+    with locked(store.root / "locks" / f"report-{plan.name}"):
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        key = _key(plan, Inventory(store))
+        sweep = gather(plan, store)
+        summary.write(sweep, draft / "summary.csv")
+        page.write(sweep, draft)
+        listing = manifest.listing(draft)
+        export.clear(folder)
+        for name in listing["files"]:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).replace(folder / name)
+        write_json(folder / MANIFEST, {"format": FORMAT, "key": key, **listing})
+        shutil.rmtree(draft)
+
+
+def rewrite_those_with(store: Store, artifact: str) -> None:
+    """Write the report of every sweep that has an artifact."""
+    for plan in stored_plans(store):
+        if any(artifact in cell.folders.values() for cell in plan.cells):
+            write(plan, store)
+
+
+def is_current(plan: Plan, inventory: Inventory) -> bool:
+    """Return whether the sweep's folder holds a whole report of this plan and of today's artifacts."""
+    stored = manifest.read_if_whole(inventory.store.sweep(plan.name), checksums=True)
+    return stored is not None and stored["key"] == _key(plan, inventory) and plan.is_saved(inventory.store)
+
+
+def _key(plan: Plan, inventory: Inventory) -> str:
+    """Return the digest of all that a report is made from. It holds no path, so the results may move."""
+    cells = []
+    for cell in plan.cells:
+        manifests = [inventory.manifest(folder) for folder in cell.folders.values()]
+        created = [found["created"] if found else None for found in manifests]
+        cells.append([cell.name, cell.axes, created, [metric.to_json() for metric in cell.metrics]])
+    ledgers = content_digest(inventory.store.root.glob("ledgers/*.json"))
+    # A new module may declare a new metric. An edit to an existing one changes no name, and reruns nothing.
+    modules = sorted(path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.py"))
+    return digest(strict_json([REVISION, plan.description, plan.axes, plan.select, cells, ledgers, modules]))

@@ -1,0 +1,1 @@
+"""One module for each stage of the workflow. `stage.py` says what a stage is."""

@@ -1,0 +1,90 @@
+"""Builds the round loop's parts from a cell's settings."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+from fleetveil.config.schema import FederationSettings
+from fleetveil.crypto import signatures
+from fleetveil.federation.drives import Drives
+from fleetveil.federation.group import Group, split
+from fleetveil.federation.loop import Federation
+from fleetveil.federation.post import Post
+from fleetveil.federation.strategies import Server, Strategy
+from fleetveil.privacy.protocol import Mechanism
+from fleetveil.radio.link import Carrier
+from fleetveil.streams import stream
+from fleetveil.tasks.task import Task, World
+from fleetveil.traffic.demand import assign_origins
+from fleetveil.traffic.simulator import Simulator
+
+
+class TrainingSettings(Protocol):
+    """What the round loop is built from. Both the training stage's inputs and a whole config have it."""
+
+    @property
+    def seed(self) -> int: ...
+    @property
+    def signature(self) -> str: ...
+    @property
+    def federation(self) -> FederationSettings: ...
+    @property
+    def task(self) -> Task: ...
+    @property
+    def mechanism(self) -> Mechanism: ...
+    @property
+    def strategy(self) -> Strategy: ...
+
+
+def assemble(
+    settings: TrainingSettings,
+    simulator: Simulator | None,
+    carrier: Carrier,
+    data: Path | None = None,
+    groups: Sequence[tuple[int, ...]] = (),
+) -> Federation:
+    """Return a federation that is ready for its set-up. Without `groups`, the settings form them."""
+    federation = settings.federation
+    trustees = settings.mechanism.trustee_ids()
+    origins = assign_origins(simulator.scenario, settings.seed) if simulator else []
+    world = World(federation.clients, federation.rounds, settings.seed, data, simulator, origins)
+    fleet = settings.task.open(world)
+    parties = [*range(federation.clients), *trustees]
+    post = Post(signature_scheme(settings), parties, carrier, Drives(world, fleet))
+    built_groups = [
+        Group(
+            number,
+            members,
+            fleet.initial_model,
+            Server(settings.strategy),
+            federation.rounds,
+            settings.seed,
+            trustees,
+            federation.cryptography == "counted",
+            federation.model_bits,
+        )
+        for number, members in enumerate(groups or _form_groups(federation, world))
+    ]
+    return Federation(fleet, settings.mechanism, post, built_groups, federation.fraction, federation.drives)
+
+
+def signature_scheme(settings: TrainingSettings) -> signatures.Scheme:
+    """Return the scheme that signs the messages, or that only counts their signatures' bytes."""
+    scheme = signatures.scheme(settings.signature)
+    return scheme.counted() if settings.federation.cryptography == "counted" else scheme
+
+
+def _form_groups(federation: FederationSettings, world: World) -> list[tuple[int, ...]]:
+    clients = stream(world.seed, "groups").permutation(world.clients).tolist()
+    if federation.groups_by_zone and world.simulator:
+        scenario = world.simulator.scenario
+
+        def zone(client: int) -> tuple[int, float]:
+            """Return the RSU that is nearest to the client's origin, and the distance to it."""
+            start = scenario.roads.shapes[world.origins[client]][0]
+            distances_m = [math.dist(start, site) for site in scenario.rsus]
+            return distances_m.index(min(distances_m)), min(distances_m)
+
+        clients.sort(key=zone)
+    return split(clients, federation.group_size)

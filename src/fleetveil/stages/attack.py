@@ -1,0 +1,88 @@
+"""Attacks the RSU's log of a training run, and scores the attack."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from fleetveil.attacks.attack import Recording
+from fleetveil.attacks.view import View
+from fleetveil.config.schema import Config
+from fleetveil.errors import InputError
+from fleetveil.federation.rsu_log import Log
+from fleetveil.files import write_json
+from fleetveil.stages import labels
+from fleetveil.stages.calibrate import calibrated, calibration_facts
+from fleetveil.stages.inputs import AnyAttack, Artifact, Folder, Inputs, NumberedFolders, OutsideTheKey
+from fleetveil.stages.scenario import ScenarioInputs, open_scenario
+from fleetveil.stages.stage import CellPlanner, Cost, Facts, Stage, register
+from fleetveil.stages.train import Train, TrainInputs
+from fleetveil.traffic.demand import assign_origins
+
+
+@dataclass(frozen=True)
+class AttackInputs(Inputs):
+    attack: AnyAttack
+    train: Artifact[TrainInputs]
+    shadow: NumberedFolders  # The runs that the attacker simulates for itself, by their seeds.
+    scenario: Annotated[Artifact[ScenarioInputs] | None, OutsideTheKey("The training's key covers it.")]
+    calibration: Annotated[Folder | None, OutsideTheKey("The training's key covers it.")]
+    layer_sizes: Annotated[list[int], OutsideTheKey("They follow from the training's task, map and data.")]
+
+
+@register
+class RunAttack(Stage[AttackInputs]):
+    name = "attack"
+    inputs = AttackInputs
+    outputs = ("attacks.json",)
+    is_brief = True
+
+    def plan(self, cell: CellPlanner) -> Artifact[AttackInputs] | None:
+        config = cell.config
+        if not config.attacked:
+            return None
+        train = cell.required(Train)
+        shadow_seeds = config.attack.shadows(config.seed)
+        inputs = AttackInputs(
+            attack=config.attack,
+            train=train,
+            shadow={seed: Train().plan_seed(cell, seed, role=f"shadow:{seed}") for seed in shadow_seeds},
+            scenario=train.inputs.scenario,
+            calibration=train.inputs.calibration,
+            layer_sizes=config.task.blocks(config.roads()),
+        )
+        return cell.add(self, f"{config.attack.name}-{labels.of_cell(config)}", inputs)
+
+    def cost(self, config: Config) -> Cost:
+        values_per_round = config.federation.clients * config.smallest_group.parameters
+        logs = 1 + len(config.attack.shadows(config.seed))
+        seconds = 4 + 1e-7 * values_per_round * config.federation.rounds * logs
+        return Cost(seconds, memory_mb=400 + 2e-4 * values_per_round, disk_bytes=2e4)
+
+    def run(self, inputs: AttackInputs, folder: Path) -> Facts:
+        target = _recording(inputs, inputs.train, inputs.train.inputs.seed)
+        shadows = [_recording(inputs, run, seed) for seed, run in inputs.shadow.items()]
+        scores = inputs.attack.run(target, shadows)
+        if not isinstance(scores, dict):
+            raise InputError(
+                f"attack={inputs.attack.name} must return a dict of its metrics, such as `accuracy`."
+            )
+        write_json(folder / "attacks.json", {inputs.attack.name: scores})
+        return calibration_facts(inputs.calibration)
+
+
+def _recording(inputs: AttackInputs, run: Folder, seed: int) -> Recording:
+    """Return what the RSU knew of one run, beside the truth that only the scorer may see."""
+    training = inputs.train.inputs
+    scenario = open_scenario(inputs.scenario) if inputs.scenario else None
+    view = View(
+        log=Log(run.path / "rsu_log"),
+        clients=training.federation.clients,
+        rounds=training.federation.rounds,
+        task=training.task,
+        mechanism=calibrated(training.mechanism, inputs.calibration),
+        blocks=inputs.layer_sizes,
+        roads=scenario.roads if scenario else None,
+        destination=scenario.destination if scenario else None,
+        rsus=len(training.rsus) if training.rsus and training.link.needs_positions else 1,
+    )
+    return Recording(view, assign_origins(scenario, seed) if scenario else [], seed)

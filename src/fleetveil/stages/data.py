@@ -1,0 +1,53 @@
+"""Turns a task's files into the arrays that its cells train on."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fleetveil.config.schema import Config
+from fleetveil.errors import InputError
+from fleetveil.files import digest
+from fleetveil.stages.download import Download
+from fleetveil.stages.inputs import AnyTask, Artifact, Folder, Inputs
+from fleetveil.stages.stage import CellPlanner, Cost, Stage, register
+
+
+@dataclass(frozen=True)
+class DataInputs(Inputs):
+    task: AnyTask
+    data_key: dict[str, Any]  # The task's own statement of what its data depend on, files' content included.
+    download: Folder | None
+
+    def key(self) -> dict[str, Any]:
+        """Return a key without the task's training settings, so that cells that differ in them share data."""
+        task_key = self.task.key()
+        code = {name: task_key[name] for name in ("name", "revision", "source") if name in task_key}
+        return {"task": code, **self.data_key}
+
+
+@register
+class PrepareData(Stage[DataInputs]):
+    name = "data"
+    inputs = DataInputs
+    announcement = "Preparing the data."
+
+    def plan(self, cell: CellPlanner) -> Artifact[DataInputs] | None:
+        task = cell.config.task
+        data_key = task.data_key()
+        if data_key is None:
+            return None
+        return cell.add(self, task.name, DataInputs(task, data_key, cell.optional(Download)))
+
+    def cost(self, config: Config) -> Cost:
+        data_key = config.task.data_key() or {}
+        if "centroids" not in data_key:
+            return Cost(seconds=8, memory_mb=900, disk_bytes=3e7)
+        # Images are turned into features, one for each centroid and pooling region.
+        features = data_key["centroids"] * data_key["pools"] ** 2
+        return Cost(seconds=0.2 * data_key["centroids"], memory_mb=1000 + 0.75 * features, disk_bytes=3e7)
+
+    def run(self, inputs: DataInputs, folder: Path) -> None:
+        task = inputs.task
+        if digest(task.data_key()) != digest(inputs.data_key):
+            raise InputError(f"The data of task={task.name} changed after the run was planned. Run it again.")
+        task.prepare(folder, inputs.download.path if inputs.download else None)

@@ -1,0 +1,108 @@
+"""Builds the road network and its background traffic, and drives the baselines on it."""
+
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fleetveil.config.schema import Config
+from fleetveil.errors import InputError
+from fleetveil.files import content_digest, write_json
+from fleetveil.stages import labels
+from fleetveil.stages.inputs import Artifact, Inputs
+from fleetveil.stages.stage import CellPlanner, Cost, Stage, register
+from fleetveil.traffic.background import build_background
+from fleetveil.traffic.roads import build_network, source_files
+from fleetveil.traffic.scenario import Scenario, ScenarioSettings
+from fleetveil.traffic.simulator import Simulator
+
+RsuSites = list[str | list[float]]  # Junctions' names, or coordinates.
+# Traffic does not depend on the RSUs. This site, which is valid on any map, takes the place of the cell's.
+_PLACEHOLDER_SITES: RsuSites = [[0.0, 0.0]]
+
+
+@dataclass(frozen=True)
+class ScenarioInputs(Inputs):
+    settings: ScenarioSettings
+    file_digests: dict[str, str]  # Of the map, and of the demand file if there is one.
+    clients: int
+    sumo: str
+
+    def key(self) -> dict[str, Any]:
+        """Return a key with the files' content in place of their paths, so that the files may move."""
+        scenario = self.settings.key() | self.file_digests
+        del scenario["rsus"]
+        return {"scenario": scenario, "clients": self.clients, "sumo": self.sumo}
+
+
+def open_scenario(built: Artifact[ScenarioInputs], rsus: RsuSites | None = None) -> Scenario:
+    """Return a built scenario. Only a stage with the RSUs' sites among its inputs can place them on it."""
+    settings = built.inputs.settings
+    if rsus is not None:
+        settings = settings.model_copy(update={"rsus": rsus})
+    return Scenario(settings, built.inputs.clients, built.path)
+
+
+@register
+class BuildScenario(Stage[ScenarioInputs]):
+    name = "scenario"
+    inputs = ScenarioInputs
+    outputs = ("roads.json", "baselines.json")
+    announcement = "Building the scenario."
+
+    def plan(self, cell: CellPlanner) -> Artifact[ScenarioInputs] | None:
+        config = cell.config
+        if not config.driven:
+            return None
+        inputs = ScenarioInputs(
+            settings=config.scenario.model_copy(update={"rsus": _PLACEHOLDER_SITES}),
+            file_digests=_file_digests(config.scenario),
+            clients=config.federation.clients,
+            sumo=_sumo_version(),
+        )
+        return cell.add(self, labels.of_map(config), inputs)
+
+    def cost(self, config: Config) -> Cost:
+        return Cost(seconds=12, memory_mb=350, disk_bytes=2e6)
+
+    def run(self, inputs: ScenarioInputs, folder: Path) -> None:
+        from fleetveil.traffic.drivers import baselines
+
+        _check_unchanged(inputs)
+        build_network(inputs.settings.map, folder)
+        scenario = Scenario(inputs.settings, inputs.clients, folder)
+        build_background(scenario)
+        write_json(folder / "roads.json", vars(scenario.roads))
+        with Simulator(scenario) as simulator:
+            write_json(folder / "baselines.json", baselines(simulator))
+
+
+def _check_unchanged(inputs: ScenarioInputs) -> None:
+    """Refuse to store, under the planned key, what other files or another SUMO would give."""
+    for name, found in _file_digests(inputs.settings).items():
+        if found != inputs.file_digests[name]:
+            path = getattr(inputs.settings, name)
+            raise InputError(f"scenario.{name}: {path} changed after the run was planned. Run it again.")
+    if _sumo_version() != inputs.sumo:
+        raise InputError(
+            f"The run was planned with SUMO {inputs.sumo}, and its job has {_sumo_version()}. "
+            "Install the same version for both."
+        )
+
+
+def _file_digests(settings: ScenarioSettings) -> dict[str, str]:
+    digests = {"map": _file_digest(settings.map)}
+    if settings.demand:
+        digests["demand"] = _file_digest(settings.demand)
+    return digests
+
+
+@cache
+def _file_digest(name_or_path: str) -> str:
+    return content_digest(source_files(name_or_path))
+
+
+@cache
+def _sumo_version() -> str:
+    return version("libsumo")

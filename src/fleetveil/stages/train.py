@@ -1,0 +1,123 @@
+"""Trains one fleet with one mechanism over one link."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+from fleetveil.config.schema import Config, FederationSettings
+from fleetveil.radio.link import Carrier, Site
+from fleetveil.stages import labels, rounds
+from fleetveil.stages.calibrate import Calibrate, calibrated, calibration_facts
+from fleetveil.stages.contacts import TraceContacts
+from fleetveil.stages.data import PrepareData
+from fleetveil.stages.inputs import (
+    AnyLink,
+    AnyMechanism,
+    AnyStrategy,
+    AnyTask,
+    Artifact,
+    Folder,
+    Inputs,
+    OutsideTheKey,
+)
+from fleetveil.stages.program import CompileRadio, installed_ns3
+from fleetveil.stages.scenario import BuildScenario, RsuSites, ScenarioInputs, open_scenario
+from fleetveil.stages.stage import CellPlanner, Cost, Facts, Stage, register
+from fleetveil.stages.training_cost import training_cost
+from fleetveil.traffic.scenario import Scenario
+from fleetveil.traffic.simulator import Simulator
+
+
+@dataclass(frozen=True)
+class TrainInputs(Inputs):
+    seed: int
+    signature: str
+    federation: FederationSettings
+    task: AnyTask
+    mechanism: AnyMechanism
+    link: AnyLink
+    strategy: AnyStrategy
+    rsus: RsuSites | None  # None unless the link or the grouping depends on them.
+    ns3: str | None  # Its version, if the link is a radio.
+    scenario: Artifact[ScenarioInputs] | None
+    data: Folder | None
+    calibration: Folder | None
+    contacts: Folder | None
+    program: Annotated[
+        Folder | None, OutsideTheKey("The link's revision stands for its program, on any machine.")
+    ]
+
+
+@register
+class Train(Stage[TrainInputs]):
+    name = "train"
+    inputs = TrainInputs
+    outputs = ("model.npz", "rounds.parquet", "transfers.parquet", "training.json")
+    has_rounds = True
+
+    def plan(self, cell: CellPlanner) -> Artifact[TrainInputs]:
+        return self.plan_seed(cell, cell.config.seed, role=self.name)
+
+    def plan_seed(self, cell: CellPlanner, seed: int, role: str) -> Artifact[TrainInputs]:
+        """Add the training that the cell would have with this seed."""
+        config = cell.config
+        link = config.link
+        inputs = TrainInputs(
+            seed=seed,
+            signature=config.signature,
+            federation=config.federation.model_copy(update={"record": config.records}),
+            task=config.task,
+            mechanism=config.mechanism,
+            link=link,
+            strategy=config.strategy,
+            rsus=config.scenario.rsus if config.places_rsus else None,
+            ns3=installed_ns3().version if link.program else None,
+            scenario=cell.optional(BuildScenario),
+            data=cell.optional(PrepareData),
+            calibration=cell.optional(Calibrate),
+            contacts=cell.optional(TraceContacts) if link.reads_contacts else None,
+            program=cell.optional(CompileRadio),
+        )
+        return cell.add(self, labels.of_cell(replace(config, seed=seed)), inputs, role)
+
+    def cost(self, config: Config) -> Cost:
+        return training_cost(config)
+
+    def run(self, inputs: TrainInputs, folder: Path) -> Facts:
+        from fleetveil.federation import training
+        from fleetveil.stages.assembly import assemble, signature_scheme
+
+        inputs = replace(inputs, mechanism=calibrated(inputs.mechanism, inputs.calibration))
+        settings = inputs.federation
+        scenario = open_scenario(inputs.scenario, inputs.rsus) if inputs.scenario else None
+        data = inputs.data.path if inputs.data else None
+        reporter = rounds.Reporter(folder, settings.rounds)
+        with Simulator(scenario) if scenario else nullcontext() as simulator:
+            history = training.train(
+                assemble(inputs, simulator, _open_link(inputs, scenario), data),
+                folder,
+                rounds.checkpoint_beside(folder),
+                rounds=settings.rounds,
+                setup_drives=settings.setup_drives,
+                record=bool(settings.record),
+                evaluate_every=settings.evaluate_every,
+                report=lambda history: reporter.report([row["wall_s"] for row in history.rounds]),
+            )
+        scheme = signature_scheme(inputs)
+        return {
+            **calibration_facts(inputs.calibration),
+            # Unlike the manifest's `wall_s`, this includes the rounds before an interruption.
+            "rounds_s": sum(row["wall_s"] for row in history.rounds),
+            "signature": {"scheme": scheme.exact_name, "backend": scheme.backend},
+        }
+
+
+def _open_link(inputs: TrainInputs, scenario: Scenario | None) -> Carrier:
+    link = inputs.link
+    site = Site(
+        rsus=scenario.rsus if scenario and inputs.rsus else (),
+        program=inputs.program.path / link.program if inputs.program and link.program else None,
+        contacts=inputs.contacts.path if inputs.contacts else None,
+    )
+    return link.open(site)

@@ -1,0 +1,8 @@
+"""What the Snakefile asks of the package. A user's own Snakefile includes `SNAKEFILE`."""
+
+from fleetveil.locations import BUNDLED
+
+__all__ = ["CONDA_ENVIRONMENT", "SNAKEFILE"]
+
+SNAKEFILE = str(BUNDLED / "Snakefile")
+CONDA_ENVIRONMENT = str(BUNDLED / "envs" / "fleetveil.yaml")  # For a rule of your own that imports fleetveil.

@@ -1,0 +1,145 @@
+"""What happens when a run starts and ends. A dry run, and a run with nothing to do, never get here."""
+
+import contextlib
+import sys
+from collections.abc import Callable
+from logging import LogRecord
+from typing import Any
+
+from snakemake.logging import logger
+
+from fleetveil.engine import estimate, supervisor
+from fleetveil.engine.orders import Order
+from fleetveil.engine.plan import Plan
+from fleetveil.engine.status import status
+from fleetveil.errors import FleetveilError
+from fleetveil.publish import mlflow_export, sweep_report
+from fleetveil.stages.stage import Step
+from fleetveil.workflow import cluster, display
+from fleetveil.workflow.run import Run
+from fleetveil.workflow.schedule import Schedule
+
+Handler = Callable[[Any], None]  # Snakemake calls it with the path of its log.
+
+
+class Controller:
+    def __init__(self, run: Run, shows_progress: bool = False) -> None:
+        self.run = run
+        self._shows_progress = shows_progress
+        self._lock = contextlib.ExitStack()
+        self._display = contextlib.ExitStack()
+        self._groups: dict[str, str] | None = None
+        self._reported: list[Plan] = []  # The sweeps whose report or export this run is to write.
+
+    def attach(self, workflow: Any, schedule: Schedule) -> None:
+        """Add our handlers to Snakemake's. Declared in the Snakefile, ours would give way to a user's own."""
+        self._workflow = workflow
+        self._schedule = schedule
+        workflow.onstart(_both(self._start, workflow._onstart))
+        workflow.onsuccess(_both(self._succeed, workflow._onsuccess))
+        workflow.onerror(_both(self._fail, workflow._onerror))
+
+    def groups(self) -> dict[str, str]:
+        """Return the name of the cluster job of each step that shares one."""
+        if self._groups is None:
+            pending = {folder: step for folder, step in self.run.steps.items() if self._schedule.runs(folder)}
+            self._groups = cluster.groups(pending, self.run.store)
+        return self._groups
+
+    def release(self) -> None:
+        """End the display, and let other runs into the results folder."""
+        self._display.close()
+        self._lock.close()
+
+    def _start(self) -> None:
+        if self._workflow.touch:
+            return
+        run = self.run
+        folders = {run.folder_of(job.output[0]) for job in self._workflow.dag.needrun_jobs() if job.output}
+        scheduled = [step for folder, step in run.steps.items() if folder in folders]
+        pending = [step for step in scheduled if self._schedule.staleness.has_work(step.folder)]
+        try:
+            estimate.check_tools(pending)
+            run.store.create()
+            estimate.check_disk(run.store, pending)
+            self._lock.enter_context(run.store.running())
+        except FleetveilError as error:
+            print(f"fleetveil: {error}", file=sys.stderr)
+            raise SystemExit(2) from None
+        supervisor.become_controller()
+        self._write_orders(scheduled, pending)
+        self._tune_snakemake()
+        jobs_at_once = self._workflow.nodes if self._workflow.non_local_exec else self._workflow.cores
+        for plan in run.sweeps.values():
+            publishes = any(folder.split("/")[:2] == ["sweeps", plan.name] for folder in folders)
+            if publishes or not folders.isdisjoint(plan.steps):
+                self._start_sweep(plan, pending, jobs_at_once)
+            if publishes:
+                self._reported.append(plan)
+        if self._shows_progress:
+            self._display.enter_context(display.showing(run, pending, jobs_at_once))
+
+    def _write_orders(self, scheduled: list[Step], pending: list[Step]) -> None:
+        store = self.run.store
+        for step in scheduled:
+            store.order(step.folder).unlink(missing_ok=True)  # A job without an order keeps its artifact.
+        for step in pending:
+            forced = self._schedule.staleness.is_outdated(step.folder)
+            Order.for_step(step, self.run.plugin_files[step.folder], forced).write(store)
+
+    def _start_sweep(self, plan: Plan, pending: list[Step], jobs_at_once: int) -> None:
+        plan.save(self.run.store)
+        own = [step for step in pending if step.folder in plan.steps]
+        for line in [*plan.notes, estimate.describe(plan, self.run.store, own, jobs_at_once)]:
+            print(line, flush=True)
+
+    def _tune_snakemake(self) -> None:
+        logger.addFilter(_is_worth_showing)
+        if self._workflow.non_local_exec:
+            logger.addFilter(cluster.print_group_error)
+        else:
+            # The limiter starts another endless timer for each job, which in a long sweep takes a whole core.
+            self._workflow.scheduler.job_rate_limiter = None
+
+    def _succeed(self) -> None:
+        self._display.close()
+        for plan in self._reported:
+            print_report_path(self.run, plan)
+
+    def _fail(self) -> None:
+        """Publish the cells that finished all the same. The summary names the others."""
+        self._display.close()
+        with contextlib.suppress(OSError):  # If the disk is full, the jobs have said so.
+            for plan in self._reported:
+                self._publish_what_finished(plan)
+        print(
+            "The run stopped early. Nothing finished is lost, and the same command goes on.", file=sys.stderr
+        )
+
+    def _publish_what_finished(self, plan: Plan) -> None:
+        states = {cell.name: status(self.run.store, cell) for cell in plan.cells}
+        failed = {name: now.detail for name, now in states.items() if now.state == "failed"}
+        if not failed:
+            return
+        sweep_report.write(plan, self.run.store)
+        mlflow_export.export(self.run.store)
+        for name, reason in failed.items():
+            print(f"{name} failed. {reason}", file=sys.stderr)
+        print_report_path(self.run, plan)
+
+
+def print_report_path(run: Run, plan: Plan) -> None:
+    print(f"Report: {run.store.sweep(plan.name) / 'report.html'}", flush=True)
+
+
+def _both(ours: Callable[[], None], users: Handler) -> Handler:
+    def handler(log: Any) -> None:
+        ours()
+        users(log)
+
+    return handler
+
+
+def _is_worth_showing(record: LogRecord) -> bool:
+    """Drop the warning, for each output of a failed job, that there was no earlier copy to put back."""
+    return not str(record.msg).endswith("no backup found.")

@@ -1,0 +1,93 @@
+"""One run of Snakemake: the sweeps and steps that it knows, and the paths at which its rules find them."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from fleetveil.config import sweep_file
+from fleetveil.engine.inventory import Inventory
+from fleetveil.engine.manifest import MANIFEST
+from fleetveil.engine.plan import Plan, stored_sweeps
+from fleetveil.engine.store import Store, name_of, stage_of
+from fleetveil.engine.stored_cells import StoredCells
+from fleetveil.errors import InputError
+from fleetveil.stages.stage import CELL, Step
+
+
+class Run:
+    """Knows the run's own sweep. It plans any other sweep or cell when Snakemake first asks for its files."""
+
+    def __init__(self, results: Path, sweep: str, overrides: Sequence[str] = ()) -> None:
+        self.store = Store(results.absolute())
+        self.inventory = Inventory(self.store)
+        self.sweep_name = sweep_file.name_of(sweep)
+        self.sweeps: dict[str, Plan] = {}
+        self.steps: dict[str, Step] = {}
+        self.plugin_files: dict[str, list[str]] = {}  # Of each step, by its folder.
+        self._plan_own_sweep: Callable[[], Plan] = lambda: Plan.make(sweep, overrides)
+        self._stored_cells = StoredCells(self.store)
+        self.seen_from(Path.cwd())
+
+    def seen_from(self, working_folder: Path) -> None:
+        """Give paths relative to Snakemake's working folder, or absolute if the results lie outside it."""
+        root = self.store.root
+        self._prefix = str(root.relative_to(working_folder) if root.is_relative_to(working_folder) else root)
+
+    def has_plain_paths(self) -> bool:
+        """Return whether the paths are free of what Snakemake reads as a wildcard or a path variable."""
+        return not set(self._prefix) & set("{}<>")
+
+    def path(self, within_results: str) -> str:
+        """Return the path by which Snakemake knows a file or folder of the results."""
+        return within_results if self._prefix == "." else f"{self._prefix}/{within_results}"
+
+    def folder_of(self, path: str) -> str:
+        """Return the artifact in which a file lies, given the path by which Snakemake knows it."""
+        return os.path.relpath(Path(path).parent, self._prefix)
+
+    @property
+    def plan(self) -> Plan:
+        """Return the plan of the run's own sweep. A job on a cluster never asks for it."""
+        return self.sweep(self.sweep_name)
+
+    def sweep(self, name: str) -> Plan:
+        """Return the plan of a sweep by the name of its folder."""
+        if name not in self.sweeps:
+            self.sweeps[name] = (
+                self._plan_own_sweep() if name == self.sweep_name else self._plan_another(name)
+            )
+            self.add_steps(self.sweeps[name])
+        return self.sweeps[name]
+
+    def add_steps(self, plan: Plan) -> None:
+        for folder, step in plan.steps.items():
+            if folder not in self.steps:
+                self.steps[folder] = step
+                self.plugin_files[folder] = plan.plugin_files
+
+    def step(self, folder: str) -> Step | None:
+        """Return the step that makes an artifact, or None for one that is there and that no plan has."""
+        if folder not in self.steps:
+            try:
+                self._plan_stored_cell(folder)
+            except InputError:
+                if not (self.store.root / folder / MANIFEST).exists():
+                    raise
+        return self.steps.get(folder)
+
+    def _plan_stored_cell(self, folder: str) -> None:
+        if stage_of(folder) != CELL:
+            raise InputError(
+                f"The sweep {self.sweep_name} has no {folder}. Name its sweep in --config sweep=."
+            )
+        self.add_steps(self._stored_cells.plan(name_of(folder)))
+
+    def _plan_another(self, name: str) -> Plan:
+        """Plan a sweep from its file. If that cannot be found, its report is of the cells that are there."""
+        try:
+            sweep_file.find(name)
+        except InputError:
+            if name not in stored_sweeps(self.store):
+                raise
+            return Plan.load(self.store, name)
+        return Plan.make(name, [])

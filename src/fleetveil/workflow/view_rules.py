@@ -1,0 +1,87 @@
+"""The parts from which the rules of the report and of MLflow are written."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from snakemake.io import flag, report
+
+from fleetveil.engine.manifest import MANIFEST
+from fleetveil.publish import mlflow_export, sweep_report
+from fleetveil.stages.stage import Cost
+from fleetveil.workflow import cluster
+from fleetveil.workflow.snakefile import Snakefile
+
+
+class ViewRules:
+    """The parts of the rules that publish a sweep. Without the wildcard `sweep`, that is the run's own."""
+
+    def __init__(self, snakefile: Snakefile) -> None:
+        self._snakefile = snakefile
+        self._run = snakefile.run
+        self._report_runs: dict[str, bool] = {}
+        self.resources = {
+            "mem_mb": lambda wildcards, attempt: cluster.request_mb(self._cost(wildcards), attempt),
+            "runtime": lambda wildcards, attempt: cluster.request_minutes(self._cost(wildcards), attempt),
+        }
+
+    def output(self, file: str, any_sweep: bool = False) -> Any:
+        """Return a file in the sweep's folder. Snakemake leaves it in place until the job replaces it."""
+        sweep = "{sweep,[^/]+}" if any_sweep else self._run.sweep_name
+        return flag(self._run.path(f"sweeps/{sweep}/{file}"), "update")
+
+    def reported(self, file: str) -> Any:
+        """Return an output that `snakemake --report` embeds. That refuses a file which is not there yet."""
+        output = self.output(file)
+        return report(output, category=self._run.sweep_name) if Path(output).exists() else output
+
+    def report_inputs(self, wildcards: Any) -> list[str]:
+        """Return the manifests of the cells, and of the other artifacts that the report reads."""
+        name = self._sweep(wildcards)
+        manifests = [f"{folder}/{MANIFEST}" for folder in self._reported_artifacts(name)]
+        return self._snakefile.schedule.inputs_of_view(
+            f"sweeps/{name}/{MANIFEST}", manifests, self._runs_report(name)
+        )
+
+    def report_page(self, wildcards: Any) -> list[str]:
+        """Return the page of the report, whose job also writes each table and figure."""
+        output = f"sweeps/{wildcards.sweep}/{wildcards.file}"
+        page = f"sweeps/{wildcards.sweep}/report.html"
+        return self._snakefile.schedule.inputs_of_view(output, [page], self._runs_report(wildcards.sweep))
+
+    def mlflow_inputs(self, wildcards: Any) -> list[str]:
+        """Return the manifests of the cells."""
+        plan = self._run.plan
+        schedule = self._snakefile.schedule
+        folders = [cell.folder for cell in plan.cells]
+        runs = schedule.view_runs(folders, mlflow_export.is_current(plan, self._run.inventory))
+        receipt = f"sweeps/{plan.name}/{mlflow_export.RECEIPT}"
+        return schedule.inputs_of_view(receipt, [f"{folder}/{MANIFEST}" for folder in folders], runs)
+
+    def command(self, view: str) -> Callable[[Any, Any], str]:
+        """Return the command that builds a view. The view's name may hold wildcards."""
+
+        def command(wildcards: Any, output: Any) -> str:
+            arguments = [self._run.path("."), self._sweep(wildcards), view.format(**wildcards)]
+            return self._snakefile.command("fleetveil.publish", *arguments)
+
+        return command
+
+    def _sweep(self, wildcards: Any) -> str:
+        return str(wildcards.get("sweep", self._run.sweep_name))
+
+    def _reported_artifacts(self, name: str) -> list[str]:
+        plan = self._run.sweep(name)
+        return [*plan.last_artifacts(), *self._snakefile.schedule.unawaited(plan)]
+
+    def _runs_report(self, name: str) -> bool:
+        if name not in self._report_runs:
+            is_current = sweep_report.is_current(self._run.sweep(name), self._run.inventory)
+            self._report_runs[name] = self._snakefile.schedule.view_runs(
+                self._reported_artifacts(name), is_current
+            )
+        return self._report_runs[name]
+
+    def _cost(self, wildcards: Any) -> Cost:
+        cells = len(self._run.sweep(self._sweep(wildcards)).cells)
+        return Cost(seconds=20 + 0.5 * cells, memory_mb=600 + cells)

@@ -1,0 +1,57 @@
+"""Runs the real command, and reads what it left."""
+
+import csv
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+
+def fleetveil(results, *words, status=0, env=None):
+    command = [sys.executable, "-m", "fleetveil", *words, "--results", results]
+    done = subprocess.run(
+        command, capture_output=True, text=True, cwd=results.parent, env=os.environ | (env or {})
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def python_path(folder):
+    """Return PYTHONPATH with a folder in front."""
+    return os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+
+
+def snakemake(folder, *words, status=0):
+    """Return what Snakemake printed: its standard output, and then its log."""
+    command = [sys.executable, "-m", "snakemake", *words]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=folder)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def built(results):
+    """Each artifact's manifest, which says when it was made."""
+    manifests = [*results.glob("cells/*/manifest.json"), *results.glob("artifacts/*/*/manifest.json")]
+    return {path.parent: path.read_text() for path in manifests}
+
+
+def stages_rebuilt(before, results):
+    return sorted(
+        folder.parent.name for folder, created in built(results).items() if before.get(folder) != created
+    )
+
+
+def summary(results, sweep="tiny"):
+    with (results / "sweeps" / sweep / "summary.csv").open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def query(results, sql):
+    with closing(sqlite3.connect(results / "mlflow.db")) as database:
+        return database.execute(sql).fetchall()
+
+
+def assert_one_run_a_cell(results):
+    runs = sorted(name for [name] in query(results, "select name from runs"))
+    assert runs == sorted(path.parent.name for path in results.glob("cells/*/manifest.json"))

@@ -1,0 +1,120 @@
+"""What format 1's release stored, and what was written for it, keeps working. Its code comes from git."""
+
+import io
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+
+import pytest
+
+from fleetveil import results as api
+from fleetveil.locations import BUNDLED
+from tests.workflow.commands import (
+    assert_one_run_a_cell,
+    built,
+    fleetveil,
+    snakemake,
+    stages_rebuilt,
+    summary,
+)
+
+RELEASE = "2f2efb1"
+COMMON = ["link=ideal", "federation.clients=5", "federation.rounds=2", "audit.trials=5000"]
+ROUTING = ["task.episodes=1", "task.batch=4", "task.hidden=[16]", "scenario.trip_limit_s=150"]
+SWEEP = {
+    "plugins": ["my_mechanism.py", "mean.py", "largest.py"],
+    "overrides": [*COMMON, "mechanism=carried", "attack=largest"],
+    "grids": [
+        [*ROUTING, "scenario.background_period_s=5"],
+        ["task=mean", "mechanism.unit=run", "strategy=fedadam"],
+    ],
+}
+
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    """Runs the release's command in a folder."""
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=BUNDLED, capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"The commit {RELEASE} is not in this copy's history.")
+    source = tmp_path_factory.mktemp("release")
+    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(source, filter="data")
+
+    def run(folder, *words):
+        environment = os.environ | {"PYTHONPATH": str(source / "src")}
+        command = [sys.executable, "-m", "fleetveil", *words]
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    run.source = source
+    return run
+
+
+@pytest.fixture(scope="module")
+def stored(released, tmp_path_factory):
+    """A study that the release made and ran, with the plug-ins of its own manual."""
+    folder = tmp_path_factory.mktemp("stored")
+    released(folder, "init", ".")
+    manual = (released.source / "docs/plugins.md").read_text()
+    for name, code in zip(
+        ("mean.py", "largest.py"), re.findall(r"```python\n(.*?)```", manual, re.S), strict=True
+    ):
+        (folder / name).write_text(code)
+    (folder / "study.yaml").write_text(json.dumps(SWEEP))
+    released(folder, "run", "study.yaml")
+    return folder
+
+
+@pytest.fixture
+def results(stored, tmp_path):
+    return shutil.copytree(stored, tmp_path / "study") / "results"
+
+
+def test_stored_results_open_whole_and_nothing_is_trained_again(released, stored, results):
+    before = built(results)
+    assert fleetveil(results, "cells") == released(stored, "cells")
+    assert api.rounds("study", results)["round"].tolist() == [1, 2, 1, 2]
+    config = ["--config", "sweep=study.yaml", "--snakefile", BUNDLED / "Snakefile"]
+    assert "train_cell" not in snakemake(results.parent, "--dry-run", *config)
+    fleetveil(results, "run", "study.yaml", "--cores", "2")
+    assert built(results) == before
+    assert summary(results, "study") == summary(stored / "results", "study")
+    assert_one_run_a_cell(results)
+
+
+def test_the_same_cells_made_today_have_the_releases_files(stored, results):
+    shutil.rmtree(results)
+    fleetveil(results, "run", "study.yaml")
+    assert {path.name for path in built(results)} == {path.name for path in built(stored / "results")}
+    # Manifests and rounds.parquet hold times.
+    patterns = ["cells/*/*", "artifacts/*/*/config.yaml", "sweeps/study/summary.csv", "sweeps/*/tables/*"]
+    for path in (path for pattern in patterns for path in (stored / "results").glob(pattern)):
+        if path.name not in ("manifest.json", "rounds.parquet"):
+            assert (results / path.relative_to(stored / "results")).read_bytes() == path.read_bytes(), path
+
+
+def test_a_stored_cell_can_be_rerun(stored, results):
+    before = built(results)
+    fleetveil(results, "rerun", "mean-carried")
+    assert stages_rebuilt(before, results) == ["account", "attack", "cells", "train"]
+    assert summary(results, "study") == summary(stored / "results", "study")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "account mechanism=gaussian,cpq_lambda --parameters 10 --rounds 3 --json",
+        "audit study.yaml task=mean --parameters=10 --json",
+        "cells demo seed=3 --results elsewhere mechanism.epsilon=2",
+        "--version",
+    ],
+)
+def test_a_command_line_prints_what_it_printed(released, stored, words):
+    command = [sys.executable, "-m", "fleetveil", *words.split()]
+    today = subprocess.run(command, cwd=stored, capture_output=True, text=True)
+    assert today.stdout == released(stored, *words.split()), today.stderr

@@ -1,0 +1,220 @@
+"""Kills, crashes, hangs and damage. Each ends in recovery or in one clear message."""
+
+import contextlib
+import json
+import os
+import random
+import resource
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+
+import psutil
+import pytest
+
+from fleetveil.locations import BUNDLED
+from tests.workflow.commands import (
+    assert_one_run_a_cell,
+    built,
+    fleetveil,
+    python_path,
+    stages_rebuilt,
+    summary,
+)
+
+# The `carried` mechanism keeps state in each client. A checkpoint after every round stands for a long cell's.
+PLUGIN = (
+    BUNDLED / "conf/study/my_mechanism.py"
+).read_text() + "\nimport fleetveil.federation.training as t\nt.MOST_UNSAVED_S = 0\n"
+SWEEP = [
+    *("federation.clients=5", "federation.rounds=8", "task.episodes=1", "task.batch=4", "task.hidden=[16]"),
+    *("scenario.trip_limit_s=150", "scenario.background_period_s=5", "link=ideal", "audit.trials=0"),
+    *("mechanism=carried", "mechanism.epsilon=5", "strategy=fedadam", "seed=0,1"),
+]
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("faults")
+    (folder / "mine.py").write_text(PLUGIN)
+    (folder / "tiny.yaml").write_text(json.dumps({"plugins": "mine.py", "overrides": SWEEP}))
+    fleetveil(folder / "results", "run", "tiny.yaml")
+    return folder / "results"
+
+
+@pytest.fixture
+def results(whole, tmp_path):
+    """A moved copy of the finished study."""
+    return shutil.copytree(whole.parent, tmp_path / "moved") / "results"
+
+
+def forget_training(results):
+    for folder in ("cells", "artifacts/train", "artifacts/account"):
+        shutil.rmtree(results / folder)
+
+
+def start(results, *words, env=None, **options):
+    command = [sys.executable, "-m", "fleetveil", "run", "tiny.yaml", *words]
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    environment = os.environ | (env or {})
+    return psutil.Popen(
+        command, cwd=results.parent, start_new_session=True, env=environment, **output, **options
+    )
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+def rounds_done(results):
+    with contextlib.suppress(FileNotFoundError):
+        return sum(
+            json.loads(path.read_text())["round"] for path in results.glob("work/train/*/progress.json")
+        )
+
+
+def is_gone(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def test_after_kills_at_random_moments_the_same_command_gives_the_same_figures(whole, results):
+    forget_training(results)
+    (results / "mlflow.db").unlink()
+    rng = random.Random(0)
+    for everything, moment in [
+        (True, lambda: (rounds_done(results) or 0) >= 4),
+        (False, lambda: (rounds_done(results) or 0) >= 9),
+        (True, lambda: [*results.glob("cells/*/manifest.json")][1:]),
+    ]:
+        run = start(results)
+        wait_for(moment)
+        time.sleep(rng.random() * (0.3 if not [*results.glob("cells/*/manifest.json")] else 4))
+        family = run.children(recursive=True)
+        os.killpg(run.pid, signal.SIGKILL) if everything else run.kill()
+        said = run.communicate()[0]
+        wait_for(lambda family=family: all(map(is_gone, family)), seconds=10)
+        assert everything or "round 1/8" not in said
+    fleetveil(results, "run", "tiny.yaml")
+    assert summary(results) == summary(whole)
+    for cell in whole.glob("cells/*"):
+        assert (cell / "model.npz").read_bytes() == (results / "cells" / cell.name / "model.npz").read_bytes()
+    assert_one_run_a_cell(results)
+
+
+def test_a_crashed_simulator_is_survived_and_one_that_hangs_is_named(whole, results):
+    forget_training(results)
+    crash, hang = "os.kill(os.getpid(), signal.SIGSEGV)", "ctypes.PyDLL(None).sleep(600)"
+    (results.parent / "sitecustomize.py").write_text(
+        "import ctypes, os, pathlib, signal, sys\n"
+        "if any('artifacts/train' in word for word in sys.orig_argv):\n"
+        "    from fleetveil.traffic.simulator import Simulator\n"
+        "    load, calls, mark = Simulator.load, [], pathlib.Path('crashed')\n"
+        "    def faulty(*given):\n"
+        "        calls.append(1)\n"
+        f"        if 'seed1' in ' '.join(sys.orig_argv): {hang}\n"
+        f"        if len(calls) == 20 and not mark.exists(): mark.touch(); {crash}\n"
+        "        return load(*given)\n"
+        "    Simulator.load = faulty\n"
+    )
+    said = fleetveil(
+        results,
+        "run",
+        "tiny.yaml",
+        status=1,
+        env={"PYTHONPATH": python_path(results.parent), "FLEETVEIL_HANG_S": "4"},
+    )
+    survived, hung = summary(results)
+    assert "crashed with SIGSEGV. Trying once more" in said and survived == summary(whole)[0]
+    assert (
+        hung["status"] == "failed"
+        and "gave no answer in 4 s" in hung["error"]
+        and "logs/train/" in hung["error"]
+    )
+
+
+def test_a_full_disk_is_named_and_truncated_files_are_made_again(whole, results):
+    first, second = sorted(results.glob("cells/*"))
+    [train] = results.glob("artifacts/train/*seed0*")
+    for path in (
+        first / "rounds.parquet",
+        train / "model.npz",
+        second / "manifest.json",
+        results / "mlflow.db",
+    ):
+        os.truncate(path, path.stat().st_size // 2)
+    # A limit on the size of files fails a write as a full disk does.
+    run = start(results, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000)))
+    said = run.communicate()[0]
+    assert run.returncode == 1 and "The disk or its quota is full" in said and "Traceback" not in said
+    before = built(results)
+    fleetveil(results, "run", "tiny.yaml")
+    assert stages_rebuilt(before, results) == ["cells", "train"] and summary(results) == summary(whole)
+    assert_one_run_a_cell(results)
+
+
+def test_results_reach_a_remote_mlflow_once_it_is_up(results, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    uri = f"http://127.0.0.1:{port}"
+    env = {"MLFLOW_TRACKING_URI": uri, "no_proxy": "127.0.0.1", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    assert "They are safe in the results folder" in fleetveil(results, "run", "tiny.yaml", env=env)
+    (remote := tmp_path / "remote").mkdir()
+    command = [
+        sys.executable,
+        "-m",
+        "mlflow",
+        "server",
+        "--backend-store-uri",
+        "sqlite:///mlflow.db",
+        "--workers",
+        "1",
+    ]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "start_new_session": True}
+    server = subprocess.Popen(
+        [*command, "--host", "127.0.0.1", "--port", str(port)], cwd=remote, env=os.environ | env, **quiet
+    )
+
+    def is_up():
+        with contextlib.suppress(OSError):
+            return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{uri}/health").status
+
+    try:
+        wait_for(is_up)
+        assert "did not take" not in fleetveil(results, "run", "tiny.yaml", env=env)
+        assert "nothing to do" in fleetveil(results, "run", "tiny.yaml", env=env)
+    finally:
+        os.killpg(server.pid, signal.SIGTERM)
+        server.wait()
+    shutil.copytree(results / "cells", remote / "cells")
+    assert_one_run_a_cell(remote)
+    assert len(list(remote.glob("mlartifacts/**/model.npz"))) == 2
+
+
+def test_no_pickle_is_loaded():
+    sources = "".join(path.read_text() for path in (BUNDLED / "src").rglob("*.py"))
+    assert not any(
+        call in sources
+        for call in ("import pickle", "allow_pickle=True", "torch.load", "read_pickle", "joblib")
+    )
+
+
+def test_a_child_process_does_not_double_the_recorded_memory():
+    script = """
+import subprocess
+from fleetveil.engine.manifest import peak_memory_mb
+held = b"x" * 400_000_000
+subprocess.run(["true"])
+print(peak_memory_mb())
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert 400 < int(done.stdout) < 800, done.stderr

@@ -1,0 +1,79 @@
+"""Runs the commands of docs/tutorial.md as they are written, on a smaller study."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from fleetveil import results as api
+from fleetveil.engine.plan import Plan
+from fleetveil.errors import InputError
+from fleetveil.locations import BUNDLED
+from tests.traffic.town import extract
+from tests.workflow.commands import built, summary
+
+SMALLER = {"seed=0,1": "seed=0", "clients=20": "clients=6", "rounds=10": "rounds=2\n  - audit.trials=50000"}
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """The cluster's command finds the sweep finished. tests/cluster runs it on Slurm."""
+    home = tmp_path_factory.mktemp("thèse de doctorat")
+    (home / "city.osm").write_text(extract())
+    text = (BUNDLED / "docs" / "tutorial.md").read_text()
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    folder, said = home, ""
+    for line in "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).splitlines():
+        done = subprocess.run(line, shell=True, cwd=folder, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, line + done.stdout + done.stderr
+        said += done.stdout
+        if line.startswith("cd "):
+            folder /= line[3:]
+            sweep = folder / "study.yaml"
+            sweep.write_text(re.sub("|".join(SMALLER), lambda found: SMALLER[found[0]], sweep.read_text()))
+    return folder, said
+
+
+def test_the_story_ends_in_a_table(study):
+    folder, said = study
+    for fact in (
+        "3 of 3 cells to run",
+        "ε = 2, δ = 0",
+        "nothing to do",
+        r"carried $\varepsilon$=2 & ideal",
+        "map city.osm",
+    ):
+        assert fact in said
+    carried = summary(folder / "results", "study")[2]
+    assert 1.5 < float(carried["eps_audit"]) < float(carried["eps_parameter"]) == 2
+
+
+def test_a_moved_study_is_up_to_date_and_an_edit_reruns_only_its_own_cells(study, tmp_path):
+    moved = shutil.copytree(study[0].parent, tmp_path / "elsewhere") / "study"
+    before = {path.name for path in built(moved / "results")}
+
+    def new_steps():
+        return {step.name for step in Plan.make(str(moved / "study.yaml"), []).steps.values()} - before
+
+    assert not new_steps()
+    (code := moved / "my_mechanism.py").write_text(code.read_text().replace("self.keep *", "self.keep**2 *"))
+    assert len(new_steps()) == 4 and all(name.startswith("carried") for name in new_steps())
+
+
+def test_results_load_into_pandas(study):
+    folder = study[0] / "results"
+    table, rounds = api.summary("study.yaml", folder), api.rounds("study", folder)
+    assert table["mechanism"].tolist() == ["none", "laplace", "carried"] and table["eps_run"][0] == float(
+        "inf"
+    )
+    assert rounds.groupby("mechanism")["travel_time_s"].last()["carried"] == table["travel_time_s"][2]
+    assert (len(api.transfers("study", folder)), api.model(table["cell"][0], folder).shape) == (
+        3 * 2 * 12,
+        (1, 1764),
+    )
+    with pytest.raises(InputError, match="Did you mean study"):
+        api.summary("studdy", folder)
