@@ -16,7 +16,8 @@ PARTS = {
     "secure": secure.beside_flower,
     "psa_cell": secure.papers_cell,
     "tables": tables.memory,
-    "planning": planning.thousand_cells,
+    "planning": planning.growth,
+    "finished": planning.finished_sweep,
 }
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from benchmarks.workbench import Workbench, alone, peak_mb, print_table
-from fleetveil.stages.assembly import assemble
 from fleetveil.config.schema import Config
 from fleetveil.federation import checkpoint, training
 from fleetveil.federation.strategies import Server
@@ -21,6 +20,7 @@ from fleetveil.privacy import group_key, pairing
 from fleetveil.privacy.mechanisms.cpq import CpqLambda
 from fleetveil.privacy.protocol import Party
 from fleetveil.radio.link import Site
+from fleetveil.stages.assembly import assemble
 from fleetveil.tasks.routing.replay import Replay
 from fleetveil.tasks.task import World
 from fleetveil.traffic.scenario import Scenario

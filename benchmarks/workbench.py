@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fleetveil.config.schema import Config
 from fleetveil.engine.job import make_artifact
 from fleetveil.engine.manifest import Manifest
 from fleetveil.engine.orders import Order
 from fleetveil.engine.plan import Plan
-from fleetveil.config.schema import Config
 from fleetveil.engine.store import Store
 from fleetveil.traffic.scenario import Scenario
 

@@ -1,10 +1,10 @@
 # Infers each vehicle's starting edge, from one known vehicle an origin and from any shadow runs.
 name: origin
-# C of the known-origin attack's logistic regression.
+# Inverse strength C of the regularisation in the known-origin attack's logistic regression.
 regularisation: 0.1
-# Random choices of the known vehicles, over which accuracy is averaged.
+# Number of random choices of the known vehicles, over which accuracy is averaged.
 selections: 5
-# Permutations of the origins for the controls.
+# Number of permutations of the origins, over which a control's accuracy is averaged.
 shuffles: 5
 # Seeds of the runs that the attacker simulates, as `[0,1,2]`. A cell's own seed is left out.
 shadow_seeds: []

@@ -1,12 +1,12 @@
 # The whole update clipped to a norm of C, with Gaussian noise of σC on each parameter.
 name: clip_noise
-# Radius C of the ball. `null` leaves the update unclipped, and the noise is then σ itself.
+# Radius C of the ball that the update is clipped to. `null` does not clip, and the noise is then σ.
 clip: 1.0
-# σ; 0 adds no noise. With `epsilon`, calibration chooses it.
+# Noise multiplier σ, of which 0 adds no noise. With `mechanism.epsilon`, calibration chooses it.
 sigma: 0.1
-# The budget for one `unit`, to calibrate σ to.
+# Privacy budget ε for one `mechanism.unit`, to which the noise multiplier σ is calibrated.
 epsilon: null
-# `upload` or `run`.
+# What the budget ε covers: one `upload` or the whole `run`.
 unit: run
-# δ of every bound.
+# Probability δ with which each proven ε may fail.
 delta: 1.0e-05

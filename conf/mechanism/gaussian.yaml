@@ -1,12 +1,12 @@
 # The least Gaussian noise that gives (ε_p, δ), by the analytic calibration of Balle and Wang (2018).
 name: gaussian
-# The budget, for one `unit`.
+# Privacy budget ε for one `mechanism.unit`.
 epsilon: 1.0
-# `parameter`, `upload` or `run`. For the last two, the noise is calibrated against the RSU at (ε, δ).
+# What the budget ε covers: a `parameter`, or an `upload` or the `run`, calibrated against the RSU.
 unit: parameter
-# Radius r: each parameter is clipped to within r of the global model's.
+# Clipping radius r: each parameter is clipped to within r of the global model's.
 clip: 0.02
-# δ per upload and per run, and for `gaussian` per parameter too.
+# Probability δ with which an ε per upload or per run may fail, and for `gaussian` one per parameter.
 delta: 1.0e-05
-# The noise's standard deviation, to set it outright. `epsilon` and `unit` then do not apply.
+# Standard deviation of the noise, set outright in place of `mechanism.epsilon` and `mechanism.unit`.
 sigma: null

@@ -1,10 +1,10 @@
-# Laplace noise of scale 2r/ε_p.
+# Laplace noise of scale 2r/ε_p on each clipped parameter, sent in full precision.
 name: laplace
-# The budget, for one `unit`.
+# Privacy budget ε for one `mechanism.unit`.
 epsilon: 1.0
-# `parameter`, `upload` or `run`. For the last two, the noise is calibrated against the RSU at (ε, δ).
+# What the budget ε covers: a `parameter`, or an `upload` or the `run`, calibrated against the RSU.
 unit: parameter
-# Radius r: each parameter is clipped to within r of the global model's.
+# Clipping radius r: each parameter is clipped to within r of the global model's.
 clip: 0.02
-# δ per upload and per run, and for `gaussian` per parameter too.
+# Probability δ with which an ε per upload or per run may fail, and for `gaussian` one per parameter.
 delta: 1.0e-05

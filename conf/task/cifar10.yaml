@@ -1,18 +1,20 @@
 # CIFAR-10, from its binary version: logistic regression on Coates features.
 name: cifar10
-# The data's path. Default: its copy in the folder `FLEETVEIL_DATA`, or else a download.
+# Path of the data set's archive or folder. Default: its copy in `FLEETVEIL_DATA`, or else a download.
 # data: null
-# `dirichlet` label skew, `iid`, `pathological`, `quantity` skew or `feature` skew.
+# How the training rows are shared out: `dirichlet` label skew, `iid`, `pathological`, `quantity` skew or
+# `feature` skew.
 partition: dirichlet
-# Dirichlet concentration of the `dirichlet` and `quantity` partitions. Less is more skewed.
+# Dirichlet concentration α of the `dirichlet` and `quantity` partitions. Less is more skewed.
 alpha: 0.5
-# For the `pathological` partition.
+# Classes that each client holds under the `pathological` partition.
 classes_per_client: 2
-# For the `feature` partition: client i of N adds Gaussian noise of i/N times this to its features.
+# Noise of the `feature` partition. Client i of N adds Gaussian noise whose standard deviation is i/N times
+# this to its features.
 feature_noise: 1.0
-# Of the dictionary of patches.
+# Number of k-means centroids in the dictionary of image patches.
 centroids: 512
-# Activations are summed over a grid of this many regions a side.
+# Regions on each side of the grid over which the centroids' activations are summed.
 pools: 3
-# Principal components that are kept.
+# Number of principal components that are kept as the model's features.
 components: 384

@@ -1,26 +1,28 @@
 # Your own CSV, TSV or Parquet table, classified by an MLP.
 name: table
-# A file, or a folder of files with the same columns.
+# Path of the table: a file, or a folder of files with the same columns.
 # data: null
-# The table's own `client`s; or `dirichlet`, `iid`, `pathological`, `quantity` or `feature` over all rows.
+# How the training rows are shared out: by the table's own `client`s, or as `dirichlet`, `iid`,
+# `pathological`, `quantity` or `feature` over all rows.
 partition: client
-# Dirichlet concentration of the `dirichlet` and `quantity` partitions. Less is more skewed.
+# Dirichlet concentration α of the `dirichlet` and `quantity` partitions. Less is more skewed.
 alpha: 0.3
-# For the `pathological` partition.
+# Classes that each client holds under the `pathological` partition.
 classes_per_client: 2
-# For the `feature` partition: client i of N adds Gaussian noise of i/N times this to its features.
+# Noise of the `feature` partition. Client i of N adds Gaussian noise whose standard deviation is i/N times
+# this to its features.
 feature_noise: 1.0
 # Widths of the hidden layers, each with LayerNorm, ReLU and dropout.
 # hidden: [64, 32]
-# After each hidden layer.
+# Probability that dropout silences a unit of a hidden layer.
 dropout: 0.3
-# Local epochs a round.
+# Passes that a client makes over its own rows in each round.
 epochs: 1
-# Rows a step.
+# Rows in each step of local SGD.
 batch: 32
-# Of local SGD.
+# Learning rate of local SGD.
 # learning_rate: 0.01
-# Of local SGD. It starts from rest in each round.
+# Momentum of local SGD. It starts from rest in each round.
 momentum: 0.9
 # The column to predict.
 label: label
@@ -32,13 +34,13 @@ time: null
 ignore: []
 # Columns to use as one indicator for each of their values.
 categories: []
-# The decimal mark. `auto` refuses a file in which it could be either.
+# Decimal mark of the table's numbers. `auto` refuses a file in which it could be either.
 decimal: auto
-# Of each client's blocks.
+# Share of each client's blocks of rows that is held out for validation.
 validation_share: 0.1
-# Of each client's blocks.
+# Share of each client's blocks of rows that is held out for the test.
 test_share: 0.2
-# Consecutive rows that go to the same part. 1 suits rows that have no order.
+# Consecutive rows that go together to training, validation or test. 1 suits rows that have no order.
 block_rows: 200
 # Held-out rows that are dropped beside another part. Make it your longest window or lag.
 gap_rows: 10

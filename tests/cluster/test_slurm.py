@@ -73,7 +73,7 @@ def test_the_figures_are_those_of_a_local_run(submitted, local):
 
 
 def test_each_job_asks_for_what_its_steps_need(submitted, plan):
-    results, jobs = submitted
+    _, jobs = submitted
     expected = [
         [plan.steps[cell.folders[role]] for role in ("train", "account", "attack")] for cell in plan.cells
     ]

@@ -65,14 +65,11 @@ def test_shadow_runs_are_the_other_seeds_own_training():
     assert "shadow:1" not in plan.cells[1].folders
 
 
-def test_an_epsilon_axis_may_not_mix_units(monkeypatch):
-    class PerRun(LdpFl):
-        unit: str = "run"
-
-    monkeypatch.setitem(MECHANISMS.members, "ldp_fl", PerRun)
-    with pytest.raises(InputError, match=r"ldp_fl per run, cpq_lambda per parameter\. Set mechanism\.unit"):
-        Plan.make("demo", [])
-    assert len(Plan.make("demo", ["mechanism.unit=upload"]).cells) == 6
+def test_an_epsilon_axis_may_mix_mechanisms_once_its_unit_is_named():
+    overrides = ["mechanism=ddg,ldp_fl", "mechanism.epsilon=6", "link=ideal"]
+    with pytest.raises(InputError, match=r"ddg per run, ldp_fl per parameter\. Set mechanism\.unit"):
+        Plan.make("cell", overrides)
+    assert len(Plan.make("cell", [*overrides, "mechanism.unit=run"]).cells) == 2
 
 
 def test_the_table_of_keys_and_the_files_in_conf_are_those_of_the_schema():

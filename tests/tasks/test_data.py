@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from fleetveil import limits
-from fleetveil.errors import InputError
 from fleetveil.engine.plan import Plan
+from fleetveil.errors import InputError
 from fleetveil.tasks.data.archives import read_members
 from fleetveil.tasks.data.har import HAR
 from fleetveil.tasks.data.images import CIFAR10, MNIST
@@ -125,7 +125,13 @@ def test_only_data_that_is_nowhere_near_is_downloaded(tmp_path, monkeypatch):
     plan = partial(Plan.make, "cell", ["task=har", "link=ideal", "seed=0,1"])
     assert [step.stage.name for step in plan().steps.values()].count("download") == 1
     (tmp_path / "UCI HAR Dataset.zip").write_bytes(made_up.zipped(FILES))
-    assert {step.stage.name for step in plan().steps.values()} == {"data", "train", "account", "audit", "cell"}
+    assert {step.stage.name for step in plan().steps.values()} == {
+        "data",
+        "train",
+        "account",
+        "audit",
+        "cell",
+    }
 
 
 @pytest.mark.parametrize(

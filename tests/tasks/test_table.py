@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from fleetveil import limits
-from fleetveil.errors import InputError
 from fleetveil.engine.plan import Plan
+from fleetveil.errors import InputError
 from fleetveil.files import content_digest, decode
 from fleetveil.tasks.data import formats, numbers
 from fleetveil.tasks.supervised.table import Table

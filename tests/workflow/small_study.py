@@ -1,11 +1,9 @@
 """A study made by `fleetveil init`, with the manual's task, on which a job takes a second."""
 
-import re
-
 from fleetveil.cli import main
-from fleetveil.locations import BUNDLED
+from tests.manual import example
 
-MEAN_TASK = re.search(r"```python\n(.*?)```", (BUNDLED / "docs/plugins.md").read_text(), re.DOTALL)[1]
+MEAN_TASK = example('name = "mean"')
 SWEEP = """\
 plugins: [my_mechanism.py, mean.py]
 overrides:

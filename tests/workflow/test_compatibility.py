@@ -42,7 +42,8 @@ def released(tmp_path_factory):
     if archive.returncode:
         pytest.skip(f"The commit {RELEASE} is not in this copy's history.")
     source = tmp_path_factory.mktemp("release")
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(source, filter="data")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(source, filter="data")
 
     def run(folder, *words):
         environment = os.environ | {"PYTHONPATH": str(source / "src")}

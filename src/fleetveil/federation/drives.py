@@ -1,5 +1,6 @@
 """The drives on which the fleet talks to the RSU, without learning."""
 
+from fleetveil.errors import InputError
 from fleetveil.federation.post import Exchange
 from fleetveil.radio.link import Drive
 from fleetveil.streams import simulator_seed, stream
@@ -23,7 +24,10 @@ class Drives:
 
         def trajectories() -> Trajectories:
             simulator = self._world.simulator
-            assert simulator is not None, "a link that asks for trajectories has a scenario"
+            if simulator is None:
+                raise InputError(
+                    "The link reads the vehicles' trajectories. Give its class `needs_positions = True`."
+                )
             scenario = simulator.scenario
             demand = random_demand(scenario, self._world.origins, rng)
             # Set-up must reach everyone. An untrained policy may never pass the RSU, nor may a fastest path

@@ -87,6 +87,6 @@ def _key(plan: Plan, inventory: Inventory) -> str:
         created = [found["created"] if found else None for found in manifests]
         cells.append([cell.name, cell.axes, created, [metric.to_json() for metric in cell.metrics]])
     ledgers = content_digest(inventory.store.root.glob("ledgers/*.json"))
-    # A new module may declare a new metric. An edit to an existing one changes no name, and reruns nothing.
-    modules = sorted(path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.py"))
-    return digest(strict_json([REVISION, plan.description, plan.axes, plan.select, cells, ledgers, modules]))
+    # Adding or editing a derived metric or a section needs no new revision.
+    code = content_digest([*PACKAGE.glob("derived/*.py"), *PACKAGE.glob("sections/*.py")])
+    return digest(strict_json([REVISION, plan.description, plan.axes, plan.select, cells, ledgers, code]))

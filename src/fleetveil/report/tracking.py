@@ -9,27 +9,37 @@ import re
 import sqlite3
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import yaml
+from typing import TYPE_CHECKING
 
 from fleetveil.files import replacing, write_text
 from fleetveil.report import databases
-from fleetveil.report.results import CellResult
+from fleetveil.report.cell import CellResult
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-    from mlflow.entities import Run
+    from mlflow.entities import Metric, Param, Run
 
 EXPERIMENT = "fleetveil"
-_CELL, _BUILT, _OWNER = "fleetveil.cell", "fleetveil.built", "fleetveil.results"
-Manifests = Mapping[Path, Mapping[str, Any]]  # By the cell's folder.
+# The tags by which a run is known as ours.
+_CELL = "fleetveil.cell"
+_BUILT = "fleetveil.built"
+_OWNER = "fleetveil.results"
 
 
-def export(results: Path, manifests: Manifests, has_artifacts: Callable[[str], bool]) -> dict[str, str]:
+@dataclass(frozen=True)
+class TrackedCell:
+    result: CellResult
+    built: str  # When it was last made. A run of another time is stale.
+    code: str  # The digest of the source that made it.
+
+
+def export(
+    results: Path, cells: Sequence[TrackedCell], has_artifacts: Callable[[str], bool]
+) -> dict[str, str]:
     """Import the cells into the results folder's own database, and return each one's run id by its name.
 
     `has_artifacts` says of a run id whether its files are whole. The caller keeps other writers out.
@@ -43,10 +53,10 @@ def export(results: Path, manifests: Manifests, has_artifacts: Callable[[str], b
     experiment = _experiment(client, EXPERIMENT, (results / databases.ARTIFACTS).as_uri())
     _follow_the_folder(results, client.get_experiment(experiment).artifact_location)
     purge = partial(_purge, client, results)
-    return _import_what_is_new(client, experiment, manifests, purge, has_artifacts=has_artifacts)
+    return _import_what_is_new(client, experiment, cells, purge, has_artifacts=has_artifacts)
 
 
-def push(uri: str, results: Path, manifests: Manifests) -> bool:
+def push(uri: str, results: Path, cells: Sequence[TrackedCell]) -> bool:
     """Import the cells into a remote server, and return whether it took them.
 
     If it is down the files lose nothing, so that is only said.
@@ -59,7 +69,7 @@ def push(uri: str, results: Path, manifests: Manifests) -> bool:
     try:
         client = MlflowClient(uri)
         experiment = _experiment(client, os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT, None)
-        _import_what_is_new(client, experiment, manifests, partial(_delete, client), _folder_id(results))
+        _import_what_is_new(client, experiment, cells, partial(_delete, client), _folder_id(results))
     except Exception as error:  # Each kind of artifact store raises its own.
         reason = re.sub(r"//[^/@\s]*@", "//", str(error))[:200]  # Without a password.
         print(
@@ -95,28 +105,28 @@ def _create(results: Path) -> None:
 def _import_what_is_new(
     client: "MlflowClient",
     experiment: str,
-    manifests: Manifests,
+    cells: Sequence[TrackedCell],
     remove: Callable[[list["Run"]], None],
     owner: str = "local",
     has_artifacts: Callable[[str], bool] = lambda run_id: True,
 ) -> dict[str, str]:
     """Give each cell one current run, and return the runs' ids by the cells' names."""
-    built = {folder.name: manifest["created"] for folder, manifest in manifests.items()}
+    built = {cell.result.name: cell.built for cell in cells}
     run_ids: dict[str, str] = {}
     stale = []
     for run in _runs(client, experiment):
-        cell = run.data.tags.get(_CELL)
-        if cell not in built or run.data.tags.get(_OWNER) != owner:
+        name = run.data.tags.get(_CELL)
+        if name not in built or run.data.tags.get(_OWNER) != owner:
             continue  # The user's own run, a colleague's, or one whose files were removed.
-        is_current = run.data.tags.get(_BUILT) == built[cell] and has_artifacts(run.info.run_id)
-        if is_current and cell not in run_ids:
-            run_ids[cell] = run.info.run_id
+        is_current = run.data.tags.get(_BUILT) == built[name] and has_artifacts(run.info.run_id)
+        if is_current and name not in run_ids:
+            run_ids[name] = run.info.run_id
         else:
             stale.append(run)
     remove(stale)
-    for folder, manifest in manifests.items():
-        if folder.name not in run_ids:
-            run_ids[folder.name] = _import(client, experiment, folder, manifest, owner)
+    for cell in cells:
+        if cell.result.name not in run_ids:
+            run_ids[cell.result.name] = _import(client, experiment, cell, owner)
     return run_ids
 
 
@@ -174,31 +184,41 @@ def _legal(name: str) -> str:
     return re.sub(r"[^\w -]", "_", name)[:200]
 
 
-def _import(
-    client: "MlflowClient", experiment: str, folder: Path, manifest: Mapping[str, Any], owner: str
-) -> str:
+def _import(client: "MlflowClient", experiment: str, cell: TrackedCell, owner: str) -> str:
     """Log one cell as a run, and return the run's id."""
-    from mlflow.entities import Metric, Param
+    result = cell.result
+    tags = {_CELL: result.name, _OWNER: owner, "fleetveil.code": cell.code}
+    run_id = str(client.create_run(experiment, run_name=result.name, tags=tags).info.run_id)
+    client.log_batch(run_id, _metrics(result), _parameters(result))
+    client.log_artifacts(run_id, str(result.folders["cell"]))
+    client.set_terminated(run_id)
+    client.set_tag(run_id, _BUILT, cell.built)  # This comes last, so that an import cut short is done again.
+    return run_id
 
-    config = yaml.safe_load((folder / "config.yaml").read_bytes())
-    cell = CellResult(folder.name, "done", "", config, {}, {"cell": folder})
+
+def _metrics(cell: CellResult) -> list["Metric"]:
+    """Return the cell's own metrics, and under `round/` those of each round."""
+    from mlflow.entities import Metric
+
     now_ms = int(time.time() * 1000)
     metrics = [Metric(_legal(name), value, now_ms, 0) for name, value in cell.metrics.items()]
     for row in cell.rounds.to_dict("records"):
-        step = row.pop("round")
-        metrics += [
-            Metric(f"round/{_legal(name)}", v, now_ms, step)
-            for name, v in row.items()
-            if v is not None and not math.isnan(v)
-        ]
+        round_ = row.pop("round")
+        for name, value in row.items():
+            if value is not None and not math.isnan(value):
+                metrics.append(Metric(f"round/{_legal(name)}", value, now_ms, round_))
+    return metrics
+
+
+def _parameters(cell: CellResult) -> list["Param"]:
+    """Return the config under the keys of its overrides, such as `mechanism` and `mechanism.epsilon`."""
+    from mlflow.entities import Param
+
     parameters = []
-    for key, value in config.items():
-        fields = value if isinstance(value, dict) else {"name": value}
-        parameters += [Param(f"{key}.{field}".removesuffix(".name"), str(v)) for field, v in fields.items()]
-    tags = {_CELL: folder.name, _OWNER: owner, "fleetveil.code": manifest["code"]}
-    run = client.create_run(experiment, run_name=folder.name, tags=tags).info.run_id
-    client.log_batch(run, metrics, parameters)
-    client.log_artifacts(run, str(folder))
-    client.set_terminated(run)
-    client.set_tag(run, _BUILT, manifest["created"])  # Last, so that an import cut short is done again.
-    return str(run)
+    for key, part in cell.config.items():
+        if not isinstance(part, dict):
+            parameters.append(Param(key, str(part)))
+            continue
+        for field, value in part.items():
+            parameters.append(Param(key if field == "name" else f"{key}.{field}", str(value)))
+    return parameters

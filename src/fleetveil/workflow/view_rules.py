@@ -50,10 +50,10 @@ class ViewRules:
         return self._snakefile.schedule.inputs_of_view(output, [page], self._runs_report(wildcards.sweep))
 
     def mlflow_inputs(self, wildcards: Any) -> list[str]:
-        """Return the manifests of the cells."""
+        """Return the manifests of the cells, and of the other artifacts that may hold their metrics."""
         plan = self._run.plan
         schedule = self._snakefile.schedule
-        folders = [cell.folder for cell in plan.cells]
+        folders = plan.last_artifacts()
         runs = schedule.view_runs(folders, mlflow_export.is_current(plan, self._run.inventory))
         receipt = f"sweeps/{plan.name}/{mlflow_export.RECEIPT}"
         return schedule.inputs_of_view(receipt, [f"{folder}/{MANIFEST}" for folder in folders], runs)
