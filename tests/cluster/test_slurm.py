@@ -13,6 +13,8 @@ from fleetveil.engine.plan import Plan
 from fleetveil.locations import BUNDLED
 from fleetveil.workflow import cluster as requests
 from tests.cluster import slurm
+from tests.manual import example
+from tests.workflow import small_study
 from tests.workflow.test_workflow import TINY, assert_one_run_a_cell, built, summary
 
 pytestmark = pytest.mark.skipif(
@@ -138,6 +140,18 @@ def test_a_job_that_is_ended_is_tried_again_with_more(cluster, local, study, pla
         for n, state in enumerate(("CANCELLED", "COMPLETED"), 1)
     ]
     assert summary(results) == summary(local)
+
+
+def test_a_step_that_fails_loses_none_that_its_job_had_finished(cluster, tmp_path):
+    study = small_study.create(tmp_path / "study")
+    failing_attack = example('name = "largest"').replace("view, hits = target.view, []", "1 / 0")
+    (study / "largest.py").write_text(failing_attack)
+    (study / "study.yaml").write_text(small_study.SWEEP.replace("mean.py", "mean.py, largest.py"))
+    command = [sys.executable, "-m", "snakemake", "--profile", "profiles/slurm", "--retries", "0"]
+    command += ["--config", "overrides=mechanism=none attack=largest"]
+    done = subprocess.run(command, cwd=study, env=cluster.env, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 1 and "ZeroDivisionError" in done.stderr, done.stderr
+    assert "train" in {folder.parent.name for folder in built(study / "results")}
 
 
 def test_a_refused_job_says_why(cluster, study, tmp_path):

@@ -81,7 +81,9 @@ def test_stored_results_open_whole_and_nothing_is_trained_again(released, stored
     assert fleetveil(results, "cells") == released(stored, "cells")
     assert api.rounds("study", results)["round"].tolist() == [1, 2, 1, 2]
     config = ["--config", "sweep=study.yaml", "--snakefile", BUNDLED / "Snakefile"]
-    jobs = re.findall(r"^(?:local)?rule (\w+):", snakemake(results.parent, "--dry-run", *config), re.MULTILINE)
+    jobs = re.findall(
+        r"^(?:local)?rule (\w+):", snakemake(results.parent, "--dry-run", *config), re.MULTILINE
+    )
     assert sorted(jobs) == ["all", "export_to_mlflow", "write_report"]
     fleetveil(results, "run", "study.yaml", "--cores", "2")
     assert built(results) == before

@@ -2,11 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Callable
-from logging import LogRecord
 from typing import Any
-
-from snakemake.logging import logger
 
 from fleetveil.engine import estimate, supervisor
 from fleetveil.engine.orders import Order
@@ -15,11 +11,9 @@ from fleetveil.engine.status import status
 from fleetveil.errors import FleetveilError
 from fleetveil.publish import mlflow_export, sweep_report
 from fleetveil.stages.stage import Step
-from fleetveil.workflow import cluster, display
+from fleetveil.workflow import adjustments, cluster, display
 from fleetveil.workflow.run import Run
 from fleetveil.workflow.schedule import Schedule
-
-Handler = Callable[[Any], None]  # Snakemake calls it with the path of its log.
 
 
 class Controller:
@@ -32,12 +26,10 @@ class Controller:
         self._reported: list[Plan] = []  # The sweeps whose report or export this run is to write.
 
     def attach(self, workflow: Any, schedule: Schedule) -> None:
-        """Add our handlers to Snakemake's. Declared in the Snakefile, ours would give way to a user's own."""
+        """Have Snakemake call this controller when the run starts and ends."""
         self._workflow = workflow
         self._schedule = schedule
-        workflow.onstart(_both(self._start, workflow._onstart))
-        workflow.onsuccess(_both(self._succeed, workflow._onsuccess))
-        workflow.onerror(_both(self._fail, workflow._onerror))
+        adjustments.add_handlers(workflow, self._start, self._succeed, self._fail)
 
     def groups(self) -> dict[str, str]:
         """Return the name of the cluster job of each step that shares one."""
@@ -68,7 +60,7 @@ class Controller:
             raise SystemExit(2) from None
         supervisor.become_controller()
         self._write_orders(scheduled, pending)
-        self._tune_snakemake()
+        adjustments.adjust_for_running(self._workflow, run)
         jobs_at_once = self._workflow.nodes if self._workflow.non_local_exec else self._workflow.cores
         for plan in run.sweeps.values():
             publishes = any(folder.split("/")[:2] == ["sweeps", plan.name] for folder in folders)
@@ -92,14 +84,6 @@ class Controller:
         own = [step for step in pending if step.folder in plan.steps]
         for line in [*plan.notes, estimate.describe(plan, self.run.store, own, jobs_at_once)]:
             print(line, flush=True)
-
-    def _tune_snakemake(self) -> None:
-        logger.addFilter(_is_worth_showing)
-        if self._workflow.non_local_exec:
-            logger.addFilter(cluster.print_group_error)
-        else:
-            # The limiter starts another endless timer for each job, which in a long sweep takes a whole core.
-            self._workflow.scheduler.job_rate_limiter = None
 
     def _succeed(self) -> None:
         self._display.close()
@@ -130,16 +114,3 @@ class Controller:
 
 def print_report_path(run: Run, plan: Plan) -> None:
     print(f"Report: {run.store.sweep(plan.name) / 'report.html'}", flush=True)
-
-
-def _both(ours: Callable[[], None], users: Handler) -> Handler:
-    def handler(log: Any) -> None:
-        ours()
-        users(log)
-
-    return handler
-
-
-def _is_worth_showing(record: LogRecord) -> bool:
-    """Drop the warning, for each output of a failed job, that there was no earlier copy to put back."""
-    return not str(record.msg).endswith("no backup found.")

@@ -45,6 +45,10 @@ class Run:
         """Return the artifact in which a file lies, given the path by which Snakemake knows it."""
         return os.path.relpath(Path(path).parent, self._prefix)
 
+    def is_artifact_or_view(self, path: str) -> bool:
+        """Return whether one of our own rules makes a file, given the path by which Snakemake knows it."""
+        return self.folder_of(path).partition("/")[0] in ("artifacts", "cells", "sweeps")
+
     @property
     def plan(self) -> Plan:
         """Return the plan of the run's own sweep. A job on a cluster never asks for it."""

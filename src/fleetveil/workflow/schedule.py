@@ -3,8 +3,6 @@
 - A copied folder has new times. So the inputs of a job that need not run are marked `ancient`.
 - A damaged file is present. So a job that must run although it has outputs is added to the forced ones.
 - Snakemake runs all jobs after one that runs, and so does this schedule. Such a job keeps a whole artifact.
-
-This is the one module that reaches into Snakemake's DAG.
 """
 
 from collections.abc import Iterable

@@ -9,8 +9,6 @@ keep-going: true
 scheduler: greedy
 nolock: true
 rerun-incomplete: true
-# When one step of a job fails, Snakemake would delete the outputs of those that had finished before it.
-keep-incomplete: true
 
 executor: slurm
 jobs: ?environ.get("FLEETVEIL_SLURM_JOBS") or 100
