@@ -5,13 +5,16 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 CLUSTER_READY := $(VENV)/.cluster-ready
 
-.PHONY: run test test-cluster lint bench setup setup-cluster compiler slurm
+.PHONY: run test test-quick test-cluster lint bench setup setup-cluster compiler slurm
 
 run: compiler $(READY)
 	$(BIN)/fleetveil run $(ARGS)
 
 test: compiler $(READY)
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+test-quick: $(READY)
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m "not slow" $(ARGS)
 
 test-cluster: slurm $(CLUSTER_READY)
 	FLEETVEIL_TEST_CLUSTER=1 $(BIN)/python -m pytest tests/cluster $(ARGS)

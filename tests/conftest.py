@@ -18,6 +18,14 @@ from fleetveil.traffic.simulator import Simulator
 from tests.tasks import made_up
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Count a test as slow if it compiles the radio or reads real data."""
+    for item in items:
+        if {"ns3_site", "real_data"} & set(item.fixturenames):
+            item.add_marker("slow")
+
+
 @pytest.fixture(scope="session")
 def paper(tmp_path_factory):
     """The paper's scenario. The folder's name would trip a careless SUMO command line."""

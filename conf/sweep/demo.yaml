@@ -9,7 +9,7 @@ overrides:
   - attack=origin
   - federation.rounds=10
   - federation.evaluate_every=2
-  # The defaults suit the paper's 1,000 episodes. These let the fleet learn in 60.
+  # The defaults suit CPQ's 1,000 episodes. These let the fleet learn in 60.
   - task.episodes=6
   - task.position_scale=3
   - task.exploration_share=0.3

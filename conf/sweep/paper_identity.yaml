@@ -1,5 +1,5 @@
 description: >-
-  The identity paper's conditions E1 to E7 on UCI HAR: who sent this update? Ten clients, 20 rounds, three seeds.
+  The identity study's conditions E1 to E7 on UCI HAR: who sent this update? Ten clients, 20 rounds, three seeds.
 overrides:
   - task=har
   - link=ideal

@@ -1,5 +1,5 @@
 description: >-
-  The PSA paper's Table I and Figs. 4 and 5b on MNIST: 1,000 clients, 150 rounds, three seeds. One upload
+  PSA's Table I and Figs. 4 and 5b on MNIST: 1,000 clients, 150 rounds, three seeds. One upload
   that serves R resolutions, against R flat runs. Add mechanism.epsilon=6,12,30 for all of Fig. 5b, or
   task=cifar10 for the other half.
 overrides:

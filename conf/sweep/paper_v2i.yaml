@@ -1,5 +1,5 @@
 description: >-
-  CPQ section 7.4: six mechanisms at ε_p = 1 over the roadside radio, with the paper's protocol.
+  CPQ section 7.4: six mechanisms at ε_p = 1 over the roadside radio, with CPQ's protocol.
 overrides:
   - mechanism=none,ldp_fl,cpq,cpq_lambda,gaussian,laplace
   - mechanism.epsilon=1

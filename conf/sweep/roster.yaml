@@ -1,5 +1,5 @@
 description: >-
-  How much of CPQ's gain over LDP-FL survives the paper's downlink, with pairs over the whole group and over
+  How much of CPQ's gain over LDP-FL survives CPQ's downlink, with pairs over the whole group and over
   the roster of those who got the model.
 overrides:
   - mechanism=ldp_fl,cpq

@@ -21,7 +21,7 @@ from fleetveil.tasks.task import TASKS
 from tests.report.made_up import Report, finished_cell
 
 REPORT = Path(fleetveil.report.__file__).parent
-MANUAL = Path(__file__).parents[2] / "docs" / "results.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "development.md"
 # These words name a component or a metric, and have another meaning in these files.
 HOMONYMS = {
     "blocks.py": {"table"},

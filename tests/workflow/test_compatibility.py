@@ -22,6 +22,8 @@ from tests.workflow.commands import (
     summary,
 )
 
+pytestmark = pytest.mark.slow
+
 RELEASE = "2f2efb1"
 COMMON = ["link=ideal", "federation.clients=5", "federation.rounds=2", "audit.trials=5000"]
 ROUTING = ["task.episodes=1", "task.batch=4", "task.hidden=[16]", "scenario.trip_limit_s=150"]

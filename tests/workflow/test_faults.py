@@ -212,6 +212,8 @@ def test_a_child_process_does_not_double_the_recorded_memory():
     script = """
 import subprocess
 from fleetveil.engine.manifest import peak_memory_mb
+
+pytestmark = pytest.mark.slow
 held = b"x" * 400_000_000
 subprocess.run(["true"])
 print(peak_memory_mb())

@@ -3,7 +3,11 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 from fleetveil.locations import BUNDLED
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_wheel_runs_a_cell_in_an_empty_folder(tmp_path):

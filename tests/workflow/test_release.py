@@ -7,6 +7,8 @@ import pytest
 from fleetveil.cli import main
 from tests.workflow.commands import fleetveil, summary
 
+pytestmark = pytest.mark.slow
+
 SWEEP = [
     "task=har",
     "task.hidden=[]",

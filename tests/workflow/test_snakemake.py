@@ -12,6 +12,8 @@ from fleetveil.locations import BUNDLED
 from tests.workflow import small_study
 from tests.workflow.commands import built, fleetveil, snakemake, stages_rebuilt, summary
 
+pytestmark = pytest.mark.slow
+
 CELL_RULES = {"train_cell": 2, "account_cell": 2, "assemble_cell": 2}
 PUBLISHING_RULES = {"write_report": 1, "export_to_mlflow": 1, "table_for_the_paper": 1, "study": 1}
 

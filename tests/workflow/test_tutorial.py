@@ -16,6 +16,8 @@ from fleetveil.locations import BUNDLED
 from tests.traffic.town import extract
 from tests.workflow.commands import built, summary
 
+pytestmark = pytest.mark.slow
+
 SMALLER = {"seed=0,1": "seed=0", "clients=20": "clients=6", "rounds=10": "rounds=2\n  - audit.trials=50000"}
 
 

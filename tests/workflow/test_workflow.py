@@ -18,6 +18,8 @@ from fleetveil.locations import BUNDLED
 from fleetveil.report.summary import COLUMNS
 from tests.workflow.commands import assert_one_run_a_cell, built, fleetveil, query, stages_rebuilt, summary
 
+pytestmark = pytest.mark.slow
+
 TINY = [
     *("federation.clients=7", "federation.rounds=2", "task.episodes=1", "task.batch=4", "task.hidden=[16]"),
     *("scenario.origins=[E0,-E11]", "scenario.trip_limit_s=150", "scenario.background_period_s=5"),
