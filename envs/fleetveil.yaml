@@ -1,7 +1,6 @@
 # The environment of every job under `snakemake --use-conda`. fleetveil.post-deploy.sh adds the Python packages.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip
