@@ -13,6 +13,11 @@ lacks() {
 command -v "$python" >/dev/null || lacks "$python is missing. Install Python 3.11, or name one: make PYTHON=python3.11"
 "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
     lacks "$python is older than 3.11. Name another: make PYTHON=python3.11"
+"$python" -c 'import sys; sys.exit(sys.version_info >= (3, 14))' ||
+    lacks "ns-3 has no wheel for Python 3.14 or later. Name an earlier one: make PYTHON=python3.13"
+libc=$(getconf GNU_LIBC_VERSION 2>/dev/null || echo "no glibc")
+[ "$(printf '%s\n' "$libc" "glibc 2.34" | sort -V | head -n 1)" = "glibc 2.34" ] && [ "$libc" != "no glibc" ] ||
+    lacks "pqcrypto's wheels need glibc 2.34 or later, as in Debian 12, Ubuntu 22.04 and RHEL 9. This machine has $libc."
 "$python" -c 'import ensurepip, venv' 2>/dev/null ||
     lacks "$python cannot make virtual environments. Debian and Ubuntu: apt install python3-venv"
 

@@ -11,6 +11,8 @@ TABLE_BYTES = 1_000_000_000  # All files of a table, unpacked.
 TABLE_CLASSES = 1000
 ARCHIVE_BYTES = 1_000_000_000  # A data set's archive, or one file in it, unpacked.
 SWEEP_FILE_BYTES = 1_000_000
+YAML_DEPTH = 20
+YAML_VALUES = 100_000  # With every alias written out.
 
 
 def check(amount: float, limit: int, what: str, fix: str) -> None:

@@ -21,7 +21,7 @@ class Neutral:
 
 
 def as_list(value: Any) -> Any:
-    """For a list field, so that a single value needs no brackets."""
+    """Return the value of a list field as a list, so that a single value needs no brackets."""
     return value if isinstance(value, list) else [value]
 
 
@@ -41,7 +41,7 @@ class Settings(BaseModel):
     )
 
     def key(self) -> dict[str, Any]:
-        """What these settings add to the key of a stage that reads them."""
+        """Return what these settings add to the key of a stage that reads them."""
         values = self.model_dump(mode="json")
         for name, field in type(self).model_fields.items():
             if Neutral(values[name]) in field.metadata:
@@ -55,6 +55,8 @@ class Component(Settings):
     name: ClassVar[str]
     revision: ClassVar[int] = 1  # Raise it when the same settings give another output.
     source: ClassVar[str | None] = None  # The digest of a plug-in's code, which its loader sets.
+    # The settings that a plug-in may read although `key` leaves them out. Its loader sets them.
+    always_keyed: ClassVar[frozenset[str]] = frozenset()
     offers: ClassVar[frozenset[str]] = frozenset()
     needs: ClassVar[Mapping[str, str]] = {}  # What another component must offer, and that in words.
     declared_metrics: ClassVar[Sequence[Metric]] = ()
@@ -114,7 +116,7 @@ S = TypeVar("S", bound=Settings)
 
 
 def validate(kind: type[S], section: str, values: Mapping[str, Any]) -> S:
-    """Raises `InputError` with the first wrong key."""
+    """Return the settings of these values, or raise `InputError` with the first wrong key."""
     try:
         return kind.model_validate(values)
     except ValidationError as error:

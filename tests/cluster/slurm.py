@@ -41,6 +41,7 @@ KillWait=5
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=2 RealMemory=8000
 PartitionName=debug Nodes=localhost Default=YES State=UP
 PartitionName={partition} Nodes=localhost State=UP
+PartitionName=two-minutes Nodes=localhost MaxTime=2 State=UP
 """
 
 

@@ -154,6 +154,31 @@ def test_a_step_that_fails_loses_none_that_its_job_had_finished(cluster, tmp_pat
     assert "train" in {folder.parent.name for folder in built(study / "results")}
 
 
+def test_a_mistyped_account_ends_the_run(cluster, study, tmp_path):
+    command, env = [*RUN, tmp_path, "--profile", "slurm"], cluster.env | {"SBATCH_ACCOUNT": "road-lba"}
+    done = subprocess.run(command, cwd=study, env=env, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 1
+    assert "road-lba" in done.stderr and "The job for audit was not accepted" in done.stderr
+
+
+def test_a_short_partition_a_cancellation_in_sacct_and_a_folder_called_slurm_stop_no_run(cluster, tmp_path):
+    study = small_study.create(tmp_path / "study")
+    (study / "slurm").mkdir()
+    # This cluster has no accounting database, so its queue stands in, in the words of sacct.
+    (tmp_path / "sacct").write_text(
+        "#!/bin/sh\nsqueue --noheader --states=all '--format=%i|%T' | sed 's/CANCELLED/CANCELLED by 1000/'\n"
+    )
+    (tmp_path / "sacct").chmod(0o755)
+    env = cluster.env | {"SBATCH_PARTITION": "two-minutes", "PATH": f"{tmp_path}:{cluster.env['PATH']}"}
+    earlier, log = len(cluster.jobs()), tmp_path / "run.log"
+    command = [sys.executable, "-m", "fleetveil", "run", "study.yaml", "mechanism=none", "--profile", "slurm"]
+    with slurm.process(command, log, cwd=study, env=env) as controller:
+        cluster.ask("scancel", *slurm.wait_for(cluster.active, "the first job", 120))
+        assert controller.wait(300) == 0, log.read_text()
+    jobs = [(job["JobState"], job["TimeLimit"]) for job in cluster.jobs()[earlier:]]
+    assert jobs == [("CANCELLED", "00:02:00"), ("COMPLETED", "00:02:00")]
+
+
 def test_a_refused_job_says_why(cluster, study, tmp_path):
     command, env = [*RUN, tmp_path, "--profile", "slurm"], cluster.env | {"SBATCH_PARTITION": "nonesuch"}
     done = subprocess.run(command, cwd=study, env=env, capture_output=True, text=True, timeout=300)

@@ -219,6 +219,13 @@ def test_a_sweep_file_as_people_save_it(tmp_path, encoding):
         ("overrides: [seed=0,1]\n", "on a line of its own"),
         ("overrides:\n  seed: 1\n", "key=value"),
         ("- sead=1\n", "Did you mean seed?"),
+        ("description: 2026-13-01\n", "Put it in quotes"),
+        pytest.param("[" * 500 + "]" * 500, "depth of nesting", id="deep"),
+        pytest.param(
+            "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)),
+            "Use fewer aliases",
+            id="aliases",
+        ),
     ],
 )
 def test_a_wrong_sweep_file_is_named(tmp_path, text, message):

@@ -17,6 +17,7 @@ def rerun(
     profile: options.Profile = None,
 ) -> None:
     """Recompute one cell and what depends on it, and nothing else."""
+    from fleetveil.engine import replaced_cells
     from fleetveil.engine.manifest import MANIFEST
     from fleetveil.engine.store import name_of
     from fleetveil.engine.stored_cells import StoredCells
@@ -29,8 +30,11 @@ def rerun(
     run = Run(results.expanduser(), "rerun")
     store = run.store
     stored = StoredCells(store)
-    plans = [stored.plan(stored.full_name(cell))]
+    name = stored.full_name(cell)
+    plans = [stored.plan_today(name)]
     target = plans[0].cells[0]
+    if target.name != name:
+        print(*replaced_cells.notes(plans[0], store), f"{target.name} takes the place of {name}.", sep="\n")
     training = target.folders[Train.name]
     # Cells with another attack or δ share this training, and others attack with it as a shadow run.
     for folder in store.finished_cells():
@@ -42,9 +46,10 @@ def rerun(
     targets = [f"{folder}/{MANIFEST}" for plan in plans for folder in plan.last_artifacts()]
     if not launch(run, core_count, profile, targets, forced=[f"{training}/{MANIFEST}"]):
         raise RunError(f"{target.name} was not recomputed. What it had before is kept.")
+    replaced_cells.put_in_stored_plans(store, name, target)
     sweep_report.rewrite_those_with(store, training)
     mlflow_export.export(store)
-    print(f"Recomputed {', '.join(plan.name for plan in plans)}.")
+    print(f"Recomputed {', '.join(plan.cells[0].name for plan in plans)}.")
 
 
 def _made_from(store: "Store", folder: str) -> set[str]:

@@ -1,5 +1,6 @@
 """`fleetveil run`: plans a sweep, and has Snakemake make what it lacks."""
 
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -17,7 +18,7 @@ def run(
     profile: options.Profile = None,
 ) -> None:
     """Run a sweep, by name or YAML path. The default is `demo`; `cell` is the sweep with no axes."""
-    from fleetveil.engine import estimate
+    from fleetveil.engine import estimate, replaced_cells
     from fleetveil.engine.inventory import Staleness
     from fleetveil.publish import mlflow_export, sweep_report
     from fleetveil.stages.stage import CELL
@@ -31,11 +32,13 @@ def run(
     estimate.check_tools(pending)
     if dry_run:
         cells = [step.name for step in pending if step.stage.name == CELL]
-        print(*plan.notes, *cells, estimate.describe(plan, planned.store, pending, core_count), sep="\n")
+        notes = [*plan.notes, *replaced_cells.notes(plan, planned.store)]
+        print(*notes, *cells, estimate.describe(plan, planned.store, pending, core_count), sep="\n")
         return
     views = (sweep_report, mlflow_export)
     if not pending and all(view.is_current(plan, planned.inventory) for view in views):
-        plan.save(planned.store)  # Its plug-ins may have moved, and `rerun` must find them.
+        with suppress(OSError):  # Results that are up to date may be read-only.
+            plan.save(planned.store)  # Its plug-ins may have moved, and `rerun` must find them.
         print(
             *plan.notes, f"{plan.name}: nothing to do, all {len(plan.cells)} cells are up to date.", sep="\n"
         )

@@ -37,7 +37,7 @@ def ui(
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
     os.environ.pop("MLFLOW_TRACKING_URI", None)
     os.chdir(store.root)
-    server = ["-m", "mlflow", "server", "--backend-store-uri", local_uri(store.root)]
+    server = ["-m", "mlflow", "server", "--backend-store-uri", local_uri()]
     server += ["--host", _LOOPBACK, "--port", str(port), "--workers", "1"]
     # The server replaces this process, so that signals and the exit status are its own.
     os.execv(sys.executable, [sys.executable, *server])

@@ -12,6 +12,7 @@ from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
 
+from fleetveil.config.field_use import may_read_outside_claim
 from fleetveil.config.local_imports import imported_beside
 from fleetveil.config.schema import GROUPS
 from fleetveil.errors import InputError
@@ -60,7 +61,10 @@ def load(files: Sequence[Path]) -> None:
             raise
     for group, name in _plugged_in():
         member = GROUPS[group].members[name]
-        member.source = _source(member)
+        own_code = _code_of(member)
+        base_revisions = [base.revision for base in member.__mro__[1:] if issubclass(base, Component)]
+        member.source = digest(base_revisions) + content_digest(own_code)
+        member.always_keyed = _settings_to_key(member, own_code)
 
 
 def _all_files(code: dict[Path, set[Path]]) -> set[Path]:
@@ -71,15 +75,29 @@ def _plugged_in() -> set[Member]:
     return {(group, name) for group, registry in GROUPS.items() for name in registry.added_by_plugins}
 
 
-def _source(member: type[Component]) -> str:
-    """Return the digest of all the user's code that can change a component's output."""
+def _own_classes(member: type[Component]) -> list[type[Component]]:
+    """Return a component's class and those of its bases that are the user's."""
     classes = [base for base in member.__mro__ if issubclass(base, Component)]
-    modules = {base.__module__ for base in classes if base.__module__.partition(".")[0] != "fleetveil"}
-    files = {Path(sys.modules[module].__file__ or "") for module in modules}
+    return [base for base in classes if base.__module__.partition(".")[0] != "fleetveil"]
+
+
+def _code_of(member: type[Component]) -> set[Path]:
+    """Return all the user's files that can change a component's output."""
+    files = {Path(sys.modules[base.__module__].__file__ or "") for base in _own_classes(member)}
     for path in files & _all_files(_loaded.code):
         files |= imported_beside(path)
-    base_revisions = [base.revision for base in classes[1:]]
-    return digest(base_revisions) + content_digest(files)
+    return files
+
+
+def _settings_to_key(member: type[Component], files: set[Path]) -> frozenset[str]:
+    """Return the settings that a base of ours leaves out of training's key, and that a plug-in may read.
+
+    Most of our mechanisms read δ only in their claim. A plug-in built on one may draw its noise from δ.
+    """
+    decides_itself = any("spends_delta" in vars(base) for base in _own_classes(member))
+    if "delta" in member.model_fields and not decides_itself and may_read_outside_claim("delta", files):
+        return frozenset({"delta"})
+    return frozenset()
 
 
 def _unload() -> None:
@@ -110,7 +128,7 @@ def _execute(path: Path) -> None:
     before = _plugged_in()
     try:
         exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         place = _place_of(error, own_files) or f"{path}, line 1"
         raise InputError(f"plugins: {place}: {type(error).__name__}: {error}") from None
     finally:
@@ -121,7 +139,7 @@ def _execute(path: Path) -> None:
         )
 
 
-def _place_of(error: Exception, own_files: set[Path]) -> str | None:
+def _place_of(error: BaseException, own_files: set[Path]) -> str | None:
     """Return the last line of the user's own code that an error passed through."""
     if isinstance(error, SyntaxError) and Path(error.filename or "") in own_files:
         return f"{error.filename}, line {error.lineno}"

@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from fleetveil import limits
+from fleetveil.config import yaml_limits
 from fleetveil.errors import InputError, suggest
 from fleetveil.files import decode, read_file
 from fleetveil.locations import BUNDLED
@@ -127,9 +128,13 @@ class _UniqueKeys(yaml.SafeLoader):
 
 def _load(path: Path) -> Any:
     text = decode(read_file(path, limits.SWEEP_FILE_BYTES))
+    # Tabs and no-break spaces come from editors and web pages, and mean spaces here.
+    text = text.replace("\t", "  ").replace("\xa0", " ")
     try:
-        # Tabs and no-break spaces come from editors and web pages, and mean spaces here.
-        return yaml.load(text.replace("\t", "  ").replace("\xa0", " "), _UniqueKeys)
+        yaml_limits.check(text, path)
+        return yaml.load(text, _UniqueKeys)
+    except ValueError as error:  # YAML takes 2026-13-01 for a date.
+        raise InputError(f"{path} has a value that YAML cannot read: {error}. Put it in quotes.") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line} is not valid YAML: {error.problem}. Mend that line.") from None

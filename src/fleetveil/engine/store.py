@@ -4,6 +4,7 @@ An artifact is named everywhere by its folder within the results, such as `artif
 """
 
 import shutil
+import tempfile
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,6 +34,7 @@ class Store:
     def create(self) -> None:
         try:
             (self.root / "locks").mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.root).close()  # The folder may exist, and be read-only.
         except OSError as error:
             raise InputError(
                 f"Results cannot go in {self.root}: {error.strerror}. Name another folder."

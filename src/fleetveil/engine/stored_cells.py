@@ -34,7 +34,17 @@ class StoredCells:
         return matches[0]
 
     def plan(self, name: str) -> Plan:
-        """Return a plan of the one cell with this full name."""
+        """Return a plan of the one cell with this full name, or raise `InputError` if its key has changed."""
+        plan = self.plan_today(name)
+        if plan.cells[0].name != name:
+            raise InputError(
+                f"{name} was made by other code or from other files; today its config gives "
+                f"{plan.cells[0].name}. Run its sweep again instead."
+            )
+        return plan
+
+    def plan_today(self, name: str) -> Plan:
+        """Return a plan of the cell that this one's config gives today. After a revision that is another."""
         values, plugin_files = self._planned.get(name) or self._from_its_folder(name)
         for file in plugin_files:
             if not Path(file).is_file():
@@ -47,11 +57,6 @@ class StoredCells:
             config.scenario.check()
         plan = Plan(name, plugin_files=plugin_files)
         plan.add_cells([config])
-        if plan.cells[0].name != name:
-            raise InputError(
-                f"{name} was made by other code or from other files; today its config gives "
-                f"{plan.cells[0].name}. Run its sweep again instead."
-            )
         return plan
 
     @cached_property

@@ -62,7 +62,7 @@ def _in_child(work: Callable[[], None], name: str, error_file: Path | None, is_l
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         try:
             work()
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # A plug-in's sys.exit must not pass for success.
             with contextlib.suppress(OSError):
                 traceback.print_exc()
             if isinstance(error, Crashed) and not is_last_try:
@@ -95,7 +95,9 @@ def _report_failure(name: str, error_file: Path | None, reason: str) -> None:
     print(f"{name} failed. {reason}", flush=True)
 
 
-def _in_one_sentence(error: Exception) -> str:
+def _in_one_sentence(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        return f"A plug-in or a library called sys.exit({error.code!r}). Raise an exception instead."
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return "The disk or its quota is full. Free some space, and the same command goes on."
     if isinstance(error, MemoryError):

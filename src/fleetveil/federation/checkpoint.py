@@ -5,14 +5,14 @@ import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fleetveil.federation.loop import Federation
-from fleetveil.files import replacing
+from fleetveil.files import content_digest, replacing
 
 
 @dataclass
@@ -30,11 +30,37 @@ class _Record(TypedDict):
     untrained: dict[str, float]
     rounds: list[dict[str, float]]
     parties: list[dict[str, dict[str, str]]]  # For each group, each party's state by its id.
+    files: NotRequired[dict[str, str]]
 
 
-def save(path: Path, federation: Federation, history: History) -> None:
-    """Write all that the run needs to go on, in place of the last checkpoint."""
-    record = _Record(untrained=history.untrained, rounds=history.rounds, parties=[])
+class WrittenFiles:
+    """The files that a run's rounds have written, which are the RSU's log and the sealed sums."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._known: dict[
+            tuple[Path, int], str
+        ] = {}  # By path and time of writing, so that each is read once.
+
+    def checksums(self) -> dict[str, str]:
+        """Return the digest of each file, by its path within the run's folder."""
+        checksums = {}
+        for path in self._folder.glob("*/*"):
+            version = (path, path.stat().st_mtime_ns)
+            if version not in self._known:
+                self._known[version] = content_digest([path])
+            checksums[path.relative_to(self._folder).as_posix()] = self._known[version]
+        return checksums
+
+
+def save(
+    path: Path, federation: Federation, history: History, files: Mapping[str, str] | None = None
+) -> None:
+    """Write all that the run needs to go on, in place of the last checkpoint.
+
+    `files` has the checksums of what the rounds so far have written.
+    """
+    record = _Record(untrained=history.untrained, rounds=history.rounds, parties=[], files=dict(files or {}))
     for group in federation.groups:
         record["parties"].append({str(party.me): party.dump_state() for party in group.parties.values()})
     transfers = pa.BufferOutputStream()
@@ -53,18 +79,29 @@ def save(path: Path, federation: Federation, history: History) -> None:
         np.savez(draft, allow_pickle=False, **arrays)
 
 
-def is_sound(path: Path) -> bool:
-    """Return whether there is a checkpoint whose checksums hold. A damaged one is reported."""
+def is_sound(path: Path, written: WrittenFiles, writes_each_round: bool) -> bool:
+    """Return whether there is a checkpoint that is whole, beside the files of its rounds. Say so if not."""
     if not path.exists():
         return False
+    if not _is_whole(path):
+        print(f"The checkpoint {path} is damaged, so training starts again.", flush=True)
+        return False
+    if not writes_each_round:
+        return True
+    with np.load(path) as stored:
+        record: _Record = json.loads(stored["record"].tobytes())
+    if "files" not in record or not record["files"].items() <= written.checksums().items():
+        print(f"The files beside {path} are not those of its rounds, so training starts again.", flush=True)
+        return False
+    return True
+
+
+def _is_whole(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
-            sound = archive.testzip() is None
+            return archive.testzip() is None
     except (zipfile.BadZipFile, EOFError):
-        sound = False
-    if not sound:
-        print(f"The checkpoint {path} is damaged, so training starts again.", flush=True)
-    return sound
+        return False
 
 
 def restore(path: Path, federation: Federation) -> History:

@@ -29,7 +29,9 @@ def train(
     With `record`, the folder also gets the RSU's log. `report` is called after each round.
     """
     saved_at = time.monotonic()
-    if checkpoint.is_sound(checkpoint_path):
+    written = checkpoint.WrittenFiles(folder)
+    writes_each_round = record or bool(federation.groups[0].trustees)
+    if checkpoint.is_sound(checkpoint_path, written, writes_each_round):
         history = checkpoint.restore(checkpoint_path, federation)
     else:
         history = _start(federation, setup_drives)
@@ -38,7 +40,7 @@ def train(
         unsaved_s = time.monotonic() - saved_at
         expected_round_s = history.rounds[-1]["wall_s"] if history.rounds else unsaved_s
         if unsaved_s + expected_round_s >= MOST_UNSAVED_S:
-            checkpoint.save(checkpoint_path, federation, history)
+            checkpoint.save(checkpoint_path, federation, history, written.checksums())
             saved_at = time.monotonic()
         in_last_tenth = round_ > rounds - math.ceil(rounds / 10)
         recorded_round(

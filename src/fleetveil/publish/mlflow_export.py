@@ -34,7 +34,7 @@ def export(store: Store) -> None:
         if inventory.manifest(folder)
     ]
     built = {cell.result.name: cell.built for cell in cells}
-    remote = databases.remote_uri()  # It is read now, because MLflow's clean-up overwrites the variable.
+    remote = databases.remote_uri()
     with locked(store.root / "locks" / "mlflow"):
         run_ids = tracking.export(store.root, cells, partial(_has_whole_copy, store))
         pushed = bool(remote) and tracking.push(remote, store.root, cells)

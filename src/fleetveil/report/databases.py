@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import sqlite3
 from pathlib import Path
 
@@ -9,15 +10,23 @@ FILE = "mlflow.db"
 ARTIFACTS = "mlartifacts"
 
 
-def local_uri(results: Path, name: str = FILE) -> str:
-    from sqlalchemy import URL
+def local_uri(name: str = FILE) -> str:
+    """Return the URI of a database in the working folder, which must be the results folder.
 
-    # SQLAlchemy's versions differ in whether a path is percent-encoded, so it must write its own.
-    return URL.create("sqlite", database=str(results / name)).render_as_string()
+    It is relative, because SQLAlchemy reads a `?` in a folder's name as the start of its options.
+    """
+    return f"sqlite:///{name}"
 
 
 def remote_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI", "").strip()
+    """Return MLFLOW_TRACKING_URI. A relative path in it is taken from the working folder."""
+    uri = os.environ.get("MLFLOW_TRACKING_URI", "").strip()
+    relative = re.fullmatch(r"(sqlite:///|file:)([^/].*)", uri)
+    if relative:
+        return f"{relative[1]}{Path(relative[2]).absolute()}"
+    if uri and ":" not in uri and uri != "databricks":
+        return str(Path(uri).absolute())
+    return uri
 
 
 def is_whole(results: Path) -> bool:

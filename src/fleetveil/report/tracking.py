@@ -1,11 +1,11 @@
 """MLflow as a view of the files: one run for each cell, however often it is imported."""
 
 import contextlib
-import io
 import logging
 import math
 import os
 import re
+import shutil
 import sqlite3
 import time
 import uuid
@@ -44,16 +44,13 @@ def export(
 
     `has_artifacts` says of a run id whether its files are whole. The caller keeps other writers out.
     """
-    from mlflow import MlflowClient
-
     logging.getLogger("mlflow").setLevel(logging.WARNING)
-    if not databases.is_whole(results):
-        _create(results)
-    client = MlflowClient(databases.local_uri(results))
-    experiment = _experiment(client, EXPERIMENT, (results / databases.ARTIFACTS).as_uri())
-    _follow_the_folder(results, client.get_experiment(experiment).artifact_location)
-    purge = partial(_purge, client, results)
-    return _import_what_is_new(client, experiment, cells, purge, has_artifacts=has_artifacts)
+    with contextlib.chdir(results):
+        client = _open(results)
+        experiment = _experiment(client, EXPERIMENT, (results / databases.ARTIFACTS).as_uri())
+        _follow_the_folder(results, client.get_experiment(experiment).artifact_location)
+        purge = partial(_purge, client, results)
+        return _import_what_is_new(client, experiment, cells, purge, has_artifacts=has_artifacts)
 
 
 def push(uri: str, results: Path, cells: Sequence[TrackedCell]) -> bool:
@@ -88,18 +85,39 @@ def _folder_id(results: Path) -> str:
     return path.read_text()
 
 
-def _create(results: Path) -> None:
-    """Create the database aside and move it, because a schema that a kill cut short cannot be finished."""
+def _open(results: Path) -> "MlflowClient":
+    """Return a client of the folder's database. One that this MLflow cannot use is set aside and rebuilt."""
     from mlflow import MlflowClient
 
-    if (database := results / databases.FILE).exists():
-        database.replace(results / "mlflow.damaged.db")
-        print(
-            f"{database} was damaged. It is kept as mlflow.damaged.db, and rebuilt from the cells.",
-            flush=True,
-        )
-    with replacing(database) as draft:
-        MlflowClient(databases.local_uri(results, draft.name)).search_experiments()
+    database = results / databases.FILE
+    if database.exists() and not databases.is_whole(results):
+        _set_aside(database, "damaged", "was damaged")
+    if database.exists() and not _has_our_schema(database):
+        _set_aside(database, "other-version", "is from another version of MLflow")
+    if not database.exists():
+        # It is made aside and moved, because a schema that a kill cut short cannot be finished.
+        with replacing(database) as draft:
+            MlflowClient(databases.local_uri(draft.name)).search_experiments()
+    return MlflowClient(databases.local_uri())
+
+
+def _has_our_schema(database: Path) -> bool:
+    from mlflow.store.db.utils import _get_latest_schema_revision
+
+    with contextlib.closing(sqlite3.connect(database)) as connection:
+        revisions = connection.execute("select version_num from alembic_version").fetchall()
+    return revisions == [(_get_latest_schema_revision(),)]
+
+
+def _set_aside(database: Path, label: str, why: str) -> None:
+    """Keep a database under a name that is free, because it may hold runs and notes of the user's own."""
+    kept = database.with_name(f"mlflow.{label}.db")
+    number = 1
+    while kept.exists():
+        number += 1
+        kept = database.with_name(f"mlflow.{label}-{number}.db")
+    database.rename(kept)
+    print(f"{database} {why}. It is kept as {kept.name}, and rebuilt from the cells.", flush=True)
 
 
 def _import_what_is_new(
@@ -169,14 +187,11 @@ def _delete(client: "MlflowClient", runs: list["Run"]) -> None:
 
 def _purge(client: "MlflowClient", results: Path, runs: list["Run"]) -> None:
     """Erase runs, because one that is only marked deleted would stay in the database as a duplicate."""
-    if not runs:
-        return
-    from mlflow.cli import gc
-
     _delete(client, runs)
-    uri, ids = databases.local_uri(results), ",".join(run.info.run_id for run in runs)
-    with contextlib.redirect_stdout(io.StringIO()):
-        gc.main(["--backend-store-uri", uri, "--tracking-uri", uri, "--run-ids", ids], standalone_mode=False)
+    for run in runs:
+        # `mlflow gc --run-ids` would also erase every experiment that the user has put in the bin.
+        client._tracking_client.store._hard_delete_run(run.info.run_id)
+        shutil.rmtree(results / databases.ARTIFACTS / run.info.run_id, ignore_errors=True)
 
 
 def _legal(name: str) -> str:

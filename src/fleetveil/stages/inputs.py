@@ -49,7 +49,9 @@ class Inputs:
         """Return what the settings and plain values add to the key."""
         key = {}
         for name, value in self._values(keyed_only=True).items():
-            if isinstance(value, Settings):
+            if isinstance(value, Component) and value.always_keyed:
+                key[name] = value.key() | value.model_dump(mode="json", include=set(value.always_keyed))
+            elif isinstance(value, Settings):
                 key[name] = value.key()
             elif not isinstance(value, Folder):
                 key[name] = value

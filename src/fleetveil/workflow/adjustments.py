@@ -24,6 +24,10 @@ def adjust_for_running(workflow: Any, run: Run) -> None:
     _leave_our_outputs_alone(workflow.persistence, run)
     if workflow.non_local_exec:
         logger.addFilter(cluster.print_group_error)
+        if workflow.executor_plugin.name == "slurm":
+            from fleetveil.workflow import slurm
+
+            slurm.mend(workflow.scheduler._executor)
     else:
         # The limiter starts another endless timer for each job, which in a long sweep takes a whole core.
         workflow.scheduler.job_rate_limiter = None

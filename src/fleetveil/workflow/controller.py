@@ -1,10 +1,12 @@
 """What happens when a run starts and ends. A dry run, and a run with nothing to do, never get here."""
 
 import contextlib
+import os
+import signal
 import sys
 from typing import Any
 
-from fleetveil.engine import estimate, supervisor
+from fleetveil.engine import estimate, replaced_cells, supervisor
 from fleetveil.engine.orders import Order
 from fleetveil.engine.plan import Plan
 from fleetveil.engine.status import status
@@ -15,11 +17,14 @@ from fleetveil.workflow import adjustments, cluster, display
 from fleetveil.workflow.run import Run
 from fleetveil.workflow.schedule import Schedule
 
+_NOTHING_LOST = "Nothing finished is lost, and the same command goes on."
+
 
 class Controller:
-    def __init__(self, run: Run, shows_progress: bool = False) -> None:
+    def __init__(self, run: Run, for_command: bool = False) -> None:
+        """Under our own commands it also shows the progress, and answers SIGTERM."""
         self.run = run
-        self._shows_progress = shows_progress
+        self._for_command = for_command
         self._lock = contextlib.ExitStack()
         self._display = contextlib.ExitStack()
         self._groups: dict[str, str] | None = None
@@ -68,7 +73,8 @@ class Controller:
                 self._start_sweep(plan, pending, jobs_at_once)
             if publishes:
                 self._reported.append(plan)
-        if self._shows_progress:
+        if self._for_command:
+            signal.signal(signal.SIGTERM, self._terminate)
             self._display.enter_context(display.showing(run, pending, jobs_at_once))
 
     def _write_orders(self, scheduled: list[Step], pending: list[Step]) -> None:
@@ -80,10 +86,19 @@ class Controller:
             Order.for_step(step, self.run.plugin_files[step.folder], forced).write(store)
 
     def _start_sweep(self, plan: Plan, pending: list[Step], jobs_at_once: int) -> None:
+        notes = [*plan.notes, *replaced_cells.notes(plan, self.run.store)]
         plan.save(self.run.store)
         own = [step for step in pending if step.folder in plan.steps]
-        for line in [*plan.notes, estimate.describe(plan, self.run.store, own, jobs_at_once)]:
+        for line in [*notes, estimate.describe(plan, self.run.store, own, jobs_at_once)]:
             print(line, flush=True)
+
+    def _terminate(self, number: int, frame: object) -> None:
+        """Stop at once. Snakemake would wait for the running jobs, which can take hours."""
+        self._display.close()
+        print(f"Terminated. {_NOTHING_LOST}", file=sys.stderr, flush=True)
+        if self._workflow.non_local_exec:
+            raise KeyboardInterrupt  # Snakemake then cancels the cluster's jobs.
+        os._exit(128 + number)  # Local jobs end with this process.
 
     def _succeed(self) -> None:
         self._display.close()
@@ -96,9 +111,7 @@ class Controller:
         with contextlib.suppress(OSError):  # If the disk is full, the jobs have said so.
             for plan in self._reported:
                 self._publish_what_finished(plan)
-        print(
-            "The run stopped early. Nothing finished is lost, and the same command goes on.", file=sys.stderr
-        )
+        print(f"The run stopped early. {_NOTHING_LOST}", file=sys.stderr)
 
     def _publish_what_finished(self, plan: Plan) -> None:
         states = {cell.name: status(self.run.store, cell) for cell in plan.cells}

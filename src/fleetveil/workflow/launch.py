@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from snakemake import cli
 from snakemake.logging import logger
 
 from fleetveil.locations import BUNDLED
+from fleetveil.report import databases
 from fleetveil.workflow import SNAKEFILE
 from fleetveil.workflow.controller import Controller
 from fleetveil.workflow.run import Run
@@ -37,12 +39,13 @@ def launch(
     run.store.create()
     with run.store.running():  # A second run is refused now, and not after its DAG has been built.
         pass
+    _settle_environment(run)
     working_folder = _choose_working_folder(run)
     # A job on a cluster reads these to find its order.
     options += ["--config", f"sweep={run.sweep_name}.yaml", f"results={run.path('.')}/"]
     if forced:
         options += ["--forcerun", *map(run.path, forced)]
-    controller = Snakefile.handed_over = Controller(run, shows_progress=True)
+    controller = Snakefile.handed_over = Controller(run, for_command=True)
     logger.addFilter(_is_a_problem)
     try:
         with contextlib.chdir(working_folder):
@@ -55,6 +58,16 @@ def launch(
         controller.release()
         Snakefile.handed_over = None
     return True
+
+
+def _settle_environment(run: Run) -> None:
+    """Set the variables whose meaning would change with the working folder, or with a read-only home."""
+    if databases.remote_uri():
+        os.environ["MLFLOW_TRACKING_URI"] = databases.remote_uri()
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    nearest_existing = next(folder for folder in [cache, *cache.parents] if folder.exists())
+    if not os.access(nearest_existing, os.W_OK):
+        os.environ["XDG_CACHE_HOME"] = str(run.store.root / ".cache")
 
 
 def _choose_working_folder(run: Run) -> Path:
@@ -70,7 +83,7 @@ def _choose_working_folder(run: Run) -> Path:
 def _find_profile(profile: str) -> str:
     """Return a profile's folder. Any other name is left to Snakemake, which has its own search path."""
     for folder in (Path(profile), Path("profiles", profile), _PROFILES / profile):
-        if folder.is_dir():
+        if any(folder.glob("config*.yaml")):
             return str(folder.absolute())
     return profile
 
