@@ -50,6 +50,9 @@ federation:
   # How groups are formed: at `random`, or by `zone`, which is the RSU nearest to a vehicle's origin and its
   # distance from it.
   grouping: random
+  # How the clients weigh in the mean: by their numbers of `samples`, or all `equal`. They weigh equally in
+  # any case in a secure sum, and in a task that has no sample counts.
+  weighting: samples
   # Whether signatures, masks and pads are computed (`real`), or only their bytes are `counted`. The metrics
   # are the same.
   cryptography: real

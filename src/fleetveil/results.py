@@ -62,7 +62,8 @@ def _stacked(sweep: SweepResult, name: str) -> pd.DataFrame:
     frames = []
     for cell in sweep.finished_cells:
         frame = pd.read_parquet(cell.folders["cell"] / f"{name}.parquet")
-        naming = {column: [value] * len(frame) for column, value in summary_rows.place(cell).items()}
+        place = summary_rows.place(cell) | summary_rows.unequal_terms_of(cell, sweep)
+        naming = {column: [value] * len(frame) for column, value in place.items()}
         frames.append(pd.DataFrame(naming).join(frame))
     if not frames:
         return pd.DataFrame(columns=["cell", *sweep.axes])

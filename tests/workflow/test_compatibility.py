@@ -101,7 +101,10 @@ def test_the_same_cells_made_today_have_the_releases_files(stored, results):
     patterns = ["cells/*/*", "artifacts/*/*/config.yaml", "sweeps/study/summary.csv", "sweeps/*/tables/*"]
     for path in (path for pattern in patterns for path in (stored / "results").glob(pattern)):
         if path.name not in ("manifest.json", "rounds.parquet"):
-            assert (results / path.relative_to(stored / "results")).read_bytes() == path.read_bytes(), path
+            today = (results / path.relative_to(stored / "results")).read_bytes()
+            if path.match("cells/*/config.yaml"):  # The release had no `federation.weighting`.
+                today = re.sub(rb"  weighting: \w+\n", b"", today)
+            assert today == path.read_bytes(), path
 
 
 def test_a_stored_cell_can_be_rerun(stored, results):

@@ -1,15 +1,18 @@
 """Refuses, at planning, settings that are valid alone and make no sense together."""
 
+from collections.abc import Sequence
+
 from fleetveil import limits
 from fleetveil.attacks.attack import Outline
 from fleetveil.config.schema import Config
 from fleetveil.crypto import signatures
 from fleetveil.errors import InputError
 from fleetveil.federation.group import sampled
-from fleetveil.privacy.events import Claim
+from fleetveil.privacy.events import ADJACENCY, Claim
 from fleetveil.privacy.protocol import Public
 from fleetveil.radio import siting
 from fleetveil.radio.settings import Radio
+from fleetveil.report import fairness
 
 
 def check(config: Config) -> list[str]:
@@ -29,6 +32,11 @@ def check(config: Config) -> list[str]:
     notes = list(config.task.check(federation.clients))
     if isinstance(config.link, Radio):
         notes += siting.out_of_reach(config.scenario, config.link.reach_m)
+    if "weighting" in federation.model_fields_set and federation.weighting != config.weighting:
+        notes.append(
+            f"federation.weighting=samples does not apply to task={config.task.name} with "
+            f"mechanism={config.mechanism.name}, whose clients weigh equally."
+        )
     _check_size(config)
     for group in config.groups_of_each_size:
         _check_mechanism(config, group)
@@ -41,6 +49,21 @@ def check(config: Config) -> list[str]:
     )
     config.attack.check(outline)
     return notes
+
+
+def compare(configs: Sequence[Config]) -> list[str]:
+    """Return a warning if these cells, each of which has passed `check`, run on unequal terms."""
+    found = fairness.mismatches(_terms(config) for config in configs)
+    return [fairness.warning(found)] if found else []
+
+
+def _terms(config: Config) -> fairness.Terms:
+    mechanism = config.mechanism
+    delta = getattr(mechanism, "delta", None)
+    if mechanism.source and not mechanism.needs_calibration:  # A plug-in may claim a δ that is no setting.
+        delta = mechanism.claim(config.smallest_group).delta
+    adjacency = None if delta is None else ADJACENCY
+    return fairness.Terms(config.task.name, mechanism.name, delta, adjacency, config.weighting)
 
 
 def _check_needs(config: Config) -> None:

@@ -26,6 +26,7 @@ from fleetveil.traffic.scenario import ScenarioSettings, preview
 # A config as YAML holds it: the top-level keys, and a mapping for each section and group. A plug-in adds
 # keys of its own, so no fixed type can list them.
 ConfigValues = dict[str, Any]
+Weighting = Literal["samples", "equal"]
 
 
 class TopSettings(Settings):
@@ -57,6 +58,9 @@ class FederationSettings(Settings):
     grouping: Literal["random", "zone"] = "random"
     """How groups are formed: at `random`, or by `zone`, which is the RSU nearest to a vehicle's origin and
     its distance from it."""
+    weighting: Annotated[Weighting, Neutral("samples")] = "samples"
+    """How the clients weigh in the mean: by their numbers of `samples`, or all `equal`. They weigh equally
+    in any case in a secure sum, and in a task that has no sample counts."""
     cryptography: Literal["real", "counted"] = "real"
     """Whether signatures, masks and pads are computed (`real`), or only their bytes are `counted`. The
     metrics are the same."""
@@ -146,6 +150,7 @@ class Config:
         values: ConfigValues = {"seed": self.seed, "signature": self.signature}
         for name in SECTIONS:
             values[name] = getattr(self, name).model_dump(mode="json")
+        values["federation"]["weighting"] = self.weighting
         for group, component in self.components().items():
             values[group] = {"name": component.name, **component.model_dump(mode="json")}
         return values
@@ -166,6 +171,22 @@ class Config:
     def records(self) -> bool:
         """Return whether the RSU's log is kept."""
         return self.attacked if self.federation.record is None else self.federation.record
+
+    @property
+    def can_weigh_by_samples(self) -> bool:
+        """Return whether the task has sample counts, and the RSU has single updates to apply them to."""
+        return self.task.counts_samples and "single_updates" in self.mechanism.offers
+
+    @property
+    def weighting(self) -> Weighting:
+        """Return how the clients really weigh in the mean."""
+        return self.federation.weighting if self.can_weigh_by_samples else "equal"
+
+    @property
+    def federation_in_training(self) -> FederationSettings:
+        """Return the settings that training gets. A weighting that changes nothing stays out of its key."""
+        weighting = self.federation.weighting if self.can_weigh_by_samples else "samples"
+        return self.federation.model_copy(update={"record": self.records, "weighting": weighting})
 
     @property
     def places_rsus(self) -> bool:

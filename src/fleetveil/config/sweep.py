@@ -72,7 +72,7 @@ def load(name_or_path: str, command_line: Sequence[str]) -> Sweep:
     axes = [key for key in overridden if len(_distinct_values(key, configs)) > 1]
     axes += _axes_of_files(branches, configs, overridden)
     unused = [key for key, values in last.items() if values and key != PRESETS and not _is_read(key, configs)]
-    return Sweep(file, axes, configs, unused, list(notes))
+    return Sweep(file, axes, configs, unused, [*notes, *checks.compare(configs)])
 
 
 def _branches(grid: Grid, composer: Composer) -> Iterator[_Branch]:

@@ -19,7 +19,7 @@ from fleetveil.stages.train import Train
 if TYPE_CHECKING:
     from fleetveil.report.results import SweepResult
 
-REVISION = 1  # Raise it when the same cells give another report.
+REVISION = 2  # Raise it when the same cells give another report.
 
 
 def gather(plan: Plan, store: Store) -> "SweepResult":

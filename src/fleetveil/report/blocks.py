@@ -36,6 +36,7 @@ class Chart:
     figure: Figure | None
     caption: str
     links: str  # The names of the links over which it was measured.
+    compares_cells: bool = True
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from fleetveil.files import read_json
 from fleetveil.metric import Metric
 from fleetveil.privacy.metrics import epsilons
 from fleetveil.report import declarations
+from fleetveil.report.fairness import Terms
 from fleetveil.report.slot import Slot
 
 
@@ -45,6 +46,19 @@ class CellResult:
     def read(self, name: str) -> Any:
         """Return the content of one of the cell's JSON files, such as `training`."""
         return read_json(self.folders["cell"] / f"{name}.json")
+
+    @cached_property
+    def terms(self) -> Terms:
+        """The δ, adjacency and weighting of a finished cell."""
+        account = self.read("privacy")
+        delta = account.get("delta")
+        return Terms(
+            task=self.config["task"]["name"],
+            mechanism=self.config["mechanism"]["name"],
+            delta=delta,
+            adjacency=None if delta is None else _nested_value(account, "bounds.eps_run.adjacency"),
+            weighting=self.config["federation"].get("weighting"),  # A stored plan may lack it.
+        )
 
     @cached_property
     def rounds(self) -> pd.DataFrame:

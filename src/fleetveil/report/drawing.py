@@ -4,6 +4,7 @@ import base64
 import io
 import itertools
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,6 +24,9 @@ _BLACK = "#111827"
 # Okabe and Ito's colours, which stay apart under colour blindness.
 _PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8C6D31", "#6A3D9A")
 _MOST_LEGEND_COLUMNS = 6
+_WARNING_COLOUR = "#92400e"
+_WARNING_LINE_CHARACTERS = 140
+_WARNING_LINE_HEIGHT_IN = 0.18
 STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.titlesize": 9.5,
@@ -79,6 +83,13 @@ def legend_below(figure: Figure) -> None:
         rows = math.ceil(len(entries) / _MOST_LEGEND_COLUMNS)
         columns = math.ceil(len(entries) / rows)
         figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=columns)
+
+
+def warn_above(figure: Figure, warning: str) -> None:
+    """Write a warning into the figure itself, so that it stays with an exported copy."""
+    lines = textwrap.wrap(warning, _WARNING_LINE_CHARACTERS, break_on_hyphens=False)
+    figure.set_figheight(figure.get_figheight() + len(lines) * _WARNING_LINE_HEIGHT_IN)
+    figure.suptitle("\n".join(lines), fontsize="medium", color=_WARNING_COLOUR)
 
 
 def svg(figure: Figure) -> bytes:

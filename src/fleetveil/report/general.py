@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from html import escape
 
-from fleetveil.report import figures, tables
+from fleetveil.report import fairness, figures, tables
 from fleetveil.report.blocks import Block, Chart, Paragraph, Section, notes_on
 from fleetveil.report.drawing import MOST_PANELS
 from fleetveil.report.results import SweepResult, facets, links_of
 from fleetveil.report.slot import Slot
 
 SECTIONS = Slot[SweepResult, Section]()
+WARNINGS = Slot[SweepResult, str]()  # Sentences in HTML that stand above the first table.
 TEST_DATA = Slot[SweepResult, str]()  # What a task's test data is, in HTML that follows a colon.
 UTILITY_TITLE = Slot[SweepResult, str]()  # A task's own word for its utility.
 PAIRED_REMARKS = Slot[SweepResult, str]()  # Sentences in HTML on how to read the paired differences.
@@ -20,6 +21,7 @@ def overview(sweep: SweepResult) -> Iterator[Section]:
     series = sweep.series
     test_data = ": ".join(["test data", *TEST_DATA.fill(sweep)])
     blocks: list[Block] = [
+        *(Paragraph(warning, "warning") for warning in _warnings(sweep)),
         tables.of_metrics("overview", series, sweep.headlines("overview"), with_baselines=True),
         Paragraph(
             "Means over seeds, with 95% Student-t intervals. "
@@ -40,6 +42,12 @@ def overview(sweep: SweepResult) -> Iterator[Section]:
         )
         blocks.append(Paragraph(warning, "warning"))
     yield Section(10, "Utility, cost and privacy", blocks)
+
+
+def _warnings(sweep: SweepResult) -> Iterator[str]:
+    if sweep.mismatches:
+        yield escape(fairness.warning(sweep.mismatches))
+    yield from WARNINGS.fill(sweep)
 
 
 @SECTIONS.add

@@ -9,7 +9,7 @@ from fleetveil.privacy.labels import SYMBOLS
 
 # These keys hold paths, of which a report shows only the last part.
 PATH_KEYS = ("scenario.map", "scenario.demand", "task.data")
-_SYMBOLS = SYMBOLS | {"federation.group_size": "K"}
+_SYMBOLS = SYMBOLS | {"federation.group_size": "K", "mechanism.delta": "δ"}
 _LINE_CHARACTERS = 36
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from fleetveil.files import read_json
+from fleetveil.report import fairness
 from fleetveil.report.labels import PATH_KEYS
 from fleetveil.report.results import CellResult, SweepResult
 from fleetveil.report.slot import Slot
@@ -124,6 +125,8 @@ def _statistics(sweep: SweepResult, cells: Sequence[CellResult]) -> Iterator[str
     else:
         made_of = f"from seed {seeds[0]}"
     yield f"Utility is the mean of the last tenth of the rounds on test data, and figures are {made_of}."
+    if sweep.mismatches:
+        yield fairness.statement(sweep.mismatches)
     if sweep.select:
         tried = max(map(len, sweep.candidates))
         yield f"For each mechanism, {_listed(sweep.select)} came from {tried} candidates, by validation data."

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import fleetveil
 from fleetveil.files import write_text
-from fleetveil.report import drawing, export, methods
+from fleetveil.report import drawing, export, fairness, methods
 from fleetveil.report.blocks import Chart, Section, Table
 from fleetveil.report.general import SECTIONS
 from fleetveil.report.results import SweepResult
@@ -21,7 +21,7 @@ def write(sweep: SweepResult, folder: Path) -> None:
     if sweep.series:
         with mpl.rc_context(drawing.STYLE):
             sections = sorted(SECTIONS.fill(sweep), key=lambda section: section.position)
-            images = _export(sections, folder)
+            images = _export(sweep, sections, folder)
         paragraph = methods.paragraph(sweep)
         export.write_methods(folder, paragraph)
 
@@ -38,7 +38,7 @@ def write(sweep: SweepResult, folder: Path) -> None:
     write_text(folder / "report.html", page)
 
 
-def _export(sections: list[Section], folder: Path) -> dict[str, str]:
+def _export(sweep: SweepResult, sections: list[Section], folder: Path) -> dict[str, str]:
     """Write the sections' tables and figures, and return each figure as a data URI, by its name."""
     images = {}
     for section in sections:
@@ -46,6 +46,8 @@ def _export(sections: list[Section], folder: Path) -> dict[str, str]:
             if isinstance(block, Table) and block.rows:
                 export.write_table(folder, block)
             elif isinstance(block, Chart) and block.figure:
+                if sweep.mismatches and block.compares_cells:
+                    drawing.warn_above(block.figure, fairness.statement(sweep.mismatches))
                 svg = export.write_figure(folder, block.name, block.figure)
                 images[block.name] = drawing.data_uri(svg)
     return images

@@ -12,6 +12,7 @@ import pandas as pd
 
 from fleetveil.metric import Metric, Place
 from fleetveil.privacy.labels import PRIVACY_SETTINGS
+from fleetveil.report import fairness
 from fleetveil.report.cell import CellResult
 from fleetveil.report.declarations import built_in
 from fleetveil.report.labels import in_words, wrapped
@@ -19,6 +20,13 @@ from fleetveil.report.selection import contest, identity
 from fleetveil.report.slot import Slot
 
 __all__ = ["BASELINES", "Baseline", "CellResult", "Facet", "Series", "SweepResult", "facets", "links_of"]
+
+# A label gives each term under its config key, so that a term that is also an axis appears once.
+_KEYS_OF_TERMS: dict[fairness.Term, str] = {
+    "delta": "mechanism.delta",
+    "adjacency": "adjacency",
+    "weighting": "federation.weighting",
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,7 @@ class Series:
 
     cells: list[CellResult]
     tuned: Sequence[str] = ()  # The axes on which it was chosen.
+    unequal_terms: Sequence[fairness.Term] = ()  # Those in which the sweep's cells differ.
 
     @property
     def first(self) -> CellResult:
@@ -76,7 +85,7 @@ class Series:
 
     @property
     def label(self) -> str:
-        """The mechanism with its budget, its setting and whatever was chosen for it."""
+        """The mechanism with its budget, its setting, what was chosen for it, and any unequal terms."""
         shown = {}
         if self.first.epsilon_unit is not None:
             shown["mechanism.epsilon"] = self.config["mechanism"]["epsilon"]
@@ -86,6 +95,10 @@ class Series:
         for key in self.tuned:
             if self.first.axes[key] is not None:
                 shown[key] = self.first.axes[key]
+        for term in self.unequal_terms:
+            value = self.first.terms.value(term)
+            if value is not None:
+                shown[_KEYS_OF_TERMS[term]] = value
         return f"{self.mechanism} {in_words(shown)}".strip()
 
     @cached_property
@@ -131,13 +144,22 @@ class SweepResult:
         return [cell for cell in self.cells if cell.finished]
 
     @cached_property
+    def mismatches(self) -> list[fairness.Mismatch]:
+        """The terms, such as δ, in which the finished cells differ."""
+        return fairness.mismatches(cell.terms for cell in self.finished_cells)
+
+    @cached_property
     def candidates(self) -> list[list[Series]]:
         """The settings that each contest tried. Without `select`, each setting is a contest of its own."""
         contests: dict[str, dict[str, list[CellResult]]] = {}
         for cell in self.finished_cells:
             tried = contests.setdefault(contest(cell.config, self.axes, self.select), {})
             tried.setdefault(identity(cell.config, ["seed"]), []).append(cell)
-        return [[Series(cells, self.select) for cells in tried.values()] for tried in contests.values()]
+        unequal_terms = [mismatch.term for mismatch in self.mismatches]
+        return [
+            [Series(cells, self.select, unequal_terms) for cells in tried.values()]
+            for tried in contests.values()
+        ]
 
     @cached_property
     def series(self) -> list[Series]:

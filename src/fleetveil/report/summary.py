@@ -45,12 +45,13 @@ def table(sweep: SweepResult) -> tuple[list[str], list[Row]]:
     for cell in sweep.finished_cells:
         declared = cell.declarations
         others += [name for name in cell.metrics if name in declared and declared[name].in_summary]
-    columns = list(dict.fromkeys([*COLUMNS, *sweep.axes, *others]))
+    unequal_terms = [mismatch.term for mismatch in sweep.mismatches]
+    columns = list(dict.fromkeys([*COLUMNS, *sweep.axes, *unequal_terms, *others]))
 
     chosen = {cell.name for series in sweep.series for cell in series.cells}
     rows = []
     for cell in sweep.cells:
-        row = place(cell) | {"status": cell.status} | cell.metrics
+        row = place(cell) | {"status": cell.status} | cell.metrics | unequal_terms_of(cell, sweep)
         row["selected"] = cell.name in chosen if sweep.select else None
         if cell.status == "failed" and cell.detail:
             row["error"] = cell.detail
@@ -72,6 +73,13 @@ def place(cell: CellResult) -> Row:
         "signature": config["signature"],
         "seed": config["seed"],
     }
+
+
+def unequal_terms_of(cell: CellResult, sweep: SweepResult) -> Row:
+    """Return the cell's value of each term, such as the weighting, in which the sweep's cells differ."""
+    if not cell.finished:
+        return {}
+    return {mismatch.term: cell.terms.value(mismatch.term) for mismatch in sweep.mismatches}
 
 
 def write(sweep: SweepResult, path: Path) -> None:

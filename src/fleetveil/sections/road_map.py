@@ -35,7 +35,8 @@ def maps(sweep: SweepResult) -> Iterator[Section]:
         caption = _caption(cell)
         if len(cells) > 1:
             caption += f" As in {cell.name}."
-        charts.append(Chart(f"map_{number}", _draw(cell), caption, cell.config["link"]["name"]))
+        link = cell.config["link"]["name"]
+        charts.append(Chart(f"map_{number}", _draw(cell), caption, link, compares_cells=False))
     if charts:
         yield Section(40, "Map and radio coverage", charts)
 

@@ -50,6 +50,8 @@ def assemble(
     origins = assign_origins(simulator.scenario, settings.seed) if simulator else []
     world = World(federation.clients, federation.rounds, settings.seed, data, simulator, origins)
     fleet = settings.task.open(world)
+    if federation.weighting == "equal":
+        fleet.weights = None
     parties = [*range(federation.clients), *trustees]
     post = Post(signature_scheme(settings), parties, carrier, Drives(world, fleet))
     built_groups = [

@@ -66,7 +66,7 @@ class Train(Stage[TrainInputs]):
         inputs = TrainInputs(
             seed=seed,
             signature=config.signature,
-            federation=config.federation.model_copy(update={"record": config.records}),
+            federation=config.federation_in_training,
             task=config.task,
             mechanism=config.mechanism,
             link=link,

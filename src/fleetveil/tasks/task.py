@@ -72,6 +72,7 @@ class Task(Component):
     """The settings of what a fleet learns, from which its data and its `Fleet` are made."""
 
     drives: ClassVar[bool] = False  # Whether it needs the scenario even on the ideal link.
+    counts_samples: ClassVar[bool] = True  # Whether its fleet may have `weights`.
     usual_strategy: ClassVar[str] = "fedavg"  # The strategy of a cell that names none.
 
     @abstractmethod

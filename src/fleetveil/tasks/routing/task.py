@@ -30,6 +30,7 @@ class Routing(RoutingSettings, Task):
     name = "routing"
     revision = 1
     drives = True
+    counts_samples = False
     declared_metrics = ROUTING_METRICS
     offers = frozenset({"q_network"})
 

@@ -135,6 +135,7 @@ class Softmax(Supervised):
     """Clients run FedSGD on logistic regression: an update is minus the gradient of their mean loss."""
 
     usual_strategy = "fedavgm"
+    counts_samples = False
 
     def parameters(self, roads: Roads | None) -> int:
         features, classes = self.shape()

@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+
+from fleetveil.config import sweep
+from fleetveil.engine.plan import Plan
+from fleetveil.radio.link import Site
+from fleetveil.stages.assembly import assemble
+from tests.report.made_up import Report, finished_cell
+
+EQUAL_EPSILON = ["mechanism=none,ldp_fl,ddg", "mechanism.epsilon=6", "mechanism.unit=run"]
+
+
+@pytest.fixture
+def har(small_har):
+    return ["task=har", f"task.data={small_har[0]}", "task.hidden=[]", "link=ideal", "federation.clients=4"]
+
+
+def warnings(*overrides):
+    return [note for note in Plan.make("cell", overrides).notes if "compared cells" in note]
+
+
+def test_planning_names_each_term_that_differs_until_its_remedy_is_applied(har):
+    [both] = warnings(*har, *EQUAL_EPSILON)
+    assert "δ (1e-05 for ldp_fl; 1e-06 for ddg)" in both
+    assert "weighting (samples for none, ldp_fl; equal for ddg)" in both
+    [one] = warnings(*har, *EQUAL_EPSILON, "federation.weighting=equal")
+    assert "weighting" not in one
+    assert not warnings(*har, *EQUAL_EPSILON, "federation.weighting=equal", "mechanism.delta=1e-6")
+
+
+def test_a_task_without_sample_counts_and_two_tasks_do_not_differ_in_weighting(small_har):
+    assert not warnings("link=ideal", *EQUAL_EPSILON, "mechanism.delta=1e-6")
+    assert not warnings("link=ideal", "task=har,routing", f"task.data={small_har[0]}")
+
+
+@pytest.mark.parametrize(("mechanism", "cells"), [("ldp_fl", 2), ("ddg", 1)])
+def test_the_weighting_is_in_the_key_only_where_it_changes_the_mean(har, mechanism, cells):
+    [usual] = Plan.make("cell", [*har, f"mechanism={mechanism}"]).cells
+    plan = Plan.make("cell", [*har, f"mechanism={mechanism}", "federation.weighting=samples,equal"])
+    assert len(plan.cells) == cells
+    assert plan.cells[0].folders == usual.folders
+    assert any("samples does not apply" in note for note in plan.notes) == (mechanism == "ddg")
+
+
+@pytest.mark.parametrize("weighting", ["samples", "equal"])
+def test_the_global_model_is_the_mean_that_the_weighting_names(har, small_har, weighting):
+    overrides = [*har, "mechanism=none", "task.epochs=1", "task.partition=quantity"]
+    [by_samples] = sweep.load("cell", overrides).configs
+    [config] = sweep.load("cell", [*overrides, f"federation.weighting={weighting}"]).configs
+    carrier = config.link.open(Site(()))
+    rows = assemble(by_samples, None, carrier, small_har[1]).fleet.weights
+    assert len(set(rows)) > 1
+    federation = assemble(config, None, carrier, small_har[1])
+    federation.run_round(1, evaluate=False)
+    mean = np.average(federation.fleet.models, axis=0, weights=rows if weighting == "samples" else None)
+    np.testing.assert_allclose(federation.groups[0].model, mean, atol=1e-6)
+
+
+def proven(root, mechanism, delta, weighting, adjacency="replacement"):
+    privacy = {"eps_run": 6, "delta": delta, "bounds": {"eps_run": {"adjacency": adjacency}}}
+    cell = finished_cell(root, {"accuracy": 0.5}, task="har", mechanism=mechanism, privacy=privacy)
+    cell.config["federation"]["weighting"] = weighting
+    return cell
+
+
+def test_every_table_and_export_of_an_unequal_sweep_shows_the_difference(tmp_path):
+    cells = [proven(tmp_path, "ldp_fl", 1e-5, "samples"), proven(tmp_path, "ddg", 1e-6, "equal", "removal")]
+    report = Report(tmp_path, cells)
+    assert "To compare like with like" in report.html.partition("<table>")[0]
+    assert {"overview", "paired", "privacy"} <= {path.stem for path in report.folder.glob("tables/*.tex")}
+    for path in report.folder.glob("tables/*"):
+        text = path.read_text()
+        assert "=1e-05 adjacency=replacement weighting=samples" in text, path
+        assert "=1e-06 adjacency=removal weighting=equal" in text, path
+    for path in [report.folder / "methods.txt", *report.folder.glob("figures/*.svg")]:
+        assert "differ in δ (1e-05 for ldp_fl; 1e-06 for ddg)" in path.read_text(), path
+    assert [(row["delta"], row["adjacency"], row["weighting"]) for row in report.summary] == [
+        ("1e-05", "replacement", "samples"),
+        ("1e-06", "removal", "equal"),
+    ]
+
+
+def test_a_sweep_on_equal_terms_has_no_warning_and_plain_labels(tmp_path):
+    cells = [proven(tmp_path, "none", None, "equal"), proven(tmp_path, "ddg", 1e-6, "equal")]
+    report = Report(tmp_path, cells)
+    assert "compared cells" not in report.html
+    assert [row[""] for row in report.table("overview")] == ["none", "ddg"]
+    assert "weighting" not in report.summary[0]
