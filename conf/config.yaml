@@ -48,7 +48,7 @@ federation:
   # join groups.
   group_size: null
   # How groups are formed: at `random`, or by `zone`, which is the RSU nearest to a vehicle's origin and its
-  # distance from it.
+  # distance from it. Under `zone`, the group's number in each header gives away the origin.
   grouping: random
   # How the clients weigh in the mean: by their numbers of `samples`, or all `equal`. They weigh equally in
   # any case in a secure sum, and in a task that has no sample counts.

@@ -14,6 +14,7 @@ from fleetveil.attacks.view import View
 from fleetveil.config.schema import Config
 from fleetveil.engine.plan import Plan
 from fleetveil.federation import rsu_log, training
+from fleetveil.federation.group import split
 from fleetveil.federation.rsu_log import ATTEMPT, LoggedRound
 from fleetveil.privacy.mechanisms.none import NoPrivacy
 from fleetveil.privacy.protocol import Party
@@ -148,3 +149,51 @@ def test_the_contacts_attacker_sees_which_rsu_served(paper):
     view = replace(recording(paper, 0).view, rsus=3)
     served = evidence.contacts(view).features[:6, -2:]
     assert served.tolist() == [[0, 0], [1, 0], [0, 1]] * 2
+
+
+def regrouped(run, groups):
+    """Return the run with its vehicles in these groups, and with no upload or contact."""
+    [first, *_] = run.view.log
+    log = [
+        LoggedRound(1, number, members, first.model, {}, first.attempts[:0])
+        for number, members in enumerate(groups)
+    ]
+    return replace(run, view=replace(run.view, log=log, rounds=1, groups_by_zone=True))
+
+
+@pytest.mark.parametrize(("group_size", "accuracy"), [(2, 1.0), (10, 1.0), (20, 0.5)])
+def test_the_group_number_names_origins_as_far_as_groups_keep_them_apart(paper, group_size, accuracy):
+    runs = []
+    for seed in range(3):
+        run = recording(paper, seed)
+        by_origin = np.argsort(run.origins).tolist()
+        runs.append(regrouped(run, split(by_origin, group_size)))
+    found = Origin().run(runs[0], runs[1:])["attackers"]
+    for name in ("known_group", "shadow_group"):
+        assert found[name]["accuracy"] == pytest.approx(accuracy, abs=0.01 if accuracy == 1 else 0.15)
+        assert found[name]["shuffled_accuracy"] == pytest.approx(0.25, abs=0.15)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "keyed"),
+    [
+        ("attack=origin federation.grouping=zone federation.group_size=5", True),
+        ("attack=origin federation.grouping=zone", False),
+        ("attack=origin federation.group_size=5", False),
+        ("attack=identity federation.grouping=zone federation.group_size=5", False),
+    ],
+)
+def test_only_the_origin_attack_on_groups_by_zone_has_the_group_number_in_its_key(overrides, keyed):
+    plan = Plan.make("cell", ["link=ideal", *overrides.split()])
+    attack = plan.steps[plan.cells[0].folders["attack"]]
+    assert ("reads_group_numbers" in attack.inputs.key()) == keyed
+
+
+def test_a_contact_of_no_duration_is_evidence_like_any_other(paper):
+    run = recording(paper, 0)
+    origins = np.array(run.origins)
+    for logged in run.view.log:
+        logged.attempts["start_s"] = 1 + 9 * (origins // 2)
+        logged.attempts["end_s"] = logged.attempts["start_s"] + origins % 2
+    found = Origin(shuffles=1, selections=1).run(run, [])["attackers"]
+    assert found["known_contacts"]["accuracy"] == 1

@@ -28,6 +28,7 @@ HOMONYMS = {
     "page.html": {"table"},
     "export.py": {"none"},  # Matplotlib's layout engine.
     "selection.py": {"delta"},  # The config key.
+    "fairness.py": {"delta"},  # The config key.
 }
 
 

@@ -19,6 +19,7 @@ def warnings(*overrides):
     return [note for note in Plan.make("cell", overrides).notes if "compared cells" in note]
 
 
+@pytest.mark.slow
 def test_planning_names_each_term_that_differs_until_its_remedy_is_applied(har):
     [both] = warnings(*har, *EQUAL_EPSILON)
     assert "δ (1e-05 for ldp_fl; 1e-06 for ddg)" in both

@@ -4,7 +4,9 @@ import shutil
 import numpy as np
 import pytest
 
+from fleetveil import results as api
 from fleetveil.cli import main
+from fleetveil.publish.ledger import Ledger
 from tests.workflow.commands import fleetveil, summary
 
 pytestmark = pytest.mark.slow
@@ -113,3 +115,15 @@ def test_a_request_that_cannot_be_met_says_why(results, release):
     assert "has 4 stages" in release(cell, 1, 5, status=2)
     assert "has 2 rounds" in release(cell, 3, 2, status=2)
     assert "has no cell" in release("nonesuch", 1, 2, status=2)
+
+
+def test_the_reported_epsilon_comes_from_a_ledgers_entries_and_not_from_its_stored_total(results, release):
+    cell = summary(results)[0]["cell"]
+    trained = float(summary(results)[0]["eps_run"])
+    assert "chosen after seeing" not in release(cell, 1, 1)[1]
+    assert float(summary(results)[0]["eps_run"]) == trained
+    assert "chosen after seeing" in release(cell, 1, 2)[1]
+    valid = float(summary(results)[0]["eps_run"])
+    [path] = results.glob("ledgers/*.json")
+    Ledger.open(path).save((trained + valid) / 2, 1e-6)
+    assert api.summary("tiny", results)["eps_run"][0] == valid

@@ -9,7 +9,7 @@ CHANCE = Metric("attack_chance", "chance", format="{:.1%}", shown_in=(), column=
 ATTACK_METRICS: tuple[Metric, ...] = (CHANCE,)
 
 
-def accuracy_metric(name: str, label: str, column: int, shown_in: tuple[Place, ...] = ()) -> Metric:
+def accuracy_metric(name: str, label: str, column: int | None, shown_in: tuple[Place, ...] = ()) -> Metric:
     """Declare the share of an attacker's guesses that are right. Lower is better for the fleet."""
     return Metric(
         name, label, format="{:.1%}", better="lower", shown_in=shown_in, chance=CHANCE.name, column=column

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class View:
-    """All that an honest but curious RSU knows of one run. It holds no seed, key or label."""
+    """All that an honest but curious RSU knows of one run. It holds no private seed, key or label."""
 
     log: Iterable["LoggedRound"]
     clients: int
@@ -25,3 +25,4 @@ class View:
     roads: Roads | None = None
     destination: int | None = None
     rsus: int = 1
+    groups_by_zone: bool = False  # Whether the groups were formed, and numbered, by the vehicles' origins.

@@ -1,10 +1,14 @@
 """`fleetveil account`: a mechanism's proven privacy, with no training."""
 
 import math
+import sys
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fleetveil.commands import mechanisms, options
+
+if TYPE_CHECKING:
+    from fleetveil.privacy.accounting import Account
 
 _SYMBOLS = {"eps_pair": "ε_S", "eps_peer": "ε_C"}  # As CPQ writes them.
 
@@ -26,8 +30,29 @@ def account(
         )
     if as_json:
         mechanisms.print_json([{**subject.as_json(), **proven} for subject, proven in answers])
+        for caveat in dict.fromkeys(caveat for answer in answers for caveat in _caveats(*answer)):
+            print(caveat, file=sys.stderr)
     else:
-        print("\n\n".join("\n".join([*subject.heading(), *_in_words(proven)]) for subject, proven in answers))
+        print("\n\n".join(_paragraph(subject, proven) for subject, proven in answers))
+
+
+def _paragraph(subject: mechanisms.Subject, proven: "Account") -> str:
+    caveats = [f"  {caveat}" for caveat in _caveats(subject, proven)]
+    return "\n".join([*subject.heading(), *_in_words(proven), *caveats])
+
+
+def _caveats(subject: mechanisms.Subject, proven: "Account") -> list[str]:
+    """Return the sentences on what the run's ε leaves out, if there is such a bound."""
+    from fleetveil.privacy import caveats
+    from fleetveil.report.caveats import groups_reveal_zones
+
+    if math.isinf(proven["eps_run"]):
+        return []
+    config = subject.config
+    found = caveats.of_run(config.task.drives, config.link.needs_positions)
+    if groups_reveal_zones(config.values):
+        found.append(caveats.ZONES)
+    return found
 
 
 def _in_words(proven: Mapping[str, Any]) -> Iterator[str]:
@@ -39,7 +64,7 @@ def _in_words(proven: Mapping[str, Any]) -> Iterator[str]:
             f"noise {stage['noise_steps']:.4g} in steps of {stage['step']}, margin {stage['margin']}"
         )
     if bits := proven["design"].get("payload_bits"):
-        yield f"  payload: {bits:.2f} bits a parameter"
+        yield f"  payload: {bits:.2f} bits per parameter"
     for name, bound in proven["bounds"].items():
         if bound["method"] == "no bound":
             guarantee = "no bound"

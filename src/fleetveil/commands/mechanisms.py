@@ -70,9 +70,11 @@ def subjects(words: Sequence[str] | None, parameters: int | None, rounds: int | 
     expanded = sweep.load(name or "cell", overrides)
     for key in expanded.unused:
         print(f"{key} applies to none of these mechanisms.", file=sys.stderr)
-    distinct = {
-        repr((config.mechanism, config.federation, config.task)): config for config in expanded.configs
-    }
+    distinct: dict[str, Config] = {}
+    for config in expanded.configs:
+        setting = repr((config.mechanism, config.federation, config.task))
+        if setting not in distinct or config.link.needs_positions:  # An ε leaves out more over such a link.
+            distinct[setting] = config
     found = []
     for config in distinct.values():
         group = config.smallest_group

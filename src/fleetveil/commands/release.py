@@ -31,4 +31,8 @@ def release(
         f"The run's ε is {accounting.epsilon_text(opened.epsilon)} at δ = {opened.delta:g}, against the RSU, "
         f"over {opened.uploads} uploads. Adjacency: {accounting.ADJACENCY}."
     )
+    if opened.is_beyond_training:
+        print("This bound holds even if each release was chosen after seeing the earlier results.")
+    for caveat in opened.caveats:
+        print(caveat)
     print(f"Simulation only. {SIMULATION_ONLY}")

@@ -8,11 +8,13 @@ from fleetveil.config.schema import Config
 from fleetveil.crypto import signatures
 from fleetveil.errors import InputError
 from fleetveil.federation.group import sampled
+from fleetveil.privacy import caveats
 from fleetveil.privacy.events import ADJACENCY, Claim
 from fleetveil.privacy.protocol import Public
 from fleetveil.radio import siting
 from fleetveil.radio.settings import Radio
 from fleetveil.report import fairness
+from fleetveil.report.caveats import groups_reveal_zones
 
 
 def check(config: Config) -> list[str]:
@@ -32,6 +34,8 @@ def check(config: Config) -> list[str]:
     notes = list(config.task.check(federation.clients))
     if isinstance(config.link, Radio):
         notes += siting.out_of_reach(config.scenario, config.link.reach_m)
+    if groups_reveal_zones(config.values):
+        notes.append(f"{caveats.ZONES} Set federation.grouping=random to hide it.")
     if "weighting" in federation.model_fields_set and federation.weighting != config.weighting:
         notes.append(
             f"federation.weighting=samples does not apply to task={config.task.name} with "

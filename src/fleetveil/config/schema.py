@@ -57,7 +57,7 @@ class FederationSettings(Settings):
     over join groups."""
     grouping: Literal["random", "zone"] = "random"
     """How groups are formed: at `random`, or by `zone`, which is the RSU nearest to a vehicle's origin and
-    its distance from it."""
+    its distance from it. Under `zone`, the group's number in each header gives away the origin."""
     weighting: Annotated[Weighting, Neutral("samples")] = "samples"
     """How the clients weigh in the mean: by their numbers of `samples`, or all `equal`. They weigh equally
     in any case in a secure sum, and in a task that has no sample counts."""

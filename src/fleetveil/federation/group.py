@@ -33,7 +33,10 @@ def sampled(members: int, fraction: float) -> int:
 
 
 def public_seed(seed: int, group: int) -> int:
-    """Return the seed of the randomness that every party of this group knows."""
+    """Return the seed of the randomness that every party of this group knows.
+
+    Whoever has it can test a guess at the cell's seed, so a group that needs none is given none.
+    """
     return int(stream(seed, "public randomness", group).integers(2**63))
 
 
@@ -50,6 +53,7 @@ class Group:
     trustees: Sequence[int] = ()
     counted: bool = False  # Whether cryptography is only counted, and not computed.
     model_bits: int = model_codec.FULL_BITS
+    has_public_randomness: bool = True
 
     def __post_init__(self) -> None:
         kem = {party: KemKeys.generate() for party in [*self.members, *self.trustees]}
@@ -59,7 +63,7 @@ class Group:
             parameters=len(self.model),
             rounds=self.rounds,
             kem_keys={party: keys.public for party, keys in kem.items()},
-            seed=public_seed(self.seed, self.number),
+            seed=public_seed(self.seed, self.number) if self.has_public_randomness else 0,
         )
         self.parties = {
             party: Party(party, public, self._stream(party, 0), kem=kem.get(party)) for party in [RSU, *kem]

@@ -34,7 +34,7 @@ class LoggedRound:
     inbox: dict[str, dict[int, bytes]]
     attempts: np.ndarray
     state: dict[str, bytes] = field(default_factory=dict)  # The RSU's own state after the round.
-    public_seed: int = 0
+    public_seed: int = 0  # It is 0 where the mechanism has no public randomness.
 
     def decode(self, mechanism: Mechanism, rounds: int) -> Estimate | None:
         """Return the estimate that the RSU decoded in this round, in a run of so many rounds."""

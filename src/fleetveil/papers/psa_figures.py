@@ -122,7 +122,7 @@ _FIGURES = {
         _margins, _hexagonal, "Exact, for uniform digits. Every failure of the hexagonal chain is a tie."
     ),
     "fig2": _TwoPanels(
-        _box, _ball, "The cost of a stage for each layer. The paper's ratios use other sensitivities."
+        _box, _ball, "The cost of a stage for each layer. PSA's ratios use other sensitivities."
     ),
     "fig3": _TwoPanels(
         _truncation, _error_sources, "Finer layers cut the quantisation error, and each adds its own noise."

@@ -12,10 +12,10 @@ def _proven(name: str, label: str, column: int, also_in: tuple[Place, ...] = ())
     return Metric(name, label, better="lower", shown_in=shown_in, over_seeds="bound", column=column)
 
 
-EPS_UPLOAD = _proven("eps_upload", "ε an upload", column=25)
-EPS_RUN = _proven("eps_run", "ε the run", column=26, also_in=("overview",))
-EPS_RUN_PEER = _proven("eps_run_peer", "ε the run, against a peer", column=43)
-EPS_RUN_ALL_STAGES = _proven("eps_run_all_stages", "ε the run, all stages", column=45)
+EPS_UPLOAD = _proven("eps_upload", "ε per upload", column=25)
+EPS_RUN = _proven("eps_run", "ε per run", column=26, also_in=("overview",))
+EPS_RUN_PEER = _proven("eps_run_peer", "ε per run, against a peer", column=43)
+EPS_RUN_ALL_STAGES = _proven("eps_run_all_stages", "ε per run, all stages", column=45)
 DELTA = Metric(
     "delta",
     "δ",
@@ -46,13 +46,13 @@ MECHANISM_METRICS: tuple[Metric, ...] = (
         axis_label="aggregation error (MSE)",
         column=14,
     ),
-    _proven("eps_parameter", "ε a parameter", column=24, also_in=("overview",)),
+    _proven("eps_parameter", "ε per parameter", column=24, also_in=("overview",)),
     _proven("eps_pair", "ε_S: beside the others' bits", column=41),
     _proven("eps_peer", "ε_C: against a peer", column=42),
     EPS_UPLOAD,
     EPS_RUN,
     EPS_RUN_PEER,
-    _proven("eps_run_zero_out", "ε the run, zero-out", column=44),
+    _proven("eps_run_zero_out", "ε per run, zero-out", column=44),
     EPS_RUN_ALL_STAGES,
     DELTA,
     Metric(
@@ -75,6 +75,14 @@ MECHANISM_METRICS: tuple[Metric, ...] = (
     Metric("eps_audit", "ε that the audit measured", better="lower", shown_in=(), column=27),
     ROUNDS_RELEASED,
 )
+
+
+def delta_and_adjacency(account: Mapping[str, Any]) -> tuple[float | None, str | None]:
+    """Return what the run's ε in a cell's `privacy.json` is stated for. Both are None if it has no δ."""
+    delta = account.get(DELTA.name)
+    if delta is None:
+        return None, None
+    return delta, account["bounds"][EPS_RUN.name]["adjacency"]
 
 
 def epsilons(account: Mapping[str, Any], eps_released: float | None) -> dict[str, float]:

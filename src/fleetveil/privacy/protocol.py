@@ -31,7 +31,7 @@ class Public:
     parameters: int
     rounds: int
     kem_keys: Mapping[int, bytes] = field(default_factory=dict)
-    seed: int = 0  # Of public randomness, such as dithers. It tells nothing of anyone's private stream.
+    seed: int = 0  # Of public randomness, such as dithers. A simulation derives it from the cell's seed.
 
 
 @dataclass

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import yaml
 
+from fleetveil.config.schema import ConfigValues
 from fleetveil.engine.store import Store
 from fleetveil.errors import InputError
 from fleetveil.federation import sealed
@@ -16,6 +17,7 @@ from fleetveil.privacy.mechanisms.psa import Psa
 from fleetveil.privacy.secure.gate import survivors_digest
 from fleetveil.publish import sweep_report
 from fleetveil.publish.ledger import Ledger, ledger_path
+from fleetveil.report.caveats import caveats_of
 from fleetveil.stages.train import Train
 
 
@@ -27,6 +29,8 @@ class Opened:
     epsilon: float  # Of the whole run, with all its releases.
     delta: float
     uploads: int
+    is_beyond_training: bool  # Whether any release so far opened a stage that training left sealed.
+    caveats: list[str]
 
 
 def release(store: Store, cell: str, round_: int, resolution: int) -> Opened:
@@ -34,7 +38,8 @@ def release(store: Store, cell: str, round_: int, resolution: int) -> Opened:
     if not store.is_finished(f"cells/{cell}"):
         raise InputError(f"{cell} is not finished. Run its sweep first.")
     training = store.manifest(f"cells/{cell}")["needs"][Train.name]
-    mechanism = _mechanism(store, cell, training, round_, resolution)
+    config = yaml.safe_load((store.root / "cells" / cell / "config.yaml").read_bytes())
+    mechanism = _mechanism(store, cell, config, training, round_, resolution)
     folder = store.root / training
     groups = sealed.read_trustees(folder)
     sealed_groups = [
@@ -50,10 +55,7 @@ def release(store: Store, cell: str, round_: int, resolution: int) -> Opened:
         ledger = Ledger.open(path)
         entries_before = len(ledger.entries)
         files = dict(_open(mechanism, group, folder, ledger, round_, resolution) for group in sealed_groups)
-        epsilon = max(
-            mechanism.epsilon_after(group.public, uploads, ledger.finest(group.public.group))
-            for group in groups
-        )
+        epsilon = ledger.epsilon(mechanism, [group.public for group in groups], uploads)
         ledger.save(epsilon, mechanism.delta)  # The charge is recorded before anything is shown.
         for file, arrays in files.items():
             with replacing(file) as draft:
@@ -61,15 +63,27 @@ def release(store: Store, cell: str, round_: int, resolution: int) -> Opened:
     sweep_report.rewrite_those_with(store, training)
     charged = len(ledger.entries) > entries_before and resolution > mechanism.training_resolution
     survivors = {file: len(arrays["survivors"]) for file, arrays in files.items()}
-    return Opened(survivors, path, charged, epsilon, mechanism.delta, uploads)
+    return Opened(
+        survivors_by_file=survivors,
+        ledger=path,
+        charged=charged,
+        epsilon=epsilon,
+        delta=mechanism.delta,
+        uploads=uploads,
+        is_beyond_training=ledger.opens_more_than(mechanism.training_resolution),
+        caveats=caveats_of(config),
+    )
 
 
-def _mechanism(store: Store, name: str, training: str, round_: int, resolution: int) -> Psa:
+def _mechanism(
+    store: Store, name: str, config: ConfigValues, training: str, round_: int, resolution: int
+) -> Psa:
     """Return a cell's mechanism, or raise `InputError` if it has nothing to open at this request."""
-    config = yaml.safe_load((store.root / "cells" / name / "config.yaml").read_bytes())
-    if (kind := config["mechanism"].pop("name")) != Psa.name:
+    settings = dict(config["mechanism"])
+    kind = settings.pop("name")
+    if kind != Psa.name:
         raise InputError(f"{name} ran mechanism={kind}, which seals nothing. Name a cell with mechanism=psa.")
-    mechanism = Psa.model_validate(config["mechanism"])
+    mechanism = Psa.model_validate(settings)
     if resolution > len(mechanism.widths):
         raise InputError(f"--resolution: {name} has {len(mechanism.widths)} stages. Give at most that.")
     if round_ > config["federation"]["rounds"]:

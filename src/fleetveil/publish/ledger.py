@@ -1,5 +1,6 @@
 """The record of a training run's later releases: a hash chain, which each release's file points into."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any
 from fleetveil.engine.manifest import FORMAT, check_format
 from fleetveil.engine.store import Store, name_of
 from fleetveil.files import read_json, strict_json, write_json
+from fleetveil.privacy.mechanisms.psa import Psa
+from fleetveil.privacy.protocol import Public
 from fleetveil.privacy.secure.gate import Refused
 
 
@@ -20,18 +23,17 @@ def ledger_path(store: Store, training: str) -> Path:
 class Ledger:
     path: Path
     entries: list[dict[str, Any]]
-    eps_run: float | None  # With every entry charged.
 
     @classmethod
     def open(cls, path: Path) -> "Ledger":
         """Return a ledger. Refuse one that was edited, or that is older than a release that it recorded."""
-        ledger = cls(path, entries=[], eps_run=None)
+        ledger = cls(path, entries=[])
         total_is_whole = True
         if path.exists():
             stored = read_json(path)
             check_format(stored, path)
-            ledger = cls(path, stored["entries"], stored["eps_run"])
-            total_is_whole = stored.get("link") == _link({"eps_run": ledger.eps_run}, ledger._head)
+            ledger = cls(path, stored["entries"])
+            total_is_whole = stored.get("link") == _link({"eps_run": stored["eps_run"]}, ledger._head)
         if not (total_is_whole and ledger._chain_is_whole()):
             raise Refused(f"{path} was edited, rolled back or removed. Restore its latest copy.")
         return ledger
@@ -84,7 +86,16 @@ class Ledger:
                 by_round[entry["round"]] = max(entry["resolution"], by_round.get(entry["round"], 0))
         return sorted(by_round.values())
 
+    def opens_more_than(self, resolution: int) -> bool:
+        """Return whether some release was finer than this resolution."""
+        return any(entry["resolution"] > resolution for entry in self.entries)
+
+    def epsilon(self, mechanism: Psa, groups: Sequence[Public], uploads: int) -> float:
+        """Return the run's ε with every entry charged, for the group whose bound is weakest."""
+        return max(mechanism.epsilon_after(public, uploads, self.finest(public.group)) for public in groups)
+
     def save(self, eps_run: float, delta: float) -> None:
+        """Store the entries. The ε is only a record of what was printed: readers derive their own."""
         total = {"eps_run": eps_run, "link": _link({"eps_run": eps_run}, self._head)}
         write_json(self.path, {"format": FORMAT, **total, "delta": delta, "entries": self.entries})
 

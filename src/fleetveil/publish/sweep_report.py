@@ -7,13 +7,16 @@ from typing import TYPE_CHECKING
 from fleetveil.engine import manifest
 from fleetveil.engine.inventory import Inventory
 from fleetveil.engine.manifest import FORMAT, MANIFEST
-from fleetveil.engine.plan import Plan, stored_plans
+from fleetveil.engine.plan import Plan, PlannedCell, stored_plans
 from fleetveil.engine.status import status
 from fleetveil.engine.store import Store
-from fleetveil.files import content_digest, digest, locked, strict_json, write_json
+from fleetveil.files import content_digest, digest, locked, read_json, strict_json, write_json
 from fleetveil.locations import PACKAGE
+from fleetveil.privacy.mechanisms.psa import Psa
+from fleetveil.privacy.protocol import Public
 from fleetveil.privacy.secure.gate import Refused
 from fleetveil.publish.ledger import Ledger, ledger_path
+from fleetveil.stages.stage import CELL
 from fleetveil.stages.train import Train
 
 if TYPE_CHECKING:
@@ -32,16 +35,34 @@ def gather(plan: Plan, store: Store) -> "SweepResult":
         finished = {
             role: store.root / folder for role, folder in cell.folders.items() if store.is_finished(folder)
         }
-        try:
-            eps_released = Ledger.open(ledger_path(store, cell.folders[Train.name])).eps_run
-        except Refused:  # What was released is then unknown, and at most everything.
-            eps_released = math.inf
+        eps_released = _epsilon_with_releases(store, cell) if CELL in finished else None
         cells.append(
             CellResult(
                 cell.name, now.state, now.detail, cell.config, cell.axes, finished, eps_released, cell.metrics
             )
         )
     return SweepResult(plan.name, plan.description, plan.axes, cells, plan.select)
+
+
+def _epsilon_with_releases(store: Store, cell: PlannedCell) -> float | None:
+    """Return a finished cell's ε with its later releases, or None if they opened no more than training."""
+    try:
+        ledger = Ledger.open(ledger_path(store, cell.folders[Train.name]))
+    except Refused:  # What was released is then unknown, and at most everything.
+        return math.inf
+    if not ledger.entries:
+        return None
+    settings = {key: value for key, value in cell.config["mechanism"].items() if key != "name"}
+    mechanism = Psa.model_validate(settings)
+    if not ledger.opens_more_than(mechanism.training_resolution):
+        return None
+    training = read_json(store.root / cell.folder / "training.json")
+    rounds = cell.config["federation"]["rounds"]
+    groups = [
+        Public(number, tuple(members), training["parameters"], rounds)
+        for number, members in enumerate(training["groups"])
+    ]
+    return ledger.epsilon(mechanism, groups, training["most_uploads_begun"])
 
 
 def write(plan: Plan, store: Store) -> None:

@@ -12,7 +12,7 @@ import pandas as pd
 from fleetveil.attacks import metrics as attack_metrics
 from fleetveil.files import read_json
 from fleetveil.metric import Metric
-from fleetveil.privacy.metrics import epsilons
+from fleetveil.privacy.metrics import delta_and_adjacency, epsilons
 from fleetveil.report import declarations
 from fleetveil.report.fairness import Terms
 from fleetveil.report.slot import Slot
@@ -28,7 +28,7 @@ class CellResult:
     config: dict[str, Any]
     axes: dict[str, Any]
     folders: dict[str, Path]  # The finished ones, by role.
-    eps_released: float | None = None  # The run's ε with its ledger's later releases.
+    eps_released: float | None = None  # The run's ε with its ledger's later releases, if they opened more.
     declared: Sequence[Metric] = ()  # The declarations of its plug-ins and stages.
 
     @property
@@ -50,13 +50,12 @@ class CellResult:
     @cached_property
     def terms(self) -> Terms:
         """The δ, adjacency and weighting of a finished cell."""
-        account = self.read("privacy")
-        delta = account.get("delta")
+        delta, adjacency = delta_and_adjacency(self.read("privacy"))
         return Terms(
             task=self.config["task"]["name"],
             mechanism=self.config["mechanism"]["name"],
             delta=delta,
-            adjacency=None if delta is None else _nested_value(account, "bounds.eps_run.adjacency"),
+            adjacency=adjacency,
             weighting=self.config["federation"].get("weighting"),  # A stored plan may lack it.
         )
 

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from fleetveil.files import replacing, write_text
 from fleetveil.report import drawing
 from fleetveil.report.blocks import Table
+from fleetveil.report.exported_wording import as_exported
 from fleetveil.report.summary import write_csv
 
 _IN_MATH_MODE = {
@@ -68,6 +69,7 @@ def write_figure(folder: Path, name: str, figure: Figure) -> bytes:
 
 def write_table(folder: Path, table: Table) -> None:
     """Write the table as CSV and as LaTeX."""
+    table = as_exported(table)
     # The byte-order mark makes Excel read ε and ± as UTF-8.
     write_csv(folder / "tables" / f"{table.name}.csv", [table.heads, *table.rows], "utf-8-sig")
     alignment = "l" + "r" * (len(table.heads) - 1)

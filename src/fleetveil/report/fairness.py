@@ -7,6 +7,7 @@ from typing import Literal
 Term = Literal["delta", "adjacency", "weighting"]
 
 SYMBOLS: dict[Term, str] = {"delta": "δ", "adjacency": "adjacency", "weighting": "weighting"}
+CONFIG_KEYS: dict[Term, str] = {"delta": "mechanism.delta", "weighting": "federation.weighting"}
 _REMEDIES: dict[Term, str] = {
     "delta": "give all one mechanism.delta",
     "adjacency": "compare only bounds of one adjacency",
@@ -38,7 +39,7 @@ class Mismatch:
     mechanisms_by_value: Mapping[float | str, Sequence[str]]
 
     def in_words(self) -> str:
-        """Return text such as `δ (1e-05 for ldp_fl; 1e-06 for ddg)`."""
+        """Return text such as `δ (1e-05 for one; 1e-06 for another)`."""
         parts = []
         for value, mechanisms in self.mechanisms_by_value.items():
             parts.append(f"{value} for {', '.join(mechanisms)}")

@@ -11,6 +11,7 @@ from fleetveil.report.slot import Slot
 
 SECTIONS = Slot[SweepResult, Section]()
 WARNINGS = Slot[SweepResult, str]()  # Sentences in HTML that stand above the first table.
+OVERVIEW_REMARKS = Slot[SweepResult, str]()  # Paragraphs in HTML that stand under the first table.
 TEST_DATA = Slot[SweepResult, str]()  # What a task's test data is, in HTML that follows a colon.
 UTILITY_TITLE = Slot[SweepResult, str]()  # A task's own word for its utility.
 PAIRED_REMARKS = Slot[SweepResult, str]()  # Sentences in HTML on how to read the paired differences.
@@ -28,6 +29,7 @@ def overview(sweep: SweepResult) -> Iterator[Section]:
             f"Utility is the mean of the last tenth of the rounds, on {test_data}. "
             'Each ε is the worst seed\'s; <a href="#privacy">Privacy</a> says what it covers.'
         ),
+        *map(Paragraph, OVERVIEW_REMARKS.fill(sweep)),
         Chart(
             "trade_off",
             figures.trade_off(series, sweep.headlines("trade_off")),

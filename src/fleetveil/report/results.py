@@ -21,13 +21,6 @@ from fleetveil.report.slot import Slot
 
 __all__ = ["BASELINES", "Baseline", "CellResult", "Facet", "Series", "SweepResult", "facets", "links_of"]
 
-# A label gives each term under its config key, so that a term that is also an axis appears once.
-_KEYS_OF_TERMS: dict[fairness.Term, str] = {
-    "delta": "mechanism.delta",
-    "adjacency": "adjacency",
-    "weighting": "federation.weighting",
-}
-
 
 @dataclass(frozen=True)
 class Baseline:
@@ -98,7 +91,8 @@ class Series:
         for term in self.unequal_terms:
             value = self.first.terms.value(term)
             if value is not None:
-                shown[_KEYS_OF_TERMS[term]] = value
+                # Under its config key, a term that is also an axis appears once.
+                shown[fairness.CONFIG_KEYS.get(term, term)] = value
         return f"{self.mechanism} {in_words(shown)}".strip()
 
     @cached_property

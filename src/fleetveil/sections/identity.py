@@ -16,7 +16,7 @@ def explanation(sweep: SweepResult) -> Iterator[Paragraph]:
             "and then names the sender of each later upload within its group. "
             "It sees no envelope, sample count or order, which assumes rotating pseudonyms: "
             "a signed upload names its sender outright. "
-            "The best of the paper's five classifiers is chosen on the first rounds alone. "
+            "The best of the identity study's five classifiers is chosen on the first rounds alone. "
             "The <i>adaptive</i> attacker averages over rounds, matches uploads one to one, "
             "and reads their norms. "
             "The control shuffles the labels, and the interval resamples seeds and vehicles. "

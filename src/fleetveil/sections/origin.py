@@ -28,6 +28,11 @@ def explanation(sweep: SweepResult) -> Iterator[Paragraph]:
             "and the interval resamples seeds and vehicles. "
             "An attack that fails proves no privacy."
         )
+    if any("known_group" in scores_by_attacker(one) for one in _attacked(sweep.series)):
+        yield Paragraph(
+            "<i>Group number only</i> reads no payload and no contact, just the group in each header, "
+            "which tells the origin when groups are formed by zone."
+        )
 
 
 @ATTACK_CHARTS.add

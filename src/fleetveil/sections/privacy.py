@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 from markupsafe import escape
 
 from fleetveil.privacy.accounting import MEANINGLESS_EPSILON, epsilon_text
+from fleetveil.privacy.caveats import ZONES
 from fleetveil.privacy.events import ADJACENCY
 from fleetveil.privacy.metrics import DELTA, EPS_RUN
 from fleetveil.report import tables
 from fleetveil.report.blocks import Block, Bullets, Paragraph, Section
-from fleetveil.report.general import PAIRED_REMARKS, SECTIONS
+from fleetveil.report.caveats import caveats_of, groups_reveal_zones
+from fleetveil.report.general import OVERVIEW_REMARKS, PAIRED_REMARKS, SECTIONS, WARNINGS
 from fleetveil.report.methods import CLOSING_SENTENCES
 from fleetveil.report.results import Series, SweepResult
 from fleetveil.report.slot import Slot
@@ -29,6 +31,10 @@ _WHAT_EPSILON_COVERS = [
     "Participation and the others' inputs stay fixed, "
     "so when and where a vehicle makes contact is not protected.",
 ]
+_LATER_RELEASES = (
+    "The run's ε includes the stages that were released after training, "
+    "and holds even if each release was chosen after seeing the earlier results."
+)
 
 
 @SECTIONS.add
@@ -37,8 +43,16 @@ def privacy(sweep: SweepResult) -> Iterator[Section]:
     bounds = tables.of_metrics("privacy", series, sweep.shown_in("privacy"))
     blocks: list[Block] = [
         bounds.with_column("uploads of rounds", [_uploads_of_rounds(one) for one in series]),
-        Bullets([*_WHAT_EPSILON_COVERS, *ASSUMPTIONS.fill(sweep), *_notes_of_mechanisms(series)]),
+        Bullets(
+            [
+                *_WHAT_EPSILON_COVERS,
+                *ASSUMPTIONS.fill(sweep),
+                *_notes_of_mechanisms(series),
+                *_releases(sweep),
+            ]
+        ),
     ]
+    blocks += [Paragraph(escape(caveat), "warning") for caveat in [*_caveats(sweep), *_zones(sweep)]]
     vacuous = [one.mechanism for one in series if MEANINGLESS_EPSILON < one.mean(EPS_RUN.name) < math.inf]
     if vacuous:
         names = escape(", ".join(dict.fromkeys(vacuous)))
@@ -48,6 +62,32 @@ def privacy(sweep: SweepResult) -> Iterator[Section]:
         )
         blocks.append(Paragraph(warning, "warning"))
     yield Section(90, "Privacy", blocks, anchor="privacy")
+
+
+def _caveats(sweep: SweepResult) -> list[str]:
+    """Return the sentences on what the run's ε leaves out, for the series that have such a bound."""
+    bounded = [one for one in sweep.series if math.isfinite(one.mean(EPS_RUN.name))]
+    return list(dict.fromkeys(caveat for one in bounded for caveat in caveats_of(one.config)))
+
+
+def _zones(sweep: SweepResult) -> list[str]:
+    return [ZONES] if any(groups_reveal_zones(cell.config) for cell in sweep.finished_cells) else []
+
+
+def _releases(sweep: SweepResult) -> list[str]:
+    return [_LATER_RELEASES] if any(cell.eps_released for cell in sweep.finished_cells) else []
+
+
+@WARNINGS.add
+def zones_name_origins(sweep: SweepResult) -> Iterator[str]:
+    yield from map(escape, _zones(sweep))
+
+
+@OVERVIEW_REMARKS.add
+def what_the_epsilon_leaves_out(sweep: SweepResult) -> Iterator[str]:
+    caveats = _caveats(sweep)
+    if caveats:
+        yield escape(" ".join(caveats))
 
 
 def _uploads_of_rounds(series: Series) -> str:
@@ -78,6 +118,9 @@ def privacy_statement(sweep: SweepResult) -> Iterator[str]:
     bounds = dict.fromkeys(f"{series.label}, {_bound_in_words(series)}" for series in sweep.series)
     yield f"Privacy is stated for a whole run, against an honest but curious roadside unit, with {ADJACENCY}:"
     yield f"{'; '.join(bounds)}."
+    yield from _releases(sweep)
+    yield from _caveats(sweep)
+    yield from _zones(sweep)
     yield "No bound covers when and where a vehicle makes contact, or the choice of settings."
     yield "Noise came from seeded generators, for repeatable simulation."
 

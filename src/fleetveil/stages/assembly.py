@@ -19,6 +19,11 @@ from fleetveil.tasks.task import Task, World
 from fleetveil.traffic.demand import assign_origins
 from fleetveil.traffic.simulator import Simulator
 
+# These never read `Public.seed`. They are listed by name, since a plug-in that builds on one may read it.
+WITHOUT_PUBLIC_RANDOMNESS = frozenset(
+    {"none", "ldp_fl", "cpq", "cpq_lambda", "stratified", "gaussian", "laplace", "clip_noise", "lattice"}
+)
+
 
 class TrainingSettings(Protocol):
     """What the round loop is built from. Both the training stage's inputs and a whole config have it."""
@@ -65,6 +70,7 @@ def assemble(
             trustees,
             federation.cryptography == "counted",
             federation.model_bits,
+            has_public_randomness=settings.mechanism.name not in WITHOUT_PUBLIC_RANDOMNESS,
         )
         for number, members in enumerate(groups or _form_groups(federation, world))
     ]

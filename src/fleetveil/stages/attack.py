@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from fleetveil.attacks.attack import Recording
+from fleetveil.attacks.origin import Origin
 from fleetveil.attacks.view import View
 from fleetveil.config.schema import Config
 from fleetveil.errors import InputError
@@ -27,6 +28,8 @@ class AttackInputs(Inputs):
     scenario: Annotated[Artifact[ScenarioInputs] | None, OutsideTheKey("The training's key covers it.")]
     calibration: Annotated[Folder | None, OutsideTheKey("The training's key covers it.")]
     layer_sizes: Annotated[list[int], OutsideTheKey("They follow from the training's task, map and data.")]
+    # It is True where the attack has attackers that read the group numbers. None stays out of the key.
+    reads_group_numbers: bool | None = None
 
 
 @register
@@ -42,6 +45,7 @@ class RunAttack(Stage[AttackInputs]):
             return None
         train = cell.required(Train)
         shadow_seeds = config.attack.shadows(config.seed)
+        reads_group_numbers = isinstance(config.attack, Origin) and config.federation.groups_by_zone
         inputs = AttackInputs(
             attack=config.attack,
             train=train,
@@ -49,6 +53,7 @@ class RunAttack(Stage[AttackInputs]):
             scenario=train.inputs.scenario,
             calibration=train.inputs.calibration,
             layer_sizes=config.task.blocks(config.roads()),
+            reads_group_numbers=reads_group_numbers or None,
         )
         return cell.add(self, f"{config.attack.name}-{labels.of_cell(config)}", inputs)
 
@@ -84,5 +89,6 @@ def _recording(inputs: AttackInputs, run: Folder, seed: int) -> Recording:
         roads=scenario.roads if scenario else None,
         destination=scenario.destination if scenario else None,
         rsus=len(training.rsus) if training.rsus and training.link.needs_positions else 1,
+        groups_by_zone=training.federation.groups_by_zone,
     )
     return Recording(view, assign_origins(scenario, seed) if scenario else [], seed)

@@ -22,7 +22,7 @@ IDENTITY_METRICS: tuple[Metric, ...] = (
 )
 
 ATTACKER_LABELS = {
-    "best": "the paper's best of five",
+    "best": "the identity study's best of five",
     "adaptive": "adaptive",
     "random": "random guess",
     "majority": "majority",

@@ -83,7 +83,7 @@ class Matching:
         fleet = target.averaged()
         known = known @ whitening
         points = fleet.features @ whitening
-        seats = self._seats(origins, lessons, len(points))
+        seats = _seats(origins, lessons, self.clients, len(points))
         guesses = np.full(len(points), -1)
         for _ in range(self.passes):
             centroids = np.array(
@@ -99,19 +99,46 @@ class Matching:
             guesses = seats[taken]
         return dict(zip(fleet.vehicles.tolist(), guesses.tolist(), strict=True))
 
-    def _seats(self, observed_origins: np.ndarray, lessons: Sequence[Lesson], vehicles: int) -> np.ndarray:
-        """Return each observed origin as many times as it may be given to a vehicle."""
-        all_origins = {origin for lesson in lessons for origin in lesson.origins.values()}
-        equal_share = math.ceil(self.clients / len(all_origins))
-        # Vehicles of an origin that the lessons never show must go somewhere too.
-        enough_for_all = math.ceil(vehicles / len(observed_origins))
-        return np.repeat(observed_origins, max(equal_share, enough_for_all))
-
     def _whitening(self, runs: Sequence[Evidence]) -> np.ndarray:
         scatter = np.concatenate([run.scatter_within_vehicles() for run in runs])
         variances, axes = np.linalg.eigh(scatter.T @ scatter)
         shrunk = variances + self.shrinkage * variances.mean()
         return np.asarray(axes / np.sqrt(np.maximum(shrunk, 1e-12)))
+
+
+@dataclass(frozen=True)
+class InGroupOrder:
+    """Our attacker on the group number alone. Groups by zone are cut from a list that is sorted by origin.
+
+    It places each origin at the mean group of its known vehicles, and assigns vehicles to those places in
+    equal shares. Squared distances keep the list's order, so a group needs no known vehicle of its own.
+    """
+
+    clients: int
+
+    def __call__(self, lessons: Sequence[Lesson], target: Evidence) -> Guesses:
+        from scipy.optimize import linear_sum_assignment
+
+        known, labels = _labelled_rows(lessons, average=True)
+        origins = np.unique(labels)
+        if len(origins) < 2 or not target.features.any():
+            return {}
+        fleet = target.averaged()
+        seats = _seats(origins, lessons, self.clients, len(fleet.vehicles))
+        places = np.array([known[labels == seat].mean() for seat in seats])
+        _, taken = linear_sum_assignment((fleet.features - places) ** 2)
+        return dict(zip(fleet.vehicles.tolist(), seats[taken].tolist(), strict=True))
+
+
+def _seats(
+    observed_origins: np.ndarray, lessons: Sequence[Lesson], clients: int, observed_vehicles: int
+) -> np.ndarray:
+    """Return each observed origin as many times as it may be given to a vehicle."""
+    all_origins = {origin for lesson in lessons for origin in lesson.origins.values()}
+    equal_share = math.ceil(clients / len(all_origins))
+    # Vehicles of an origin that the lessons never show must go somewhere too.
+    enough_for_all = math.ceil(observed_vehicles / len(observed_origins))
+    return np.repeat(observed_origins, max(equal_share, enough_for_all))
 
 
 def held_out_hits(attacker: Attacker, lessons: Sequence[Lesson]) -> int:

@@ -13,6 +13,7 @@ from fleetveil.tasks.routing.observation import Observer
 
 _COMPONENTS = 50
 _MOST_UPLOADS_FOR_PCA = 1000
+_INSTANT_S = 1e-6  # It stands for a duration of zero, which has no logarithm.
 
 
 @dataclass(frozen=True)
@@ -138,6 +139,19 @@ def components(view: View, axes: np.ndarray) -> Evidence:
     return _from_uploads(view, len(axes), lambda uploads: uploads.updates @ axes.T)
 
 
+def group_numbers(view: View) -> Evidence:
+    """Return the number of each vehicle's group in each round, which is in the header of every message."""
+    rounds: list[int] = []
+    vehicles: list[int] = []
+    groups: list[int] = []
+    for logged in view.log:
+        rounds += [logged.round] * len(logged.members)
+        vehicles += logged.members
+        groups += [logged.group] * len(logged.members)
+    table = np.array(groups, dtype=float).reshape(len(groups), 1)
+    return Evidence(np.array(rounds, dtype=int), np.array(vehicles, dtype=int), table)
+
+
 def contacts(view: View) -> Evidence:
     """Return whether, when, where and how well each vehicle was reached in each round, with no payload."""
     rounds = []
@@ -152,7 +166,7 @@ def contacts(view: View) -> Evidence:
             vehicles.append(vehicle)
             rows.append(downlink + uplink)
     table = np.array(rows, dtype=float).reshape(len(rows), 2 * _contact_width(view.rsus))
-    table = np.nan_to_num(table)  # The ideal link has no times.
+    table = np.nan_to_num(table, posinf=0, neginf=0)  # A link may give no times, as the ideal one does.
     return Evidence(np.array(rounds, dtype=int), np.array(vehicles, dtype=int), table)
 
 
@@ -165,11 +179,14 @@ def _contact_features(attempts: np.ndarray, rsus: int) -> list[float]:
     if not len(attempts):
         return [0.0] * _contact_width(rsus)
     first = attempts[0]
+    duration_s = first["end_s"] - first["start_s"]
+    if duration_s == 0:
+        duration_s = _INSTANT_S
     return [
         1.0,  # There was an attempt.
         float(attempts["delivered"].any()),
         len(attempts),
         np.log1p(first["start_s"]),
-        np.log(first["end_s"] - first["start_s"]),
+        np.log(duration_s),
         *(float(first["rsu"] == site) for site in range(1, rsus)),
     ]

@@ -16,16 +16,24 @@ ORIGIN_METRICS: tuple[Metric, ...] = (
     accuracy_metric("origin_shadow_accuracy", "origins found with shadow runs", column=34),
     accuracy_metric("origin_shadow_matching_accuracy", "origins found by shadow matching", column=35),
     accuracy_metric("origin_shadow_contacts_accuracy", "origins found from shadow contacts", column=36),
+    accuracy_metric(
+        "origin_known_group_accuracy", "origins found from the group", column=None, shown_in=("overview",)
+    ),
+    accuracy_metric("origin_shadow_group_accuracy", "origins found from shadow groups", column=None),
 )
 
 WITH_KNOWN_ORIGINS = {
-    "known": "known origins: the paper's",
+    "known": "known origins: CPQ's",
     "known_matching": "known origins: matching",
     "known_contacts": "known origins: contacts only",
 }
 WITH_SHADOW_RUNS = {
-    "shadow": "shadow runs: the paper's",
+    "shadow": "shadow runs: CPQ's",
     "shadow_matching": "shadow runs: matching",
     "shadow_contacts": "shadow runs: contacts only",
 }
-ATTACKER_LABELS = WITH_KNOWN_ORIGINS | WITH_SHADOW_RUNS
+_BY_GROUP_NUMBER = {
+    "known_group": "known origins: group number only",
+    "shadow_group": "shadow runs: group number only",
+}
+ATTACKER_LABELS = WITH_KNOWN_ORIGINS | WITH_SHADOW_RUNS | _BY_GROUP_NUMBER

@@ -9,7 +9,15 @@ from pydantic import Field
 
 from fleetveil.attacks.attack import ATTACKS, Attack, AttackerScores, Outline, Recording, Scores
 from fleetveil.attacks.origin import evidence
-from fleetveil.attacks.origin.attackers import Attacker, Guesses, Lesson, Logistic, Matching, held_out_hits
+from fleetveil.attacks.origin.attackers import (
+    Attacker,
+    Guesses,
+    InGroupOrder,
+    Lesson,
+    Logistic,
+    Matching,
+    held_out_hits,
+)
 from fleetveil.attacks.origin.evidence import Evidence
 from fleetveil.attacks.origin.metrics import ATTACKER_LABELS, ORIGIN_METRICS
 from fleetveil.errors import InputError
@@ -114,6 +122,12 @@ class Origin(Attack):
                 attackers["shadow_contacts"] = scorer.with_shadow_runs(
                     _logistic_methods("contacts", contacts) | _matching_methods(clients, contacts)
                 )
+        if target.view.groups_by_zone:
+            groups = _Seen.of_runs([evidence.group_numbers(view) for view in views])
+            attackers["known_group"] = scorer.with_known_origins(InGroupOrder(clients), groups.target)
+            if shadows:
+                methods = {"group order": _Method(InGroupOrder(clients), groups)}
+                attackers["shadow_group"] = scorer.with_shadow_runs(methods)
         return {
             "accuracy": attackers["known"]["accuracy"],
             "shuffled_accuracy": attackers["known"]["shuffled_accuracy"],

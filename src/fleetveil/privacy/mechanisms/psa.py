@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from fleetveil.privacy import rdp
+from fleetveil.privacy import odometer, rdp
 from fleetveil.privacy.accounting import round_up
 from fleetveil.privacy.events import Claim, Concentrated, Variant
 from fleetveil.privacy.protocol import MECHANISMS, RSU, Letters, Party, Phase, Public, Upload
@@ -69,16 +69,24 @@ class Psa(Staged):
         return replace(super().claim(public), variants={"all_stages": all_stages})
 
     def epsilon_after(self, public: Public, uploads: int, resolutions: Sequence[int]) -> float:
-        """Return the run's ε once some rounds have been opened up to these resolutions."""
+        """Return the run's ε once some rounds have been opened up to these resolutions.
+
+        It holds even if each release was chosen after seeing the earlier ones.
+        """
         scheme = self.scheme(public)
 
         def rho(resolution: int) -> float:
             return self.event(scheme.domain, scheme.scales[:resolution], scheme.honest).rho
 
         trained = self.training_resolution
-        released_later = sum(rho(finest) - rho(trained) for finest in resolutions if finest > trained)
-        total = uploads * rho(trained) + released_later
-        return round_up(rdp.epsilon(Concentrated(total), 1, self.delta))
+        finer = sorted((finest for finest in resolutions if finest > trained), reverse=True)
+        if not finer:  # The RSU has seen no more than in training.
+            return round_up(rdp.epsilon(Concentrated(rho(trained)), uploads, self.delta))
+        # No client is in more rounds than it began uploads.
+        released_later = sum(rho(finest) - rho(trained) for finest in finer[:uploads])
+        spent = uploads * rho(trained) + released_later
+        largest = uploads * rho(len(self.widths))
+        return round_up(odometer.epsilon(spent, largest, self.delta))
 
     # Set-up: each client's pad keys go to the trustees, after its neighbours' secrets in the same letter.
 

@@ -5,7 +5,7 @@ from fleetveil.privacy.metrics import MECHANISM_METRICS
 
 PAYLOAD_BITS = Metric(
     "payload_bits",
-    "bits a parameter",
+    "bits per parameter",
     format="{:.2f}",
     better="lower",
     shown_in=(),

@@ -1,0 +1,21 @@
+"""What a run's ε leaves out, in the words that the report and the commands print beside it."""
+
+TRIPS = (
+    "The run's ε holds the other vehicles' inputs fixed. But vehicles observe each other's traffic, so one "
+    "trip changes the others' updates too, and the ε does not bound what is learnt of a trip."
+)
+STEERED_CONTACTS = (
+    "A vehicle's local model, which has no noise, steers the drive on which it uploads. So its contacts "
+    "with the RSU leak its update, outside any ε."
+)
+ZONES = (
+    "federation.grouping=zone forms groups by origin, and every message's header has the group's number. "
+    "That number alone can name a vehicle's origin, under any mechanism and any ε."
+)
+
+
+def of_run(task_drives: bool, link_needs_positions: bool) -> list[str]:
+    """Return the sentences that must stand beside the ε of a run with such a task and link."""
+    if not task_drives:
+        return []
+    return [TRIPS, STEERED_CONTACTS] if link_needs_positions else [TRIPS]

@@ -1,0 +1,35 @@
+"""Finds, from a stored config, what its ε leaves out. No plug-in need be loaded."""
+
+from typing import Any
+
+import fleetveil.radio.links  # noqa: F401
+from fleetveil.federation.group import sizes
+from fleetveil.privacy import caveats
+from fleetveil.radio.link import LINKS
+from fleetveil.registry import Registry
+from fleetveil.report.selection import Dump
+from fleetveil.tasks.task import TASKS
+
+
+def caveats_of(config: Dump) -> list[str]:
+    """Return the sentences that must stand beside the run's ε of a cell with this config.
+
+    A plug-in's class may not be at hand, so its task is taken not to drive, and its link to read positions.
+    """
+    task = config["task"]["name"]
+    link = config["link"]["name"]
+    task_drives = _is_built_in(TASKS, task) and TASKS[task].drives
+    link_needs_positions = not _is_built_in(LINKS, link) or LINKS[link].needs_positions
+    return caveats.of_run(task_drives, link_needs_positions)
+
+
+def groups_reveal_zones(config: Dump) -> bool:
+    """Return whether the cell has several groups that were formed by zone."""
+    federation = config["federation"]
+    if federation.get("grouping") != "zone":
+        return False
+    return len(sizes(federation["clients"], federation["group_size"])) > 1
+
+
+def _is_built_in(registry: Registry[Any], name: str) -> bool:
+    return name in registry.members and name not in registry.added_by_plugins
