@@ -17,12 +17,13 @@ import psutil
 import pytest
 from flwr.app import Array, ArrayRecord, ConfigRecord, Context, Error, Message, MetricRecord, RecordDict
 from flwr.clientapp import ClientApp
-from flwr.serverapp.strategy import FedAvg, FedMedian
+from flwr.serverapp.strategy import FedAdam, FedAvg, FedAvgM, FedMedian, Krum
 from flwr.supercore.task_identity import TaskIdentity
 from randomgen import ChaCha
 
 from fleetveil import flower
 from fleetveil.flower import InputError, PrivacyMod, PrivacyPlan, PrivacyStrategy
+from fleetveil.flower.model import Model
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "flower"
 SECRET = bytes(range(32))
@@ -184,7 +185,7 @@ def test_the_key_is_bound_to_the_roster():
     keys = []
     for clients in (2, 4):
         mod = PrivacyMod(PrivacyPlan("cpq", clients=clients))
-        _, group_state = mod._place_in_group(Node(None).context, np.zeros(3))
+        _, group_state = mod._place_in_group(Node(None).context, Model({"all": np.zeros(3)}, {}))
         keys.append(group_state["group_secret"])
     assert keys[0] != keys[1]
 
@@ -396,10 +397,161 @@ def test_the_plan_and_the_models_size_hold_for_the_run():
         changed(request(looser, 2))
 
 
-@pytest.mark.parametrize(("arrays", "words"), [(record(count=[1]), "not floats"), (record(), "no param")])
-def test_a_model_must_hold_floats(arrays, words):
+@pytest.mark.parametrize(
+    ("arrays", "words"),
+    [
+        (record(count=[1], mask=[-np.inf]), "no parameters to federate"),
+        (record(), "no parameters"),
+        (record(weights=[1.0], bias=[np.nan]), "server's array bias holds NaN"),
+    ],
+)
+def test_a_model_must_hold_finite_floats(arrays, words):
     with pytest.raises(InputError, match=words):
         request(PrivacyPlan("none"), arrays=arrays)
+
+
+def with_buffers(**changes):
+    """Return a model of five parameters, with the kinds of buffer that a state_dict has."""
+    layers = {
+        "count": np.int64(2**53 + 1),
+        "weight": np.zeros(3, np.float32),
+        "mask": np.array([0, -np.inf], np.float32),
+        "norm.running_var": np.ones(2, np.float32),
+        "seen": np.array([True, False]),
+        "phases": np.array([1j]),
+    }
+    return record(**layers | changes)
+
+
+BUFFERS = ["count", "mask", "seen", "phases"]
+
+
+def returning(arrays):
+    return lambda message, _: Message(RecordDict({"arrays": arrays}), reply_to=message)
+
+
+@pytest.mark.parametrize("inner", [FedAvg, FedAvgM, FedAdam, FedMedian, Krum])
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_buffers_come_back_as_they_were_under_any_strategy(inner):
+    received = []
+
+    def train(message, context):
+        received.append(message.content["arrays"])
+        trained = with_buffers(weight=np.full(3, STEP), count=np.int64(7))
+        return returning(trained)(message, context)
+
+    plan = PrivacyPlan("none")
+    start = with_buffers()
+    fleet = Fleet(*(Node(plan, train=train) for _ in range(3)))
+    options = {"eta": STEP} if inner is FedAdam else {}
+    strategy = PrivacyStrategy(plan, inner(fraction_evaluate=0.0, **options))
+    result = strategy.start(fleet, start, num_rounds=2).arrays
+    assert len(received) == 6
+    for arrays in (result, *received):
+        assert list(arrays) == list(start)
+        assert [arrays[name].data for name in BUFFERS] == [start[name].data for name in BUFFERS]
+    assert result["weight"].numpy() == pytest.approx([STEP] * 3, rel=0.5 if inner is FedAdam else 1e-6)
+
+
+def test_what_a_client_does_to_a_buffer_never_leaves_it(caplog):
+    plan = PrivacyPlan("none")
+    changed = with_buffers(count=np.int64(41), mask=np.ones(9), seen=np.array([False, True]))
+    dropped = ArrayRecord({name: array for name, array in changed.items() if name not in BUFFERS})
+    for trained in (with_buffers(), changed, dropped):
+        reply = Node(plan, train=returning(trained))(request(plan, arrays=with_buffers()))
+        assert payload(reply) == bytes(4 * 5)
+        assert set(reply.content) == {"fleetveil", "fleetveil.payload"}
+        assert set(reply.content["fleetveil"]) == {"plan", "round", "member"}
+    assert caplog.text.count("Training changed the array") == 1
+    assert "Training changed the array mask" in caplog.text
+
+
+def test_a_client_cannot_make_an_array_constant():
+    plan = PrivacyPlan("none")
+    node = Node(plan, train=returning(with_buffers(weight=np.full(3, np.inf))))
+    assert payload(node(request(plan, arrays=with_buffers()))) == bytes(4 * 5)
+
+
+def test_thresholds_are_bound_to_the_constants_too():
+    plan = PrivacyPlan("cpq", clients=2)
+    uploads = set()
+    for count in (1, 1, 2):
+        arrays = record(weight=np.zeros(200), count=count)
+        uploads.add(payload(Node(plan, train=returning(arrays))(request(plan, arrays=arrays))))
+    assert len(uploads) == 2
+
+
+def test_named_constants_get_no_noise_and_cost_no_budget():
+    plan = PrivacyPlan("gaussian", {"sigma": 1.0}, constants=["*.positions"])
+    start = with_buffers(**{"encoder.positions": np.arange(4.0)})
+    assert plan.parameters(start) == 5
+    fleet = Fleet(Node(plan, train=returning(start)), Node(plan, train=returning(start)))
+    result = PrivacyStrategy(plan).start(fleet, start, num_rounds=1).arrays
+    assert result["encoder.positions"].numpy().tolist() == [0, 1, 2, 3]
+    assert result["weight"].numpy().any()
+    with pytest.raises(InputError, match=r"constants is None there and \['\*\.positions'\] here"):
+        Node(plan)(request(PrivacyPlan("gaussian", {"sigma": 1.0}), arrays=start))
+    with pytest.raises(InputError, match=r"no array wieght\. Did you mean weight"):
+        request(PrivacyPlan("none", constants="wieght"), arrays=start)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "expected", "words"),
+    [
+        ("norm.running_var", {}, [0.5, 2, 3], "variances in norm.running_var negative"),
+        ("3", {"variances": ["3"]}, [0.5, 2, 3], "variances in 3 negative"),
+        ("3", {}, [0.5, -1, 0], "The array 3 was positive"),
+    ],
+)
+def test_a_variance_stays_positive_or_is_warned_of(name, options, expected, words, caplog):
+    plan = PrivacyPlan("none")
+    train = returning(record(**{name: [0.5, -1, 0]}))
+    fleet = Fleet(Node(plan, train=train), Node(plan, train=train))
+    result = PrivacyStrategy(plan, **options).start(fleet, record(**{name: [1.0, 2, 3]}), num_rounds=2)
+    assert result.arrays[name].numpy().tolist() == expected
+    assert caplog.text.count(words) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["none", "clip_noise"])
+def test_a_torch_state_dict_goes_through_as_it_is(name):
+    import torch
+
+    torch.manual_seed(0)
+    network = torch.nn.Sequential(torch.nn.Linear(4, 32), torch.nn.BatchNorm1d(32), torch.nn.Linear(32, 2))
+    network.register_buffer("mask", torch.nn.Transformer.generate_square_subsequent_mask(3))
+    inputs = 0.1 * torch.randn(16, 4)
+
+    def train(message, context):
+        network.load_state_dict(message.content["arrays"].to_torch_state_dict())
+        for _ in range(10):
+            network(inputs)
+        return returning(ArrayRecord(network.state_dict()))(message, context)
+
+    plan = PrivacyPlan(name)
+    start = ArrayRecord(network.state_dict())
+    assert plan.parameters(start) == (4 * 32 + 32) + 4 * 32 + (32 * 2 + 2)
+    fleet = Fleet(Node(plan, train=train), Node(plan, train=train))
+    result = PrivacyStrategy(plan).start(fleet, start, num_rounds=12)
+    network.load_state_dict(result.arrays.to_torch_state_dict())
+    assert network.eval()(inputs).isfinite().all()
+    assert network[1].running_var.min() > 0
+    if name == "none":  # The statistics are federated, and after 120 batches they are the data's.
+        assert torch.allclose(network[1].running_var, network[0](inputs).var(dim=0), atol=1e-4)
+
+
+def test_numbers_may_be_numpys():
+    settings = {"epsilon": 4.0, "unit": "run", "mixing": [0.5, 0.75]}
+    plain = PrivacyPlan("cpq_lambda", settings, rounds=2, clients=2)
+    settings |= {"epsilon": np.float32(4), "mixing": np.array([0.5, 0.75])}
+    numpys = PrivacyPlan("cpq_lambda", settings, rounds=np.int64(2), clients=np.uint8(2))
+    counted = sum(np.prod(shape) for shape in [(2, 2), ()])
+    assert numpys.epsilon(counted, np.int32(2)) == numpys.epsilon(np.int64(5)) == plain.epsilon(5)
+    arrays = record(all=np.zeros(5))
+    node = Node(numpys, np.int64(1))
+    assert node(request(plain, arrays=arrays)).content["fleetveil"]["member"] == 1
+    with pytest.raises(InputError, match="parameters must be an int"):
+        plain.epsilon(np.float64(4.5))
 
 
 def test_the_server_notices_a_missing_mod_and_a_shared_member_number():

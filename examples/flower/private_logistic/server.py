@@ -20,7 +20,6 @@ def main(grid: Grid, context: Context) -> None:
     rounds = int(context.run_config["rounds"])
     model = task.initial_model()
     result = PrivacyStrategy(task.PLAN).start(grid, model, num_rounds=rounds, evaluate_fn=evaluate)
-    parameters = sum(array.numpy().size for array in model.values())
-    epsilon = task.PLAN.epsilon(parameters, rounds)
+    epsilon = task.PLAN.epsilon(task.PLAN.parameters(model), rounds)
     accuracy = result.evaluate_metrics_serverapp[rounds]["accuracy"]
     print(f"After {rounds} rounds: accuracy {accuracy}, proven epsilon {epsilon}", flush=True)

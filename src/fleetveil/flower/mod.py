@@ -15,9 +15,10 @@ from randomgen import ChaCha
 from fleetveil.crypto.keys import KEY_BYTES, derive
 from fleetveil.errors import InputError
 from fleetveil.flower.ledger import Ledger
-from fleetveil.flower.messages import HEADER, MEMBER, PAYLOAD, Layers, flat, layers_of, model_in
+from fleetveil.flower.messages import HEADER, MEMBER, PAYLOAD, arrays_in
+from fleetveil.flower.model import Layers, Model, flat, layers_of
 from fleetveil.flower.plan import PrivacyPlan, terms_of
-from fleetveil.flower.terms import checked_int
+from fleetveil.flower.terms import checked_int, checked_names
 from fleetveil.privacy import group_key
 from fleetveil.privacy.protocol import Party
 
@@ -48,9 +49,9 @@ class PrivacyMod:
         self._terms = terms_of(plan)
         self._secret = secret
         self._member = member
-        self._unprotected_records = _names(unprotected_records)
-        self._unprotected_messages = _names(unprotected_messages)
-        if not self._unprotected_messages <= {"evaluate", "query"}:
+        self._unprotected_records = checked_names(unprotected_records, "unprotected_records")
+        self._unprotected_messages = checked_names(unprotected_messages, "unprotected_messages")
+        if not set(self._unprotected_messages) <= {"evaluate", "query"}:
             raise InputError("unprotected_messages may name only evaluate and query.")
 
     def __call__(self, message: Message, context: Context, call_next: ClientAppCallable) -> Message:
@@ -63,20 +64,20 @@ class PrivacyMod:
                 "name it in PrivacyMod's unprotected_messages."
             )
         round_ = self._checked_round(message)
-        model_name, model = model_in(message.content)
-        received = flat(model.values())
-        member, group_state = self._place_in_group(context, received)
+        model_name, arrays = arrays_in(message.content)
+        model = Model.of(arrays, self._terms.constants)
+        member, group_state = self._place_in_group(context, model)
 
         # The upload is counted before any data is read.
-        ledger = Ledger.load(context, self._terms, len(received))
-        ledger.charge(self._terms, round_, len(received))
+        ledger = Ledger.load(context, self._terms, model.parameters)
+        ledger.charge(self._terms, round_, model.parameters)
         ledger.save(context)
 
         try:
             reply = call_next(message, context)
             if reply.has_error():
                 raise RuntimeError(reply.error.reason)
-            update = _update(model, received, _trained_model(reply.content, model_name))
+            update = _update(model, _trained_model(reply.content, model_name))
         except Exception:
             # Flower would send the exception's text to the server, and that may quote the data.
             _log.exception("Training failed, so nothing is uploaded.")
@@ -105,7 +106,7 @@ class PrivacyMod:
         self._terms.require_same(header.get("plan"), "The server")
         return checked_int(header.get("round"), "The server's round", least=1)
 
-    def _place_in_group(self, context: Context, received: np.ndarray) -> tuple[int, dict[str, bytes]]:
+    def _place_in_group(self, context: Context, model: Model) -> tuple[int, dict[str, bytes]]:
         """Return this client's number, and the state that the group's key agreement would have left it."""
         if not self._terms.is_correlated:
             return 0, {}
@@ -116,8 +117,8 @@ class PrivacyMod:
         # With the model bound too, a server that sends partners different ones only uncouples them.
         binding = (
             context.run_id.to_bytes(8, "big")
-            + group_key.epoch_context(self._terms.public(len(received)))
-            + hashlib.sha256(received.astype("<f8").tobytes()).digest()
+            + group_key.epoch_context(self._terms.public(model.parameters))
+            + _digest(model)
         )
         return member, {group_key.AGREED: derive(secret, "flower", binding)}
 
@@ -150,30 +151,44 @@ def _fresh_generator() -> np.random.Generator:
     return np.random.Generator(ChaCha(key=secrets.randbits(8 * KEY_BYTES), rounds=20))
 
 
-def _names(names: Sequence[str]) -> frozenset[str]:
-    return frozenset([names] if isinstance(names, str) else names)
+def _digest(model: Model) -> bytes:
+    """Return a digest of all the model's values. The constants count, since they steer training too."""
+    digest = hashlib.sha256(flat(model.federated.values()).astype("<f8").tobytes())
+    for name, layer in model.constant.items():
+        digest.update(f"{name!r} {layer.dtype.str} {layer.shape}".encode())
+        digest.update(layer.tobytes())
+    return digest.digest()
 
 
 def _trained_model(reply: RecordDict, name: str) -> Layers:
     """Return the model under the name that it was received by, or else the reply's only one."""
     if name in reply.array_records:
         return layers_of(reply.array_records[name])
-    _, layers = model_in(reply)
-    return layers
+    _, arrays = arrays_in(reply)
+    return layers_of(arrays)
 
 
-def _update(model: Layers, received: np.ndarray, trained: Layers) -> np.ndarray:
+def _update(model: Model, trained: Layers) -> np.ndarray:
     """Return the trained model minus the one received, or zero if that is not finite, so nobody can tell."""
-    given_shapes = {name: layer.shape for name, layer in model.items()}
-    returned_shapes = {name: layer.shape for name, layer in trained.items()}
+    given_shapes = {name: layer.shape for name, layer in model.federated.items()}
+    returned_shapes = {name: layer.shape for name, layer in trained.items() if name not in model.constant}
     if given_shapes != returned_shapes:
         raise InputError(
             f"The train function was given arrays of {given_shapes}, and returned {returned_shapes}."
         )
+    _warn_of_trained_constants(model, trained)
     with np.errstate(all="ignore"):
-        update = flat(trained[name] for name in model) - received
+        update = flat(trained[name] for name in model.federated) - flat(model.federated.values())
         is_finite = np.isfinite(update.astype(np.float32)).all()  # Payloads hold no more than float32.
     if not is_finite:
         _log.warning("The update is not finite, so zero takes its place.")
         return np.zeros_like(update)
     return update
+
+
+def _warn_of_trained_constants(model: Model, trained: Layers) -> None:
+    """Tell the client's own log of changes that are lost. Counters are expected to change."""
+    for name, layer in model.constant.items():
+        is_inexact = np.issubdtype(layer.dtype, np.inexact)
+        if is_inexact and name in trained and not np.array_equal(layer, trained[name], equal_nan=True):
+            _log.warning("Training changed the array %s, which is not federated. The change is lost.", name)

@@ -1,9 +1,12 @@
 """The mechanism and budget on which a server and its clients agree."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from flwr.app import ArrayRecord
+
 from fleetveil.errors import InputError
+from fleetveil.flower.model import Model
 from fleetveil.flower.terms import Terms, checked_int
 from fleetveil.privacy import accounting
 
@@ -13,6 +16,8 @@ class PrivacyPlan:
 
     `rounds` is the number of uploads that a budget with `unit="run"` is spread over.
     `clients` is the size of the group that shares a secret, for the correlated mechanisms.
+    `constants` names arrays that are not federated, with `*` for any text. Arrays that hold no floats, or an
+    infinity, are constant without being named.
     """
 
     def __init__(
@@ -22,8 +27,13 @@ class PrivacyPlan:
         *,
         rounds: int | None = None,
         clients: int | None = None,
+        constants: Iterable[str] = (),
     ) -> None:
-        self._terms = Terms(mechanism, dict(settings or {}), rounds, clients)
+        self._terms = Terms(mechanism, dict(settings or {}), rounds, clients, constants)
+
+    def parameters(self, arrays: ArrayRecord) -> int:
+        """Return the number of values that a client uploads for this model, which `epsilon` takes."""
+        return Model.of(arrays, self._terms.constants).parameters
 
     def epsilon(self, parameters: int, rounds: int | None = None) -> float:
         """Return the proven ε against the server, at the settings' δ, of a client who uploads in every round.

@@ -11,8 +11,11 @@ from flwr.serverapp.strategy import FedAvg, Strategy
 
 from fleetveil.crypto.envelope import Rejected
 from fleetveil.errors import InputError
-from fleetveil.flower.messages import HEADER, MEMBER, PAYLOAD, Layers, flat, layers_of, model_in
+from fleetveil.flower.messages import HEADER, MEMBER, PAYLOAD, arrays_in
+from fleetveil.flower.model import Layers, Model, flat, layers_of
 from fleetveil.flower.plan import PrivacyPlan, terms_of
+from fleetveil.flower.terms import checked_names
+from fleetveil.flower.variances import USUAL_VARIANCES, Variances
 
 _log = logging.getLogger("flwr")
 
@@ -22,11 +25,23 @@ class PrivacyStrategy(Strategy):
 
     That is by default FedAvg without evaluation on the clients. Clients weigh the same, unless all of them
     chose to send the same metrics with a weight among them.
+
+    The other strategy trains only the federated arrays, since an average would turn integers into floats and
+    infinities into NaN. `variances` names the arrays that are kept positive, with `*` for any text.
     """
 
-    def __init__(self, plan: PrivacyPlan, strategy: Strategy | None = None) -> None:
+    def __init__(
+        self,
+        plan: PrivacyPlan,
+        strategy: Strategy | None = None,
+        *,
+        variances: Iterable[str] = USUAL_VARIANCES,
+    ) -> None:
         self._terms = terms_of(plan)
         self._strategy = FedAvg(fraction_evaluate=0.0) if strategy is None else strategy
+        self._variances = Variances(checked_names(variances, "variances"))
+        self._arrays = ArrayRecord()  # The whole model at the start of the round.
+        self._model = Model(federated={}, constant={})  # The same, in its parts.
         self._sent: dict[int, tuple[str, Layers]] = {}  # By node: the model that it has yet to answer.
         self._ever_decoded = False
 
@@ -38,11 +53,21 @@ class PrivacyStrategy(Strategy):
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> Iterable[Message]:
         # A model or budget that cannot work fails here, before anyone trains.
-        self._terms.calibration(sum(layer.size for layer in layers_of(arrays).values()))
-        messages = list(self._strategy.configure_train(server_round, arrays, config, grid))
+        model = Model.of(arrays, self._terms.constants)
+        self._terms.calibration(model.parameters)
+        if model.constant.keys() != self._model.constant.keys():
+            _log.info("These arrays are not federated, and keep their values: %s", ", ".join(model.constant))
+        self._arrays = ArrayRecord(dict(arrays))
+        self._model = model
+
+        federated = ArrayRecord({name: arrays[name] for name in model.federated})
+        messages = list(self._strategy.configure_train(server_round, federated, config, grid))
         contents = {id(message.content): message.content for message in messages}  # As a rule, only one.
-        models = {identity: model_in(content) for identity, content in contents.items()}
-        for content in contents.values():
+        models = {}
+        for identity, content in contents.items():
+            model_name, sent = arrays_in(content)
+            models[identity] = (model_name, layers_of(sent))
+            content[model_name] = self._with_constants(sent)
             content[HEADER] = ConfigRecord({"plan": self._terms.text, "round": server_round})
         self._sent = {message.metadata.dst_node_id: models[id(message.content)] for message in messages}
         return messages
@@ -79,7 +104,11 @@ class PrivacyStrategy(Strategy):
         if decoded:
             self._ever_decoded = True
         _weigh(decoded, getattr(self._strategy, "weighted_by_key", "num-examples"))
-        return self._strategy.aggregate_train(server_round, decoded + failed)
+        aggregate, metrics = self._strategy.aggregate_train(server_round, decoded + failed)
+        if aggregate is None:
+            return None, metrics
+        aggregate = self._variances.kept_positive(aggregate, before=self._model.federated)
+        return self._with_constants(aggregate), metrics
 
     def configure_evaluate(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
@@ -88,6 +117,14 @@ class PrivacyStrategy(Strategy):
 
     def aggregate_evaluate(self, server_round: int, replies: Iterable[Message]) -> MetricRecord | None:
         return self._strategy.aggregate_evaluate(server_round, replies)
+
+    def _with_constants(self, federated: ArrayRecord) -> ArrayRecord:
+        """Return the federated arrays with the constant ones, in the order of the server's model."""
+        whole = {}
+        for name, array in self._arrays.items():
+            if name in self._model.constant or name in federated:
+                whole[name] = array
+        return ArrayRecord(whole | dict(federated))
 
     def _decode(self, round_: int, reply: Message) -> Message:
         """Return the reply as the inner strategy expects it, with a model like the one that was sent."""

@@ -1,7 +1,10 @@
 """What lies behind a `PrivacyPlan`: the terms on which both sides agree, and the mechanism's calibration."""
 
 import json
+from collections.abc import Iterable, Mapping
 from typing import Any
+
+import numpy as np
 
 import fleetveil.privacy.mechanisms  # noqa: F401  Registers them.
 from fleetveil.errors import InputError, suggest
@@ -16,14 +19,22 @@ _LARGEST_INT = 2**63 - 1  # That a Flower record can hold.
 class Terms:
     """A checked mechanism, with the number of rounds and the group that it is used for."""
 
-    def __init__(self, name: str, settings: dict[str, Any], rounds: int | None, clients: int | None) -> None:
-        self.mechanism = _local_mechanism(name, settings)
+    def __init__(
+        self,
+        name: str,
+        settings: Mapping[str, Any],
+        rounds: int | None,
+        clients: int | None,
+        constants: Iterable[str],
+    ) -> None:
+        self.mechanism = _local_mechanism(name, {key: _plain(value) for key, value in settings.items()})
+        self.constants = checked_names(constants, "constants")
         self.is_correlated = isinstance(self.mechanism, Correlated)
         unit = getattr(self.mechanism, "unit", None)
         self.has_run_budget = self.mechanism.needs_calibration and unit == "run"
 
         if rounds is not None or self.has_run_budget:
-            checked_int(rounds, "rounds, the most uploads of one client,", least=1)
+            rounds = checked_int(rounds, "rounds, the most uploads of one client,", least=1)
         self.rounds = rounds
         self.group_size = 1  # An independent mechanism needs no partners.
         if self.is_correlated:
@@ -34,8 +45,10 @@ class Terms:
         # Only what changes an upload has to agree.
         agreed = self.mechanism.accounting_key() | {
             "rounds": rounds if self.has_run_budget else None,
-            "clients": clients if self.is_correlated else None,
+            "clients": self.group_size if self.is_correlated else None,
         }
+        if self.constants:
+            agreed["constants"] = self.constants
         self.text = json.dumps(agreed, sort_keys=True)  # This is what a message's header carries.
         self._calibrations: dict[int, dict[str, Any]] = {}
 
@@ -76,10 +89,30 @@ class Terms:
 
 
 def checked_int(value: object, what: str, least: int, most: int = _LARGEST_INT) -> int:
-    """Return the value if it is an int in this range, and else raise `InputError`."""
+    """Return the value as an int if it is a whole number in this range, and else raise `InputError`."""
+    value = _plain(value)
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)  # NumPy's product over the shape of a scalar is 1.0.
     if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= most:
         span = f"of at least {least}" if most == _LARGEST_INT else f"from {least} to {most}"
         raise InputError(f"{what} must be an int {span}.")
+    return value
+
+
+def checked_names(names: Iterable[str], what: str) -> list[str]:
+    """Return one name or several as a sorted list, or raise `InputError`."""
+    listed = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    if not all(isinstance(name, str) for name in listed):
+        raise InputError(f"{what} must be a list of names, each a string.")
+    return sorted(set(map(str, listed)))
+
+
+def _plain(value: object) -> object:
+    """Return the value with NumPy's numbers and arrays replaced by Python's."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
     return value
 
 
