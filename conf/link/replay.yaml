@@ -8,12 +8,14 @@ path_loss_exponent: 2.7
 reference_loss_db: 46.68
 # Noise figure of every receiver.
 noise_figure_db: 7.0
-# Received power at which the channel counts as busy.
+# Received power at which the channel counts as busy. A frame that is detected makes it busy anyway, so to
+# ignore stronger frames raise `preamble_threshold_dbm` too.
 cca_threshold_dbm: -85.0
 # Least power at which a frame is detected.
 preamble_threshold_dbm: -82.0
-# Power below which a signal is ignored, even as interference.
-sensitivity_dbm: -101.0
+# Received power below which a signal is ignored, even as interference. The default is what ns-3 makes of
+# CPQ's -101 dBm on a 10 MHz channel.
+sensitivity_dbm: -104.0
 # Size of a beacon's UDP payload.
 beacon_bytes: 100
 # Time between an RSU's beacons, and between its looks at the queue.

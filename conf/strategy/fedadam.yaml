@@ -1,4 +1,4 @@
-# The mean update, taken as a step of Adam (Reddi et al., 2021).
+# The mean update, taken as a step of Adam with Flower's bias correction, which Reddi et al. lack.
 name: fedadam
 # Learning rate of the server's optimiser.
 # learning_rate: 0.01

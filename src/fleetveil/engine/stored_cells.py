@@ -10,6 +10,7 @@ from fleetveil.config.schema import Config, ConfigValues
 from fleetveil.engine.plan import Plan, stored_plans
 from fleetveil.engine.store import Store
 from fleetveil.errors import InputError, suggest
+from fleetveil.radio.settings import with_restated_sensitivity
 
 
 class StoredCells:
@@ -52,11 +53,12 @@ class StoredCells:
                     f"{file} has moved. Run the sweep once from its new place, which trains nothing again."
                 )
         plugins.load([Path(file) for file in plugin_files])
-        config = Config.parse(values)
-        if config.driven:
-            config.scenario.check()
-        plan = Plan(name, plugin_files=plugin_files)
-        plan.add_cells([config])
+        plan = _plan_of(name, values, plugin_files)
+        link = with_restated_sensitivity(values["link"])
+        if link is not None:
+            restated = _plan_of(name, values | {"link": link}, plugin_files)
+            if restated.cells[0].name == name:
+                return restated
         return plan
 
     @cached_property
@@ -74,3 +76,12 @@ class StoredCells:
             )
         plugin_files = dict.fromkeys(file for _, files in self._planned.values() for file in files)
         return yaml.safe_load(path.read_bytes()), list(plugin_files)
+
+
+def _plan_of(name: str, values: ConfigValues, plugin_files: list[str]) -> Plan:
+    config = Config.parse(values)
+    if config.driven:
+        config.scenario.check()
+    plan = Plan(name, plugin_files=plugin_files)
+    plan.add_cells([config])
+    return plan

@@ -171,7 +171,7 @@ class FedAvgM(_ThroughFlower, Strategy):
 
 @STRATEGIES.register
 class FedAdam(_ThroughFlower, Strategy):
-    """The mean update, taken as a step of Adam (Reddi et al., 2021)."""
+    """The mean update, taken as a step of Adam with Flower's bias correction, which Reddi et al. lack."""
 
     name = "fedadam"
     flower_class: ClassVar = "FedAdam"

@@ -1,5 +1,6 @@
 """Runs a radio program, and passes arrays to and from it. `program/job.h` is the other end."""
 
+import os
 import struct
 import subprocess
 import tempfile
@@ -40,12 +41,15 @@ def call(
     derived = {"reach_m": radio.reach_m, "symbol_bytes": coding.symbol_bytes(radio.chunk_bytes)}
     values = {**radio.model_dump(), **derived, **_DEFAULTS, **shared_files, **settings}
     arguments = [f"{name}={float(value)!r}" for name, value in values.items()]
+    # ns-3 takes seeds and attributes from NS_* variables, which are in no key.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("NS_")}
     with watched():
         done = subprocess.run(
             [str(program), *arguments],
             input=_framed(arrays),
             pass_fds=list(shared_files.values()),
             capture_output=True,
+            env=environment,
         )
     if done.returncode:
         said = done.stderr.decode(errors="replace").strip()[-1000:]

@@ -81,7 +81,9 @@ class Ns3Medium : public Medium {
         phy_.Set("TxPowerEnd", DoubleValue(power_dbm_));
         phy_.Set("RxNoiseFigure", DoubleValue(settings["noise_figure_db"]));
         phy_.Set("CcaEdThreshold", DoubleValue(settings["cca_threshold_dbm"]));
-        phy_.Set("RxSensitivity", DoubleValue(settings["sensitivity_dbm"]));
+        // A frame is sensed by this threshold or by its energy. Below the standard's, energy alone decides.
+        phy_.Set("CcaSensitivity", DoubleValue(std::max(settings["cca_threshold_dbm"], -85.0) + kTo20Mhz_db));
+        phy_.Set("RxSensitivity", DoubleValue(settings["sensitivity_dbm"] + kTo20Mhz_db));
         phy_.SetPreambleDetectionModel("ns3::ThresholdPreambleDetectionModel", "MinimumRssi",
                                        DoubleValue(detected_dbm_));
         internet_.SetIpv6StackInstall(false);
@@ -129,6 +131,9 @@ class Ns3Medium : public Medium {
 
   private:
     static constexpr uint16_t kPort = 9000;
+    // ns-3 takes both sensitivities for a 20 MHz channel, and halves their power for this one of 10 MHz.
+    // The standard rounds that to 3 dB, as between its CCA thresholds of -82 and -85 dBm.
+    static constexpr double kTo20Mhz_db = 3;
 
     struct Radio {
         Ptr<SteeredPhy> phy;
