@@ -1,7 +1,7 @@
 """What a task is: an initial model, training for every client, and an evaluation."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fleetveil.errors import InputError
-from fleetveil.files import content_digest
+from fleetveil.files import content_digest, digest
 from fleetveil.registry import Component, Registry
 from fleetveil.traffic.drivers import FastestPath
 from fleetveil.traffic.episode import Driver
@@ -105,7 +105,8 @@ class Task(Component):
     def data_key(self) -> dict[str, Any] | None:
         """Return all that `prepare` depends on, or None if there is nothing to prepare.
 
-        By default, a task with a `data` path depends on every setting and on the content at that path.
+        By default, a task with a `data` path depends on every setting and on the content at that path,
+        which for a folder includes the names within it.
         """
         data = getattr(self, "data", None)
         if not data:
@@ -113,7 +114,12 @@ class Task(Component):
         path = Path(data)
         if not path.exists():
             raise InputError(f"task.data: {path} does not exist. Name a file or a folder.")
-        return {"content": _digest_of_files(path), "settings": self.key()}
+        try:
+            return {"content": _digest_of_files(path), "settings": self.key()}
+        except OSError as error:
+            raise InputError(
+                f"task.data: {error.filename} cannot be read: {error.strerror}. Mend or move it."
+            ) from None
 
     def prepare(self, folder: Path, downloaded: Path | None) -> None:
         """Fill a folder that every cell with the same `data_key` shares."""
@@ -129,7 +135,22 @@ class Task(Component):
 
 @cache
 def _digest_of_files(path: Path) -> str:
-    return content_digest(file for file in [path, *path.rglob("*")] if file.is_file())
+    """Return a digest of a file's content, or of a folder's names and content wherever that folder lies."""
+    if not path.is_dir():
+        return content_digest([path])
+    entries = list(_entries(path, above=frozenset()))
+    files = [entry for entry in entries if entry.is_file()]
+    names = [(entry.relative_to(path).as_posix(), entry.is_file()) for entry in entries]
+    return digest([names, content_digest(files)])
+
+
+def _entries(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    """Yield all that a folder holds, in order. Links are followed, unless they lead back up."""
+    above |= {folder.resolve()}
+    for entry in sorted(folder.iterdir()):
+        yield entry
+        if entry.is_dir() and entry.resolve() not in above:
+            yield from _entries(entry, above)
 
 
 TASKS = Registry[Task]("task")
