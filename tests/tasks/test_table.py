@@ -100,6 +100,58 @@ def test_a_short_file_keeps_its_letters(tmp_path, encoding, word):
     assert word in read(tmp_path, f"car,x,label\na,1,{word}\nb,2,bad\n".encode(encoding)).classes
 
 
+def log_of(labels, rows=60):
+    lines = [f"car_{at % 2},{at * 1.37:.3f},{800 + at},{labels[at % len(labels)]}\n" for at in range(rows)]
+    return "car,speed,rpm,label\n" + "".join(lines)
+
+
+@pytest.mark.parametrize("rows", [60, 3000])
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [
+        ("cp1251", ["асфальт", "брусчатка", "грунт"]),
+        ("cp1251", ["лёд", "мокро", "снег", "сухо"]),
+        ("cp1251", ["поїздка", "стоянка"]),
+        ("cp1252", ["hyvä", "jää", "pää"]),
+        ("cp1252", ["agréé", "créé"]),
+        ("cp1252", ["à droite", "à gauche"]),
+        ("cp1252", ["£5", "€6"]),
+    ],
+)
+def test_a_windows_code_page_is_recognised_and_named(tmp_path, encoding, labels, rows):
+    table = read(tmp_path, log_of(labels, rows).encode(encoding))
+    assert table.classes == labels
+    assert f"is read as {encoding}. If its letters look wrong, set task.encoding." in table.notes[0]
+    is_read_as_released = table.fingerprint == content_digest([tmp_path / "log.csv"])
+    assert is_read_as_released == (encoding == "cp1252")
+    as_utf_8 = read(tmp_path, log_of(labels, rows), "utf.csv")
+    assert as_utf_8.classes == labels
+    assert not any("encoding" in note for note in as_utf_8.notes)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [("cp1250", ["dobrý", "špatně"]), ("shift_jis", ["乾燥", "凍結"]), (1251, ["да", "нет"])],
+)
+def test_a_named_encoding_is_used_and_keyed(tmp_path, encoding, labels):
+    table = read(tmp_path, log_of(labels).encode(str(encoding)), encoding=encoding)
+    assert table.classes == labels
+    assert not any("encoding" in note for note in table.notes)
+    path = str(tmp_path / "log.csv")
+    assert Table(data=path, encoding=encoding).data_key() != Table(data=path, encoding="latin-1").data_key()
+    assert "encoding" not in Table(data=path).key()
+
+
+def test_a_wrong_encoding_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"task\.encoding: .*log\.csv is not in utf-8"):
+        read(tmp_path, PLAIN.encode("cp1252"), encoding="UTF8")
+    with pytest.raises(InputError, match=r"no column třída\..*set task\.encoding"):
+        read(tmp_path, PLAIN.replace("label", "třída").encode("cp1250"), label="třída")
+    for unknown in ("klingon", "hex"):
+        with pytest.raises(InputError, match=r"task\.encoding=.* must name an encoding"):
+            Plan.make("cell", ["task=table", f"task.data={tmp_path}/log.csv", f"task.encoding={unknown}"])
+
+
 def test_a_stray_byte_in_a_title_does_no_harm(tmp_path):
     table = read(tmp_path, b"Z\x81rich\n" + PLAIN.encode("cp1252"))
     assert table.classes == ["bad", "café"]

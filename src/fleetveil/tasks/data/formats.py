@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from fleetveil import limits
 from fleetveil.errors import InputError
-from fleetveil.files import decode_lines, read_file
+from fleetveil.files import decode_lines, encoding_of, read_file
 from fleetveil.tasks.data import delimited
 from fleetveil.tasks.data.sheet import Sheet
 
@@ -46,16 +46,33 @@ def find_tables(path: Path) -> tuple[list[Path], list[str]]:
     return tables, other_names
 
 
-def read_sheet(path: Path, label: str) -> Sheet | None:
+def read_sheet(path: Path, label: str, encoding: str | None = None) -> Sheet | None:
     """Return a file's cells, or None if it is blank. Its first bytes decide the format, and not its name."""
     raw = read_file(path, limits.TABLE_BYTES)
     if raw.startswith(_PARQUET_MAGIC):
         return _read_parquet(path, raw)
     if raw.startswith(_WORKBOOK_MAGICS):
         raise InputError(f"task.data: {path} is a workbook or an archive. Save the table as CSV.")
-    lines = decode_lines(raw)
+    read_as = encoding or encoding_of(raw)
+    lines = decode_lines(raw, read_as)
     del raw  # So that the bytes are freed once the lines have been read.
-    return delimited.read(path, lines, label)
+    guess = None
+    if encoding is None and not read_as.startswith("utf"):
+        guess = f"It is not UTF-8, and is read as {read_as}. If its letters look wrong, set task.encoding."
+    try:
+        sheet = delimited.read(path, lines, label)
+    except UnicodeError:
+        raise InputError(
+            f"task.encoding: {path} is not in {read_as}. Name the one it was saved in."
+        ) from None
+    except InputError as error:
+        # A header in the wrong letters looks like a missing column.
+        raise InputError(f"{error} {guess}" if guess else str(error)) from None
+    if sheet is not None:
+        sheet.encoding = read_as
+        if guess:
+            sheet.notes.append(guess)
+    return sheet
 
 
 def _read_parquet(path: Path, raw: bytes) -> Sheet:

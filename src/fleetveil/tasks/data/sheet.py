@@ -36,6 +36,7 @@ class Sheet:
     cells: pd.DataFrame  # Indexed by line, or by row in Parquet.
     delimiter: str | None  # Parquet has none.
     notes: list[str] = field(default_factory=list)  # What the reader had to assume.
+    encoding: str | None = None  # Parquet has none.
     in_per_cent: set[str] = field(default_factory=set)  # Columns that were found to have per cent signs.
 
     def __post_init__(self) -> None:

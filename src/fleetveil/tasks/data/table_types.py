@@ -15,6 +15,7 @@ class Layout:
     ignore: tuple[str, ...]
     categories: tuple[str, ...]
     decimal: str
+    encoding: str | None
 
 
 @dataclass(frozen=True)

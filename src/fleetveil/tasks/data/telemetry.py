@@ -10,7 +10,7 @@ import pandas as pd
 
 from fleetveil import limits
 from fleetveil.errors import InputError, suggest
-from fleetveil.files import content_digest, digest
+from fleetveil.files import CYRILLIC, content_digest, digest
 from fleetveil.tasks.data import formats, numbers
 from fleetveil.tasks.data.sheet import Sheet, comparable, joined, release_freed_memory
 from fleetveil.tasks.data.table_types import Layout, Outline, Telemetry
@@ -66,6 +66,10 @@ def _read(source: _Source, layout: Layout) -> Telemetry:
     notes = [f"{name} is no CSV, TSV or Parquet file, and is left out." for name in source.other_names]
     sheets = _labelled_sheets(source, layout, notes)
     fingerprint = content_digest(source.tables)
+    encodings = [sheet.encoding for sheet in sheets]
+    if layout.encoding or CYRILLIC in encodings:
+        # The plain fingerprint stands for these bytes read as UTF or in a Western code page.
+        fingerprint = digest([fingerprint, encodings])
     if _drop_placeholder_rows(sheets, layout, notes):
         # Samples of these files may be stored under the plain fingerprint, with the placeholder as a class.
         fingerprint = digest([fingerprint, "without placeholders"])
@@ -113,7 +117,7 @@ def _labelled_sheets(source: _Source, layout: Layout, notes: list[str]) -> list[
     """Return the files' rows that have a label and a client, and note what is left out."""
     sheets = []
     for path in source.tables:
-        sheet = formats.read_sheet(path, layout.label)
+        sheet = formats.read_sheet(path, layout.label, layout.encoding)
         if sheet is not None and _keep_labelled_rows(sheet, layout, notes):
             sheets.append(sheet)
         else:

@@ -1,13 +1,14 @@
 """The `table` task: the user's own telemetry."""
 
+import codecs
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from fleetveil.errors import InputError
-from fleetveil.registry import Name, Names
+from fleetveil.registry import Name, Names, Neutral
 from fleetveil.tasks.data.samples import TEST, TRAIN, VALIDATION, Samples, narrowest_gap, split_by_block
 from fleetveil.tasks.data.table_types import Layout, Outline, Telemetry
 from fleetveil.tasks.supervised.settings import Perceptron
@@ -49,6 +50,9 @@ class Table(Perceptron):
     """Columns to use as one indicator for each of their values."""
     decimal: Literal["auto", "point", "comma"] = "auto"
     """Decimal mark of the table's numbers. `auto` refuses a file in which it could be either."""
+    encoding: Annotated[Name | None, Neutral(None)] = None
+    """Encoding of the table's text files, such as `cp1250` or `shift_jis`. Default: UTF-8, UTF-16, cp1252 or
+    cp1251, whichever fits."""
     validation_share: float = Field(default=0.1, gt=0, le=0.4)
     """Share of each client's blocks of rows that is held out for validation."""
     test_share: float = Field(default=0.2, gt=0, le=0.4)
@@ -64,6 +68,18 @@ class Table(Perceptron):
     """Widths of the hidden layers, each with LayerNorm, ReLU and dropout."""
     epochs: int = Field(default=1, ge=1)
     """Passes that a client makes over its own rows in each round."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_a_text_encoding(cls, encoding: str | None) -> str | None:
+        """Return the encoding under Python's name for it, so that its aliases share a key."""
+        if encoding is None:
+            return None
+        try:
+            "".encode(encoding)
+        except (LookupError, UnicodeError):
+            raise ValueError("it must name an encoding, such as cp1250, koi8-r or shift_jis") from None
+        return codecs.lookup(encoding).name
 
     def read(self) -> Telemetry:
         """Return the table's rows."""
@@ -85,7 +101,13 @@ class Table(Perceptron):
 
     def _layout(self) -> Layout:
         return Layout(
-            self.label, self.client, self.time, tuple(self.ignore), tuple(self.categories), self.decimal
+            self.label,
+            self.client,
+            self.time,
+            tuple(self.ignore),
+            tuple(self.categories),
+            self.decimal,
+            self.encoding,
         )
 
     def _split(self, owners: np.ndarray) -> np.ndarray:
