@@ -37,6 +37,12 @@ def identity(monkeypatch):
         monkeypatch.setattr(TaskIdentity, name, 1)
 
 
+@pytest.fixture(autouse=True)
+def flowers_warnings(caplog):
+    """A simulated cell in an earlier test turns them off."""
+    caplog.set_level(logging.WARNING, "flwr")
+
+
 def record(**layers):
     return ArrayRecord({name: Array(np.asarray(layer)) for name, layer in layers.items()})
 
