@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 import numpy as np
 
@@ -30,6 +30,10 @@ class Event(ABC):
 
     def pure_epsilon(self) -> float:
         """Return the ε that holds with δ = 0."""
+        return math.inf
+
+    def exact_epsilon(self, uploads: int, delta: float) -> float:
+        """Return the ε of so many uploads by a closed form, or infinity if none is known."""
         return math.inf
 
 
@@ -151,6 +155,14 @@ class GaussianNoise(Event):
         """Return the divergence of CPQ eq. D.7."""
         return self.count * orders / (2 * self.multiplier**2)
 
+    def exact_epsilon(self, uploads: int, delta: float) -> float:
+        """Return the ε of Balle and Wang (2018). Gaussian releases compose to one (Dong, Roth and Su)."""
+        from dp_accounting import get_epsilon_gaussian
+
+        multiplier = self.multiplier / math.sqrt(self.count * uploads)
+        # The root finder may stop on either side of the root.
+        return float(get_epsilon_gaussian(multiplier, delta)) * (1 + 1e-9) + 1e-11
+
     def losses(self) -> Losses:
         from dp_accounting.pld.privacy_loss_mechanism import GaussianPrivacyLoss
 
@@ -259,6 +271,18 @@ class SumDesign(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
+class Budget:
+    """The ε to which a mechanism's noise was calibrated by a closed form. It is an aim, and never a proof."""
+
+    epsilon: float
+    unit: Literal["upload", "run"]
+
+    def is_exceeded_by(self, epsilon: float, unit: Literal["upload", "run"]) -> bool:
+        """Return whether a bound on this unit is above the budget. A run's budget covers each upload too."""
+        return epsilon > self.epsilon and unit in ("upload", self.unit)
+
+
+@dataclass(frozen=True)
 class Claim:
     """A mechanism's promise. What it leaves out has no bound."""
 
@@ -272,6 +296,7 @@ class Claim:
     upload_to_peer: Event | None = None  # The upload, as a group member who knows the shared values sees it.
     variants: Mapping[str, Variant] = field(default_factory=dict)  # Reported as `eps_run_NAME`.
     design: SumDesign = field(default_factory=lambda: SumDesign())
+    budget: Budget | None = None
 
     @classmethod
     def independent(

@@ -10,7 +10,7 @@ import numpy as np
 from fleetveil.crypto.envelope import Rejected
 from fleetveil.crypto.keys import KemKeys
 from fleetveil.errors import InputError
-from fleetveil.privacy.events import Claim
+from fleetveil.privacy.events import Budget, Claim
 from fleetveil.privacy.metrics import MECHANISM_METRICS
 from fleetveil.registry import Component, Registry
 
@@ -161,6 +161,11 @@ class Mechanism(Component):
         """Return whether the noise can be chosen only once the model's size is known."""
         return False
 
+    @property
+    def closed_form_budget(self) -> Budget | None:
+        """Return the budget, if `calibration` meets it by a closed form and not by asking the accountant."""
+        return None
+
     def calibration(self, public: Public) -> FieldValues:
         """Return the fields to replace, once the model's size is known, so that the budget is met."""
         return {}
@@ -220,7 +225,7 @@ class LocalMechanism(Mechanism):
         return self.payload_bytes(public.parameters)
 
     def round_phases(self) -> Sequence[Phase | Upload]:
-        return (Upload(self._encode_checked, self.check_payload, self.prompt()),)
+        return (Upload(self.encode_checked, self.check_payload, self.prompt()),)
 
     def decode(self, rsu: Party) -> Estimate | None:
         uploads = rsu.inbox.get(Upload.name)
@@ -230,7 +235,7 @@ class LocalMechanism(Mechanism):
         updates = [self.reconstruct(rsu.public, uploads[sender]) for sender in senders]
         return Estimate(senders, np.stack(updates))
 
-    def _encode_checked(self, client: Party, update: np.ndarray) -> bytes:
+    def encode_checked(self, client: Party, update: np.ndarray) -> bytes:
         """Encode, and refuse a payload of the wrong size.
 
         Otherwise the RSU would drop every upload, and the untrained model would pass for a result.

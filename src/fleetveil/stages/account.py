@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from fleetveil.config.schema import Config
 from fleetveil.files import read_json, write_json
+from fleetveil.privacy import accounting
 from fleetveil.privacy.protocol import Public
 from fleetveil.stages import labels
 from fleetveil.stages.calibrate import calibrated, calibration_facts
@@ -22,7 +23,12 @@ class AccountInputs(Inputs):
 
     def key(self) -> dict[str, Any]:
         """Return a key with all that the accountant reads, which may be more than training does."""
-        return {"mechanism": self.mechanism.accounting_key()}
+        key: dict[str, Any] = {"mechanism": self.mechanism.accounting_key()}
+        budget = self.mechanism.closed_form_budget
+        rounds = self.train.inputs.federation.rounds
+        if budget and accounting.may_need_closed_form(budget, rounds, key["mechanism"]["delta"]):
+            key["closed_form"] = True  # An account that is stored without this may exceed its budget.
+        return key
 
 
 @register
@@ -41,8 +47,6 @@ class Account(Stage[AccountInputs]):
         return Cost(seconds=2, memory_mb=400)
 
     def run(self, inputs: AccountInputs, folder: Path) -> Facts:
-        from fleetveil.privacy import accounting
-
         mechanism = calibrated(inputs.mechanism, inputs.calibration)
         training = read_json(inputs.train.path / "training.json")
         rounds = inputs.train.inputs.federation.rounds

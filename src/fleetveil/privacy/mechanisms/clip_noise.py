@@ -1,13 +1,14 @@
 """Clip, then add noise: the defence of the identity study (its eq. 3 and 4), on the transmitted update."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from fleetveil.privacy.clipping import clip_norm
-from fleetveil.privacy.events import Claim, GaussianNoise, Variant
+from fleetveil.privacy.events import Budget, Claim, GaussianNoise, Variant
 from fleetveil.privacy.mechanisms.none import FullPrecision
 from fleetveil.privacy.protocol import MECHANISMS, FieldValues, Party, Public
 
@@ -34,6 +35,8 @@ class ClipNoise(FullPrecision):
     delta: float = Field(default=1e-5, gt=0, lt=1)
     """Probability δ with which each proven ε may fail."""
 
+    _calibrated_to: Budget | None = None
+
     @model_validator(mode="before")
     @classmethod
     def _one_way_to_set_the_noise(cls, values: FieldValues) -> FieldValues:
@@ -54,6 +57,16 @@ class ClipNoise(FullPrecision):
         return self.epsilon is not None
 
     @property
+    def closed_form_budget(self) -> Budget | None:
+        return None if self.epsilon is None else Budget(self.epsilon, self.unit)
+
+    def with_fields(self, fields: Mapping[str, Any]) -> Self:
+        """Return a new mechanism that remembers the budget, which a calibrated σ replaces in the fields."""
+        changed = super().with_fields(fields)
+        changed._calibrated_to = self.closed_form_budget or self._calibrated_to
+        return changed
+
+    @property
     def noise_unit(self) -> float:
         """Return the length that σ multiplies: C, or 1 without clipping."""
         return self.clip or 1
@@ -63,6 +76,10 @@ class ClipNoise(FullPrecision):
         if not self.needs_calibration:  # Then only the accountant reads δ.
             del key["delta"]
         return key
+
+    def at_strength(self, strength: float) -> FieldValues:
+        """Return the fields at which the sensitivity 2C is so many standard deviations of the noise."""
+        return {"sigma": 2 / strength}
 
     def calibration(self, public: Public) -> FieldValues:
         """Return the σ that meets the budget. T uploads are one Gaussian mechanism of sensitivity 2C√T."""
@@ -102,4 +119,5 @@ class ClipNoise(FullPrecision):
             Claim.independent(replaced, self.delta, epsilon, self.delta),
             variants={"zero_out": Variant(GaussianNoise(self.sigma, count=1), "the RSU", _ZERO_OUT)},
             note="Hiding who sent an update takes replacement, with sensitivity 2C. eps_run_zero_out uses C.",
+            budget=self._calibrated_to,
         )
