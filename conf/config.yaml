@@ -69,7 +69,7 @@ federation:
   setup_drives: 20
 
 audit:
-  # Outputs that the audit counts for each input; fewer for the RSU's view and `clip_noise`. 0 skips it.
+  # Outputs of one parameter that the audit counts for each input; other tests take fewer. 0 skips all.
   trials: 500000
-  # Probability with which each of the audit's lower bounds on ε holds.
+  # Probability with which each lower bound on one parameter's ε holds, and all the canaries' together.
   confidence: 0.999

@@ -79,7 +79,8 @@ def test_each_job_asks_for_what_its_steps_need(submitted, plan):
     expected = [
         [plan.steps[cell.folders[role]] for role in ("train", "account", "attack")] for cell in plan.cells
     ]
-    expected += [[s for s in plan.steps.values() if s.stage.name == stage] for stage in ("scenario", "audit")]
+    for stage in ("scenario", "audit", "canaries"):
+        expected.append([step for step in plan.steps.values() if step.stage.name == stage])
 
     def request(steps):
         minutes = sum(requests.request_minutes(step.cost, 1) for step in steps)

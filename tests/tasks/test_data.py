@@ -130,6 +130,7 @@ def test_only_data_that_is_nowhere_near_is_downloaded(tmp_path, monkeypatch):
         "train",
         "account",
         "audit",
+        "canaries",
         "cell",
     }
 

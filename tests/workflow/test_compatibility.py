@@ -86,9 +86,9 @@ def test_stored_results_open_whole_and_nothing_is_trained_again(released, stored
     jobs = re.findall(
         r"^(?:local)?rule (\w+):", snakemake(results.parent, "--dry-run", *config), re.MULTILINE
     )
-    assert sorted(jobs) == ["all", "export_to_mlflow", "write_report"]
+    assert sorted(jobs) == ["all", *2 * ["audit_with_canaries"], "export_to_mlflow", "write_report"]
     fleetveil(results, "run", "study.yaml", "--cores", "2")
-    assert built(results) == before
+    assert stages_rebuilt(before, results) == ["canaries", "canaries"]
     assert summary(results, "study") == summary(stored / "results", "study")
     assert_one_run_a_cell(results)
 
@@ -96,7 +96,8 @@ def test_stored_results_open_whole_and_nothing_is_trained_again(released, stored
 def test_the_same_cells_made_today_have_the_releases_files(stored, results):
     shutil.rmtree(results)
     fleetveil(results, "run", "study.yaml")
-    assert {path.name for path in built(results)} == {path.name for path in built(stored / "results")}
+    today = {path.name for path in built(results) if path.parent.name != "canaries"}
+    assert today == {path.name for path in built(stored / "results")}
     # Manifests and rounds.parquet hold times.
     patterns = ["cells/*/*", "artifacts/*/*/config.yaml", "sweeps/study/summary.csv", "sweeps/*/tables/*"]
     for path in (path for pattern in patterns for path in (stored / "results").glob(pattern)):
@@ -110,7 +111,7 @@ def test_the_same_cells_made_today_have_the_releases_files(stored, results):
 def test_a_stored_cell_can_be_rerun(stored, results):
     before = built(results)
     fleetveil(results, "rerun", "mean-carried")
-    assert stages_rebuilt(before, results) == ["account", "attack", "cells", "train"]
+    assert stages_rebuilt(before, results) == ["account", "attack", "canaries", "cells", "train"]
     assert summary(results, "study") == summary(stored / "results", "study")
 
 
@@ -118,7 +119,6 @@ def test_a_stored_cell_can_be_rerun(stored, results):
     "words",
     [
         "account mechanism=gaussian,cpq_lambda --parameters 10 --rounds 3 --json",
-        "audit study.yaml task=mean --parameters=10 --json",
         "cells demo seed=3 --results elsewhere mechanism.epsilon=2",
         "--version",
     ],
@@ -127,3 +127,11 @@ def test_a_command_line_prints_what_it_printed(released, stored, words):
     command = [sys.executable, "-m", "fleetveil", *words.split()]
     today = subprocess.run(command, cwd=stored, capture_output=True, text=True)
     assert today.stdout == released(stored, *words.split()), today.stderr
+
+
+def test_the_audit_prints_the_keys_and_values_that_it_printed(released, stored):
+    words = ["audit", "study.yaml", "task=mean", "--parameters=10", "--json"]
+    command = [sys.executable, "-m", "fleetveil", *words]
+    today = json.loads(subprocess.run(command, cwd=stored, capture_output=True, check=True).stdout)
+    for answer, released_answer in zip(today, json.loads(released(stored, *words)), strict=True):
+        assert answer.items() >= released_answer.items()

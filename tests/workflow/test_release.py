@@ -18,6 +18,7 @@ SWEEP = [
     "link=ideal",
     "federation.clients=4",
     "federation.rounds=2",
+    "audit.trials=0",
 ]
 SWEEP += ["mechanism=psa", "mechanism.stages=4"]
 

@@ -63,7 +63,7 @@ def test_a_moved_study_is_up_to_date_and_an_edit_reruns_only_its_own_cells(study
 
     assert not new_steps()
     (code := moved / "my_mechanism.py").write_text(code.read_text().replace("self.keep *", "self.keep**2 *"))
-    assert len(new_steps()) == 4 and all(name.startswith("carried") for name in new_steps())
+    assert len(new_steps()) == 5 and all(name.startswith("carried") for name in new_steps())
 
 
 def test_results_load_into_pandas(study):

@@ -131,7 +131,7 @@ def test_a_second_run_does_nothing_by_either_command(results):
 def test_a_new_epsilon_runs_only_its_cell_and_going_back_restores_the_report(results):
     before, rows = built(results), summary(results)
     fleetveil(results, "run", "tiny.yaml", "mechanism.epsilon=1,3")
-    assert stages_rebuilt(before, results) == ["account", "attack", "audit", "cells", "train"]
+    assert stages_rebuilt(before, results) == ["account", "attack", "audit", "canaries", "cells", "train"]
     assert [row["mechanism.epsilon"] for row in summary(results)] == ["", "1", "3"]
     assert_one_run_a_cell(results)
     assert fleetveil(results, "cells").count(" done ") == 3

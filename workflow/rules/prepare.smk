@@ -10,6 +10,7 @@ SCENARIO = StageRule(RUN, "scenario")
 CONTACTS = StageRule(RUN, "contacts")
 CALIBRATION = StageRule(RUN, "calibration")
 AUDIT = StageRule(RUN, "audit")
+CANARIES = StageRule(RUN, "canaries")
 
 
 rule compile_radio:
@@ -143,6 +144,29 @@ rule audit_mechanism:
         **AUDIT.resources,
     group:
         AUDIT.group
+    conda:
+        "../../envs/fleetveil.yaml"
+    shell:
+        "{params.command} 2> {log:q}"
+
+
+rule audit_with_canaries:
+    """Audit whole uploads or secure sums, and hold every audit against the bounds that cover it."""
+    input:
+        calibration=CANARIES.input("calibration", "calibration.json"),
+        audit=CANARIES.input("audit", "audit.json"),
+    output:
+        findings=CANARIES.output("canaries.json"),
+        metrics=CANARIES.output("metrics.json"),
+        manifest=CANARIES.output("manifest.json"),
+    log:
+        CANARIES.log,
+    params:
+        command=CANARIES.command,
+    resources:
+        **CANARIES.resources,
+    group:
+        CANARIES.group
     conda:
         "../../envs/fleetveil.yaml"
     shell:

@@ -17,6 +17,7 @@ from fleetveil.federation import group as groups
 from fleetveil.federation.strategies import STRATEGIES, Strategy
 from fleetveil.privacy.audit import AuditSettings
 from fleetveil.privacy.protocol import MECHANISMS, LocalMechanism, Mechanism, Public
+from fleetveil.privacy.secure.distributed import Distributed
 from fleetveil.radio.link import LINKS, Link
 from fleetveil.registry import Component, Neutral, Registry, Settings, validate
 from fleetveil.tasks.task import TASKS, Task
@@ -165,7 +166,8 @@ class Config:
 
     @property
     def audited(self) -> bool:
-        return self.audit.trials > 0 and isinstance(self.mechanism, LocalMechanism)
+        """Return whether the mechanism is audited, as every local one and every secure sum can be."""
+        return self.audit.trials > 0 and isinstance(self.mechanism, LocalMechanism | Distributed)
 
     @property
     def records(self) -> bool:

@@ -7,6 +7,7 @@ parameters, each trial is an upload of a single one. `distinguisher.py` turns th
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, TypedDict
 
 import numpy as np
@@ -34,9 +35,9 @@ class AuditSettings(Settings):
     """The size and the confidence of the audit."""
 
     trials: int = Field(default=500_000, ge=0)
-    """Outputs that the audit counts for each input; fewer for the RSU's view and `clip_noise`. 0 skips it."""
+    """Outputs of one parameter that the audit counts for each input; other tests take fewer. 0 skips all."""
     confidence: float = Field(default=0.999, gt=0.5, lt=1)
-    """Probability with which each of the audit's lower bounds on ε holds."""
+    """Probability with which each lower bound on one parameter's ε holds, and all the canaries' together."""
 
 
 class AuditedView(TypedDict):
@@ -62,7 +63,7 @@ class Audit(TypedDict):
 
 def audit(mechanism: LocalMechanism, clients: int, settings: AuditSettings, seed: int = 0) -> Audit:
     """Measure a lower bound on ε for each view of a calibrated mechanism, beside its claim."""
-    members = mechanism.by_exposure(range(max(clients, 2)))
+    members = members_by_exposure(mechanism, clients)
     claim = mechanism.claim(Public(0, tuple(members), parameters=1, rounds=1))
     proven = {
         "lone": claim.eps_parameter,
@@ -115,20 +116,8 @@ class _Group:
         self._mechanism = mechanism
         self._rounds = itertools.count(1)
         self._parameters = _TRIALS_PER_UPLOAD if mechanism.coordinatewise else 1
-        kem = {member: KemKeys.generate() for member in members}
-        public_keys = {member: keys.public for member, keys in kem.items()}
-        public = Public(0, tuple(members), self._parameters, rounds=1, kem_keys=public_keys)
-        clients = {
-            member: Party(member, public, stream(seed, "audit", len(members), member), kem=kem[member])
-            for member in members
-        }
-        _set_up(mechanism, clients)
-        prompt = mechanism.prompt()
-        if prompt:
-            letter = prompt.send(Party(RSU, public, stream(seed, "audit"), reached=public.members))
-            for client in clients.values():
-                client.inbox[prompt.name] = {RSU: letter}
-        self._clients = list(clients.values())
+        public = Public(0, tuple(members), self._parameters, rounds=1)
+        self._clients = clients_after_set_up(mechanism, public, seed, "audit")
         self._states_after_set_up = [dict(client.state) for client in self._clients]
 
     def bounds(
@@ -184,6 +173,29 @@ class _Group:
             payload = self._mechanism.encode(client, np.full(self._parameters, value, dtype=np.float32))
             outputs.append(self._mechanism.reconstruct(client.public, payload))
         return outputs
+
+
+def members_by_exposure(mechanism: LocalMechanism, clients: int) -> list[int]:
+    """Return the members of an audited group, the target first. It has at least one peer."""
+    return mechanism.by_exposure(range(max(clients, 2)))
+
+
+def clients_after_set_up(mechanism: LocalMechanism, public: Public, seed: int, purpose: str) -> list[Party]:
+    """Return the group's clients, ready to upload. `purpose` names their random streams."""
+    members = public.members
+    kem = {member: KemKeys.generate() for member in members}
+    public = replace(public, kem_keys={member: keys.public for member, keys in kem.items()})
+    clients = {
+        member: Party(member, public, stream(seed, purpose, len(members), member), kem=kem[member])
+        for member in members
+    }
+    _set_up(mechanism, clients)
+    prompt = mechanism.prompt()
+    if prompt:
+        letter = prompt.send(Party(RSU, public, stream(seed, purpose), reached=members))
+        for client in clients.values():
+            client.inbox[prompt.name] = {RSU: letter}
+    return list(clients.values())
 
 
 def _set_up(mechanism: LocalMechanism, clients: dict[int, Party]) -> None:

@@ -59,8 +59,20 @@ def _edges(values: np.ndarray) -> np.ndarray:
 
 def _epsilon(many: np.ndarray, few: np.ndarray, trials: int, error: float, delta: float) -> np.ndarray:
     """Return ln((P − δ)/Q), for P at its lower Clopper–Pearson limit and Q at its upper one."""
+    at_least = lower_limit(many, trials, error / 2)
+    at_most = upper_limit(few, trials, error / 2)
+    return np.asarray(np.log(np.maximum(at_least - delta, 1e-300) / at_most))
+
+
+def lower_limit(hits: np.ndarray, trials: int, error: float) -> np.ndarray:
+    """Return Clopper and Pearson's limit, which is below the true chance with probability 1 − `error`."""
     from scipy.special import betaincinv
 
-    at_least = np.where(many > 0, betaincinv(np.maximum(many, 1), trials - many + 1, error / 2), 0)
-    at_most = np.where(few < trials, betaincinv(few + 1, np.maximum(trials - few, 1), 1 - error / 2), 1)
-    return np.asarray(np.log(np.maximum(at_least - delta, 1e-300) / at_most))
+    return np.where(hits > 0, betaincinv(np.maximum(hits, 1), trials - hits + 1, error), 0)
+
+
+def upper_limit(hits: np.ndarray, trials: int, error: float) -> np.ndarray:
+    """Return Clopper and Pearson's limit, which is above the true chance with probability 1 − `error`."""
+    from scipy.special import betaincinv
+
+    return np.where(hits < trials, betaincinv(hits + 1, np.maximum(trials - hits, 1), 1 - error), 1)

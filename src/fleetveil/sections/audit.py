@@ -1,14 +1,19 @@
-"""The report's section that sets each view's measured lower bound on ε beside its proven upper bound."""
+"""The report's sections that set measured lower bounds on ε beside the proven upper bounds."""
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 
 from markupsafe import escape
 
+from fleetveil.files import read_json
 from fleetveil.privacy.accounting import epsilon_text, lower_text
+from fleetveil.privacy.canary.findings import in_words, worth_showing
+from fleetveil.privacy.canary.verdict import Verdict
 from fleetveil.report.blocks import Block, Paragraph, Section, Table
 from fleetveil.report.general import SECTIONS
-from fleetveil.report.results import SweepResult
+from fleetveil.report.methods import CLOSING_SENTENCES
+from fleetveil.report.results import Series, SweepResult
 
 _HEADS = ["", "output alone", "with the partner's", "to a peer", "to the RSU", "δ", "confidence"]
 _EXPLANATION = Paragraph(
@@ -17,33 +22,116 @@ _EXPLANATION = Paragraph(
     "the upper bound is proven. "
     "A lower bound cannot exceed about the logarithm of the number of trials."
 )
+_CANARY_HEADS = ["", "observed", "model size", "clients", "ε", "δ", "trials at most", "claim"]
+_CANARY_EXPLANATION = Paragraph(
+    "ε of one whole upload or secure sum, from canaries: pairs of updates built to be told apart. "
+    "Each row is the strongest of its tests, beside the least proven bound that covers it at that size. "
+    "A mechanism's tests share the confidence, and each is held against the claim at a range of δ. "
+    "An audit can refute a claim, and cannot prove one."
+)
+
+
+@SECTIONS.add
+def refuted_claims(sweep: SweepResult) -> Iterator[Section]:
+    """Yield a section above all others if an audit refutes a claim, even of a setting that was not chosen."""
+    warnings: list[Block] = []
+    for series in chain.from_iterable(sweep.candidates):
+        evidence = _evidence_against(series)
+        if evidence:
+            warning = (
+                f"<b>{escape(series.label)} does not keep its claim: trust none of its ε.</b> "
+                f'{escape(evidence)} See <a href="#audit">Audit</a>.'
+            )
+            warnings.append(Paragraph(warning, "warning"))
+    if warnings:
+        yield Section(0, "The audit refutes a privacy claim", warnings)
 
 
 @SECTIONS.add
 def audits(sweep: SweepResult) -> Iterator[Section]:
-    rows = []
-    violated = []
+    parameter_rows = [row for series in sweep.series for row in _parameter_rows(series)]
+    canary_rows = [row for series in sweep.series for row in _canary_rows(series)]
+    blocks: list[Block] = []
+    if parameter_rows:
+        blocks += [Table("audits", _HEADS, parameter_rows), _EXPLANATION]
+    if canary_rows:
+        blocks += [Table("canaries", _CANARY_HEADS, canary_rows), _CANARY_EXPLANATION]
     for series in sweep.series:
-        audit = series.first.read("privacy")["audit"]
-        if not audit:
-            continue
-        views = [_between(view["lower"], float(view["proven"])) for view in audit["views"].values()]
-        rows.append([series.label, *views, f"{audit['delta']:g}", f"{audit['confidence']:.1%}"])
-        if audit.get("violated"):
-            violated.append(series.label)
-    if not rows:
-        return
-    blocks: list[Block] = [Table("audits", _HEADS, rows), _EXPLANATION]
-    if violated:
-        warning = (
-            f"For {escape(', '.join(violated))} a lower bound is above the proven one. "
-            "The encoder does not keep its claim: trust none of its ε."
+        for sentence in _left_out(series):
+            blocks.append(Paragraph(f"{escape(series.label)}: {escape(sentence)}", "warning"))
+    if blocks:
+        yield Section(100, "Audit", blocks, anchor="audit")
+
+
+@CLOSING_SENTENCES.add
+def refuted_in_methods(sweep: SweepResult) -> Iterator[str]:
+    refuted = [series.label for series in sweep.series if _evidence_against(series)]
+    if refuted:
+        yield f"An audit refuted the privacy claim of {'; '.join(refuted)}, whose stated ε does not hold."
+
+
+def _verdict(series: Series) -> Verdict | None:
+    """Return the verdict that the series' cells share, or None if its job is skipped or has not finished."""
+    folder = series.first.folders.get("canaries")
+    if folder is None:
+        return None
+    verdict: Verdict = read_json(folder / "canaries.json")
+    return verdict
+
+
+def _evidence_against(series: Series) -> str:
+    """Return a sentence on the strongest test that refutes the series' claim, or nothing."""
+    verdict = _verdict(series)
+    if verdict and verdict["violated"]:
+        violations = [finding for finding in verdict["findings"] if finding["violated"]]
+        worst = max(violations, key=lambda finding: finding["lower"] - finding["proven"])
+        return (
+            f"At δ = {worst['delta']:g} the audit measured ε ≥ {lower_text(worst['lower'])}, where "
+            f"{worst['bound']} promises at most {epsilon_text(worst['proven'])}. "
+            f"It observed {in_words(worst)}."
         )
-        blocks.append(Paragraph(warning, "warning"))
-    yield Section(100, "Audit", blocks)
+    if series.first.read("privacy")["audit"].get("violated"):
+        return "A lower bound on one parameter's ε is above the proven one."
+    return ""
+
+
+def _left_out(series: Series) -> list[str]:
+    """Return a sentence on each audit of the series that should have run and did not."""
+    verdict = _verdict(series)
+    if verdict:
+        return verdict["not_audited"]
+    if any(metric.name == "audit_violations" for metric in series.first.declared):
+        return ["The audit with canaries has not finished, so this claim is not fully audited."]
+    return []
+
+
+def _parameter_rows(series: Series) -> Iterator[list[str]]:
+    audit = series.first.read("privacy")["audit"]
+    if audit:
+        views = [_between(view["lower"], float(view["proven"])) for view in audit["views"].values()]
+        yield [series.label, *views, f"{audit['delta']:g}", f"{audit['confidence']:.1%}"]
+
+
+def _canary_rows(series: Series) -> Iterator[list[str]]:
+    verdict = _verdict(series)
+    if verdict is None:
+        return
+    for finding in worth_showing(verdict["findings"]):
+        yield [
+            series.label,
+            finding["observed"],
+            f"{finding['parameters']:,}",
+            f"{finding['clients']:,}",
+            _between(finding["lower"], finding["proven"]),
+            f"{finding['delta']:g}",
+            f"{finding['trials']:,}",
+            "REFUTED" if finding["violated"] else "not refuted",
+        ]
 
 
 def _between(measured: float, proven: float) -> str:
     if math.isinf(proven):
         return f"{lower_text(measured)} ≤ ε, no bound"
+    if measured > proven:
+        return f"{lower_text(measured)} ≤ ε, above {epsilon_text(proven)}"
     return f"{lower_text(measured)} ≤ ε ≤ {epsilon_text(proven)}"

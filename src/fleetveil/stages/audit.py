@@ -35,7 +35,7 @@ class Audit(Stage[AuditInputs]):
 
     def plan(self, cell: CellPlanner) -> Artifact[AuditInputs] | None:
         config = cell.config
-        if not config.audited:
+        if not config.audited or not isinstance(config.mechanism, LocalMechanism):
             return None
         inputs = AuditInputs(
             mechanism=config.mechanism,

@@ -29,7 +29,7 @@ default-resources:
   ?if environ.get("SBATCH_PARTITION"):
     slurm_partition: ?repr(environ["SBATCH_PARTITION"])
 
-group-components: {account: 10, attack: 10, audit: 10, calibration: 10}
+group-components: {account: 10, attack: 10, audit: 10, calibration: 10, canaries: 10}
 # The short steps of a job take turns, so it asks for one core and for its largest step's memory.
 resources: {turns: 1}
 set-resource-scopes: {turns: local}
