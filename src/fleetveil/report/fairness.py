@@ -9,7 +9,7 @@ Term = Literal["delta", "adjacency", "weighting"]
 SYMBOLS: dict[Term, str] = {"delta": "δ", "adjacency": "adjacency", "weighting": "weighting"}
 CONFIG_KEYS: dict[Term, str] = {"delta": "mechanism.delta", "weighting": "federation.weighting"}
 _REMEDIES: dict[Term, str] = {
-    "delta": "give all one mechanism.delta",
+    "delta": "set one mechanism.delta for all",
     "adjacency": "compare only bounds of one adjacency",
     "weighting": "set federation.weighting=equal",
 }
@@ -72,5 +72,5 @@ def statement(found: Sequence[Mismatch]) -> str:
 
 def warning(found: Sequence[Mismatch]) -> str:
     """Return the statement, and how to remove the differences."""
-    remedies = " and ".join(_REMEDIES[mismatch.term] for mismatch in found)
+    remedies = ", and ".join(_REMEDIES[mismatch.term] for mismatch in found)
     return f"{statement(found)} To compare like with like, {remedies}."

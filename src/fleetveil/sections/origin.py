@@ -51,14 +51,18 @@ def _progress_figure(series: Sequence[Series]) -> Figure | None:
     for facet in facets(_attacked(series))[: drawing.MOST_PANELS]:
         scored = {attacker for one in facet.members for attacker in scores_by_attacker(one)}
         for labels in (WITH_KNOWN_ORIGINS, WITH_SHADOW_RUNS):
-            if not scored.isdisjoint(labels):
-                rows.append((facet, labels))
+            own_labels = {attacker: label for attacker, label in labels.items() if attacker in scored}
+            if own_labels:
+                rows.append((facet, own_labels))
     if not rows:
         return None
     colours = drawing.colours(series)
-    figure, grid = drawing.panels(len(rows), 3, 2.9 if len(rows) == 1 else 2.6, sharey=True)
+    columns = max(len(labels) for _, labels in rows)  # Groups by zone have one more attacker.
+    figure, grid = drawing.panels(len(rows), columns, 2.9 if len(rows) == 1 else 2.6, sharey=True)
     for (facet, labels), row in zip(rows, grid, strict=True):
-        for (attacker, label), axes in zip(labels.items(), row, strict=True):
+        for axes in row[len(labels) :]:
+            axes.set_visible(False)
+        for (attacker, label), axes in zip(labels.items(), row, strict=False):
             axes.set(title=f"{label}\n{facet.title}".strip(), xlabel="rounds observed", xscale="log")
             _draw_attacker(axes, attacker, facet.members, colours)
         row[0].set_ylim(0, drawing.FULL_SCALE)

@@ -26,14 +26,12 @@ WITH_KNOWN_ORIGINS = {
     "known": "known origins: CPQ's",
     "known_matching": "known origins: matching",
     "known_contacts": "known origins: contacts only",
+    "known_group": "known origins: group number only",
 }
 WITH_SHADOW_RUNS = {
     "shadow": "shadow runs: CPQ's",
     "shadow_matching": "shadow runs: matching",
     "shadow_contacts": "shadow runs: contacts only",
-}
-_BY_GROUP_NUMBER = {
-    "known_group": "known origins: group number only",
     "shadow_group": "shadow runs: group number only",
 }
-ATTACKER_LABELS = WITH_KNOWN_ORIGINS | WITH_SHADOW_RUNS | _BY_GROUP_NUMBER
+ATTACKER_LABELS = WITH_KNOWN_ORIGINS | WITH_SHADOW_RUNS
