@@ -17,14 +17,15 @@ signature: ML-DSA-44
 scenario:
   # Name of a bundled map, or path of a SUMO network or an OpenStreetMap extract, gzipped or not.
   map: fldqn
-  # Path of SUMO trips, flows or routes to drive in the background, in place of random ones.
+  # Path of SUMO trips, flows or routes to drive in the background, in place of random ones. A list
+  # (`[cars.rou.xml,stops.add.xml]`) names several route files and additional files.
   demand: null
   # Starting edges, which share the vehicles equally. On your own map they are chosen by default.
   # origins: [E0, E1, E3, E11, E8]
   # Edge at whose end every trip finishes. On your own map it is chosen by default.
   # destination: E15
-  # Sites of the roadside units, as junctions (`[J3,J6]`) or coordinates (`[[300,100]]`). On your own map one
-  # is chosen by default, and `fleetveil sites` suggests more.
+  # Sites of the roadside units, as junctions (`[J3,J6]`) or as coordinates: metres (`[[300,100]]`), or
+  # longitude and latitude. On your own map one is chosen by default, and `fleetveil sites` suggests more.
   # rsus: [J3]
   # Time between the departures of random background trips.
   background_period_s: 1.75

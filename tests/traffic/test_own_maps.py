@@ -154,3 +154,28 @@ def test_bologna_can_be_driven(real_data, tmp_path, district):
     )
     with Simulator(scenario) as simulator:
         assert drivers.evaluate(simulator, drivers.FastestPath(scenario))["arrival_rate"] == 1
+
+
+def rsus_of(*overrides):
+    plan = Plan.make(
+        "cell", ["link=ideal", "federation.grouping=zone", "federation.group_size=25", *overrides]
+    )
+    return plan.cells[0].config["scenario"]["rsus"], plan.notes
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_longitude_and_latitude_put_an_rsu_where_netconvert_put_that_place(town, order):
+    path, _, scenario = town
+    degrees = [11.3 + 330 / 79_300, 44.5 + 260 / 111_200]  # The town's node 24.
+    [site], _ = rsus_of(f"scenario.map={path}", f"scenario.rsus=[{degrees[::order]}]")
+    assert site == pytest.approx(scenario.roads.junctions["24"], abs=0.05)
+
+
+def test_degrees_are_never_taken_as_metres_in_silence(town):
+    with pytest.raises(InputError, match="longitude and latitude, but that place is not on the map"):
+        rsus_of(f"scenario.map={town[0]}", "scenario.rsus=[[13.4049,52.5201]]")
+    with pytest.raises(InputError, match="longitude and latitude, but the map has no projection"):
+        rsus_of("scenario.rsus=[[11.3426,44.4949]]")
+    sites, notes = rsus_of("scenario.rsus=[[11.3,44.5],[100,50]]")
+    assert sites == [[11.3, 44.5], [100, 50]]
+    assert sum("taken as the map's metres" in note for note in notes) == 1

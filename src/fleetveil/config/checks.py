@@ -15,6 +15,7 @@ from fleetveil.radio import siting
 from fleetveil.radio.settings import Radio
 from fleetveil.report import fairness
 from fleetveil.report.caveats import groups_reveal_zones
+from fleetveil.traffic.own_demand import check_demand
 
 
 def check(config: Config) -> list[str]:
@@ -32,6 +33,10 @@ def check(config: Config) -> list[str]:
         )
     signatures.scheme(config.signature)  # It raises if the scheme's library is missing.
     notes = list(config.task.check(federation.clients))
+    if config.driven and config.scenario.demand:
+        notes += check_demand(config.scenario.map, config.scenario.demand_paths)
+    if config.places_rsus:
+        notes += siting.taken_as_metres(config.scenario)
     if isinstance(config.link, Radio):
         notes += siting.out_of_reach(config.scenario, config.link.reach_m)
     if groups_reveal_zones(config.values):

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from fleetveil.config.schema import Config, ConfigValues
-from fleetveil.traffic import placement
+from fleetveil.traffic import geography, placement
 from fleetveil.traffic.roads import BUNDLED_MAPS
 from fleetveil.traffic.scenario import preview
 
@@ -44,7 +44,21 @@ def complete(values: ConfigValues) -> Config:
         destination = scenario.destination if "destination" in scenario.model_fields_set else None
         places = _places(scenario.map, config.federation.clients, origins, destination)
         config = _with_defaults(config, values, places)
+    if config.driven:
+        config = _with_rsus_in_metres(config, values)
     return config
+
+
+def _with_rsus_in_metres(config: Config, values: ConfigValues) -> Config:
+    """Put metres in place of longitudes and latitudes, so that keys and stored configs hold the metres."""
+    scenario = config.scenario
+    sites = [
+        site if isinstance(site, str) else geography.in_metres(scenario.map, site) for site in scenario.rsus
+    ]
+    if sites == scenario.rsus:
+        return config
+    values["scenario"]["rsus"] = sites
+    return Config.parse(values)
 
 
 def _with_defaults(config: Config, values: ConfigValues, defaults: Mapping[str, Any]) -> Config:

@@ -55,7 +55,9 @@ def read_grid(overrides: Sequence[str], file: Path | None, composer: Composer) -
 
 
 def absolute_path(value: Any, folder: Path) -> Any:
-    """Return a path as seen from `folder`. A bundled map's name, null and `${...}` stay as they are."""
+    """Return a path, or a list of them, as seen from `folder`. A bundled map, null and `${...}` stay."""
+    if isinstance(value, list):
+        return [absolute_path(item, folder) for item in value]
     if value is None or value in BUNDLED_MAPS or interpolation.occurs_in(value):
         return value
     return str(folder / Path(str(value)).expanduser())
@@ -114,6 +116,8 @@ def _values(key: str, text: str, options: Sequence[str] = ()) -> list[Any]:
     """Return the values of an override. `glob` chooses among the options."""
     if key in _PLACE_KEYS:
         text = _quote_places(key, text)
+    if key == "scenario.demand":
+        text = _quote_paths(text)
     try:
         values = list(itertools.islice(_swept(key, text, options), limits.CELLS + 1))
     except HydraException:
@@ -156,6 +160,13 @@ def _quote_places(key: str, text: str) -> str:
     has_nested_list = re.search(r"\[[^\]]*\[", text)
     pattern = f"{_COORDINATES}|{_PLACE}" if key == "scenario.rsus" and has_nested_list else _PLACE
     return re.sub(pattern, lambda found: f"'{found[0]}'" if found["place"] else found[0], text)
+
+
+def _quote_paths(text: str) -> str:
+    """Put the paths of a list in quotes, because Hydra's words have no accents, parentheses or `~`."""
+    if not text.startswith("[") or re.search(r"['\"]|\$\{", text):
+        return text
+    return re.sub(r"(?<=[\[,])\s*([^\[\],]*[^\[\],\s])\s*(?=[,\]])", r"'\1'", text)
 
 
 def _unquoted(value: Any) -> Any:

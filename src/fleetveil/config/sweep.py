@@ -14,7 +14,6 @@ from fleetveil.config.schema import GROUPS, Config, ConfigValues
 from fleetveil.config.sweep_file import SweepFile
 from fleetveil.errors import InputError
 from fleetveil.report.selection import value_at
-from fleetveil.traffic.background import check_demand
 
 Settings = dict[str, Any]  # Values by dotted key.
 
@@ -192,5 +191,3 @@ def _check_scenarios(configs: Sequence[Config]) -> None:
     distinct = {repr(config.scenario): config.scenario for config in configs if config.driven}
     for scenario in distinct.values():
         scenario.check()
-        if scenario.demand:
-            check_demand(scenario.map, scenario.demand)

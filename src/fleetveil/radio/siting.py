@@ -9,6 +9,7 @@ from fleetveil.streams import stream
 from fleetveil.traffic.demand import assign_origins, random_demand
 from fleetveil.traffic.drivers import FastestPath, RandomTurns
 from fleetveil.traffic.episode import Driver, Episode
+from fleetveil.traffic.geography import could_be_degrees
 from fleetveil.traffic.roads import Point
 from fleetveil.traffic.scenario import ScenarioSettings, preview
 from fleetveil.traffic.simulator import Simulator
@@ -79,6 +80,13 @@ def choose(
         covered = float(np.mean(in_range_s >= ENOUGH_S))
         chosen.append(Suggestion(site, covered, median_s=float(np.median(in_range_s))))
     return chosen
+
+
+def taken_as_metres(scenario: ScenarioSettings) -> Iterator[str]:
+    """Yield a note for each site whose metres could have been meant as degrees."""
+    for site in scenario.rsus:
+        if not isinstance(site, str) and could_be_degrees(site):
+            yield f"scenario.rsus: {site} is taken as the map's metres, and not as longitude and latitude."
 
 
 def out_of_reach(scenario: ScenarioSettings, reach_m: float) -> Iterator[str]:

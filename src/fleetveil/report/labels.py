@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fleetveil.privacy.labels import SYMBOLS
+from fleetveil.registry import as_list
 
 # These keys hold paths, of which a report shows only the last part.
 PATH_KEYS = ("scenario.map", "scenario.demand", "task.data")
@@ -23,10 +24,15 @@ def wrapped(label: str) -> str:
     return textwrap.fill(label, _LINE_CHARACTERS, break_long_words=False, break_on_hyphens=False)
 
 
+def file_names(paths: str | list[str]) -> str:
+    """Return the last part of a path, or of each path in a list."""
+    return "+".join(Path(path).name for path in as_list(paths))
+
+
 def _word(key: str, value: Any) -> str:
     name = _SYMBOLS.get(key, key.rpartition(".")[2])
     if key in PATH_KEYS:
-        return f"{name}={Path(value).name}"
+        return f"{name}={file_names(value)}"
     if isinstance(value, bool):
         return name if value else f"no-{name}"
     if isinstance(value, list):

@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import yaml
 
 from fleetveil.files import read_json
 from fleetveil.report import fairness
-from fleetveil.report.labels import PATH_KEYS
+from fleetveil.report.labels import PATH_KEYS, file_names
 from fleetveil.report.results import CellResult, SweepResult
 from fleetveil.report.slot import Slot
 
@@ -113,7 +112,7 @@ def _given_settings(section: str, configs: Sequence[Mapping[str, Any]]) -> list[
         if key == "name" or all(value is None for value in values):
             continue
         if f"{section}.{key}" in PATH_KEYS:
-            values = [Path(value).name if value else value for value in values]
+            values = [file_names(value) if value else value for value in values]
         given.append(f"{key} {_listed(values)}")
     return given
 

@@ -8,11 +8,12 @@ from typing import Any
 
 from fleetveil.config.schema import Config
 from fleetveil.errors import InputError
-from fleetveil.files import content_digest, write_json
+from fleetveil.files import content_digest, digest, write_json
 from fleetveil.stages import labels
 from fleetveil.stages.inputs import Artifact, Inputs
 from fleetveil.stages.stage import CellPlanner, Cost, Stage, register
-from fleetveil.traffic.background import build_background
+from fleetveil.traffic import demand_files, demand_revision
+from fleetveil.traffic.background import build_background, needed_s
 from fleetveil.traffic.roads import build_network, source_files
 from fleetveil.traffic.scenario import Scenario, ScenarioSettings
 from fleetveil.traffic.simulator import Simulator
@@ -25,14 +26,17 @@ _PLACEHOLDER_SITES: RsuSites = [[0.0, 0.0]]
 @dataclass(frozen=True)
 class ScenarioInputs(Inputs):
     settings: ScenarioSettings
-    file_digests: dict[str, str]  # Of the map, and of the demand file if there is one.
+    file_digests: dict[str, str]  # Of the map, and of the demand with all that it includes.
     clients: int
     sumo: str
+    demand_revision: int | None = None  # Of the reading of a demand, if that reading matters to this one.
 
     def key(self) -> dict[str, Any]:
         """Return a key with the files' content in place of their paths, so that the files may move."""
         scenario = self.settings.key() | self.file_digests
         del scenario["rsus"]
+        if self.demand_revision is not None:
+            scenario["demand"] += f", revision {self.demand_revision}"
         return {"scenario": scenario, "clients": self.clients, "sumo": self.sumo}
 
 
@@ -60,6 +64,7 @@ class BuildScenario(Stage[ScenarioInputs]):
             file_digests=_file_digests(config.scenario),
             clients=config.federation.clients,
             sumo=_sumo_version(),
+            demand_revision=_demand_revision(config.scenario),
         )
         return cell.add(self, labels.of_map(config), inputs)
 
@@ -94,8 +99,26 @@ def _check_unchanged(inputs: ScenarioInputs) -> None:
 def _file_digests(settings: ScenarioSettings) -> dict[str, str]:
     digests = {"map": _file_digest(settings.map)}
     if settings.demand:
-        digests["demand"] = _file_digest(settings.demand)
+        digests["demand"] = _demand_digest(settings.demand_paths)
     return digests
+
+
+@cache
+def _demand_digest(paths: tuple[str, ...]) -> str:
+    """Return a digest of every file that the demand reads, in their order, which SUMO heeds too."""
+    digests = [content_digest([path]) for path in demand_files.read(paths).paths]
+    return digests[0] if len(digests) == 1 else digest(digests)
+
+
+def _demand_revision(settings: ScenarioSettings) -> int | None:
+    if settings.demand and _is_revised(settings.demand_paths, settings.horizon_s, needed_s(settings)):
+        return demand_revision.REVISION
+    return None
+
+
+@cache
+def _is_revised(paths: tuple[str, ...], horizon_s: int, needed_s: int) -> bool:
+    return demand_revision.differs_from_revision_1(demand_files.read(paths), horizon_s, needed_s)
 
 
 @cache

@@ -1,19 +1,16 @@
 """Background traffic, cut into episodes: SUMO's random trips, or the user's own demand."""
 
-import copy
-import re
-import tempfile
 from collections.abc import Sequence
-from functools import cache
 from itertools import cycle
 from pathlib import Path
 from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
-from fleetveil.errors import InputError, RunError
-from fleetveil.traffic import programs, xml_file
+from fleetveil.traffic import own_demand, programs, stops
 from fleetveil.traffic.demand import EVALUATION_SEEDS, TRAINING_BACKGROUNDS, VALIDATION_BACKGROUNDS
-from fleetveil.traffic.roads import NETWORK, build_network
-from fleetveil.traffic.scenario import Scenario
+from fleetveil.traffic.departures import seconds
+from fleetveil.traffic.roads import NETWORK
+from fleetveil.traffic.scenario import Scenario, ScenarioSettings
 
 _TRIPS = "all.trips.xml"
 _ROUTES = "all.rou.xml"
@@ -26,12 +23,17 @@ def build_background(scenario: Scenario) -> None:
     training = [f"training-{number}.rou.xml" for number in range(TRAINING_BACKGROUNDS)]
     validation = [f"validation-{number}.rou.xml" for number in range(VALIDATION_BACKGROUNDS)]
     if scenario.settings.demand:
-        _route(Path(scenario.settings.demand), scenario.folder)
-        _cut(scenario, [*evaluation.values(), *training, *validation], repeat=True)
+        _write_own_demand(scenario, [*evaluation.values(), *training, *validation])
         return
     for seed, name in evaluation.items():
         _write_random_trips(scenario, [name], seed)
     _write_random_trips(scenario, training + validation, seed=0)
+
+
+def needed_s(settings: ScenarioSettings) -> int:
+    """Return how much of a demand the episodes can use, with one to spare for a late first departure."""
+    episodes = len(EVALUATION_SEEDS) + TRAINING_BACKGROUNDS + VALIDATION_BACKGROUNDS
+    return (episodes + 1) * settings.horizon_s
 
 
 def _write_random_trips(scenario: Scenario, names: Sequence[str], seed: int) -> None:
@@ -43,74 +45,66 @@ def _write_random_trips(scenario: Scenario, names: Sequence[str], seed: int) -> 
         *("--end", settings.horizon_s * len(names), "--period", settings.background_period_s),
         folder=scenario.folder,
     )
-    _cut(scenario, names, repeat=False)
-
-
-@cache
-def check_demand(map_: str, demand: str) -> None:
-    """Raise `InputError` at planning unless SUMO can route all of the demand on the map."""
-    with tempfile.TemporaryDirectory() as folder:
-        build_network(map_, Path(folder))
-        _route(Path(demand), Path(folder))
-
-
-def _route(demand: Path, folder: Path) -> None:
-    """Turn trips and flows into vehicles with routes, in order of departure."""
-    _, content = xml_file.read(demand, "scenario.demand")
-    if not re.search(rb"<(vehicle|trip|flow)\s", content):
-        raise InputError(f"scenario.demand: {demand} holds no vehicle, trip or flow. Name a .rou.xml file.")
-    (folder / _TRIPS).write_bytes(content)
-    try:
-        programs.run(
-            "duarouter",
-            *("-n", NETWORK, "-r", _TRIPS, "-o", _ROUTES, "--alternatives-output", "NUL", "--unsorted-input"),
-            *("--skip-new-routes", "--xml-validation", "never", "--xml-validation.net", "never"),
-            folder=folder,
-        )
-    except RunError as error:
-        raise InputError(f"scenario.demand: {demand} does not fit the map. Mend it. {error}") from None
-
-
-def _cut(scenario: Scenario, names: Sequence[str], repeat: bool) -> None:
-    """Cut the routed vehicles into stretches of one episode, and write a stretch to each named file.
-
-    With `repeat`, time starts at the first departure, and the whole stretches that there are recur.
-    """
-    folder = scenario.folder
-    horizon_s = scenario.settings.horizon_s
-    routes = ElementTree.parse(folder / _ROUTES).getroot()
-    vehicle_types = [element for element in routes if element.tag.startswith("vType")]
-    vehicles = sorted(filter(_departs_by_the_clock, routes.iterfind("vehicle")), key=_departure_s)
-
-    start_s = 0.0
-    stretches = len(names)
-    if repeat and vehicles:
-        start_s = _departure_s(vehicles[0])
-        whole_stretches = int((_departure_s(vehicles[-1]) - start_s) / horizon_s + _NEARLY_WHOLE)
-        stretches = min(max(whole_stretches, 1), len(names))
-
-    episodes = [ElementTree.Element("routes") for _ in range(stretches)]
-    for episode in episodes:
-        episode.extend(copy.deepcopy(vehicle_types))
+    routes = ElementTree.parse(scenario.folder / _ROUTES).getroot()
+    vehicles = _in_order_of_departure(routes)
     for number, vehicle in enumerate(vehicles):
-        stretch, offset_s = divmod(_departure_s(vehicle) - start_s, horizon_s)
-        if stretch < stretches:
-            vehicle.set("depart", f"{offset_s:.2f}")
-            vehicle.set("id", str(number))  # So that none shares a name with a learning vehicle.
-            # A stop that names no lane refers to a bus stop or the like, in a file that is not loaded.
-            vehicle[:] = [part for part in vehicle if part.tag != "stop" or "lane" in part.attrib]
-            episodes[int(stretch)].append(vehicle)
+        vehicle.set("id", str(number))
+    _write(_cut(routes, vehicles, 0.0, settings.horizon_s, len(names)), names, scenario.folder)
+    (scenario.folder / _TRIPS).unlink()
+    (scenario.folder / _ROUTES).unlink()
 
+
+def _write_own_demand(scenario: Scenario, names: Sequence[str]) -> None:
+    """Fill these files with the demand's whole stretches from its first departure on, and repeat those."""
+    settings = scenario.settings
+    routes, is_endless = own_demand.routed_vehicles(
+        settings.demand_paths, scenario.folder, needed_s(settings)
+    )
+    vehicles = _in_order_of_departure(routes)
+    for number, vehicle in enumerate(vehicles):
+        # The number keeps a name apart from the fleet's. It comes first, because SUMO breaks ties by name.
+        vehicle.set("id", f"{number}#{vehicle.attrib['id']}")
+
+    times_s = [_departure_s(vehicle) for vehicle in vehicles] or [0.0]
+    stretches = len(names)
+    if not is_endless:
+        whole_stretches = int((times_s[-1] - times_s[0]) / settings.horizon_s + _NEARLY_WHOLE)
+        stretches = min(max(whole_stretches, 1), stretches)
+    _write(_cut(routes, vehicles, times_s[0], settings.horizon_s, stretches), names, scenario.folder)
+
+
+def _cut(
+    routes: Element, vehicles: Sequence[Element], start_s: float, horizon_s: int, count: int
+) -> list[Element]:
+    """Return `count` stretches of one episode each, with all their times counted from their own start."""
+    definitions = [element for element in routes if element.tag.startswith(("vType", "route"))]
+    episodes = [Element("routes") for _ in range(count)]
+    for episode in episodes:
+        episode.extend(definitions)
+    for vehicle in vehicles:
+        stretch, offset_s = divmod(_departure_s(vehicle) - start_s, horizon_s)
+        if stretch < count:
+            vehicle.set("depart", f"{offset_s:.2f}")
+            for stop in vehicle.iter("stop"):
+                stops.bring_forward(stop, start_s + stretch * horizon_s)
+            episodes[int(stretch)].append(vehicle)
+    return episodes
+
+
+def _write(episodes: Sequence[Element], names: Sequence[str], folder: Path) -> None:
     for name, episode in zip(names, cycle(episodes)):
         ElementTree.ElementTree(episode).write(folder / name)
-    (folder / _TRIPS).unlink()
-    (folder / _ROUTES).unlink()
 
 
-def _departs_by_the_clock(vehicle: ElementTree.Element) -> bool:
-    """Return whether the departure is a time, and not a word such as `triggered`."""
-    return vehicle.attrib["depart"].replace(".", "").isdecimal()
+def _in_order_of_departure(routes: Element) -> list[Element]:
+    """Return the vehicles that depart by the clock. One that departs at `begin` goes with the first."""
+    times_s = [seconds(vehicle.get("depart")) for vehicle in routes.iterfind("vehicle")]
+    first_s = min((time_s for time_s in times_s if time_s is not None), default=0.0)
+    for vehicle in routes.iterfind("vehicle[@depart='begin']"):
+        vehicle.set("depart", str(first_s))
+    timed = [vehicle for vehicle in routes.iterfind("vehicle") if seconds(vehicle.get("depart")) is not None]
+    return sorted(timed, key=_departure_s)
 
 
-def _departure_s(vehicle: ElementTree.Element) -> float:
+def _departure_s(vehicle: Element) -> float:
     return float(vehicle.attrib["depart"])

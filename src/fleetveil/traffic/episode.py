@@ -138,10 +138,10 @@ class Episode:
             route = [self._edges[origin]]
             if not self._driver:
                 route.append(self._edges[self._scenario.destination])  # SUMO fills in the way between.
-            self._sumo.route.add(f"from{origin}", route)
+            self._sumo.route.add(f"fleet@{origin}", route)
         add_vehicle = self._simulator.function("vehicle", "add")
         for name, origin, departure_s in zip(self._names, demand.origins, demand.departures_s, strict=True):
-            add_vehicle(name, f"from{origin}", depart=str(departure_s), departLane="best")
+            add_vehicle(name, f"fleet@{origin}", depart=str(departure_s), departLane="best")
 
     @processes.watched()
     def _run(self, xy_m: np.ndarray | None) -> int:

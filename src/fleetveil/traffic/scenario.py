@@ -21,8 +21,9 @@ Coordinates = Annotated[list[float], Field(min_length=2, max_length=2)]
 class ScenarioSettings(Settings):
     map: str = "fldqn"
     """Name of a bundled map, or path of a SUMO network or an OpenStreetMap extract, gzipped or not."""
-    demand: str | None = None
-    """Path of SUMO trips, flows or routes to drive in the background, in place of random ones."""
+    demand: str | Annotated[list[str], Field(min_length=1)] | None = None
+    """Path of SUMO trips, flows or routes to drive in the background, in place of random ones. A list
+    (`[cars.rou.xml,stops.add.xml]`) names several route files and additional files."""
     origins: Names = Field(default=["E0", "E1", "E3", "E11", "E8"], min_length=1)
     """Starting edges, which share the vehicles equally. On your own map they are chosen by default."""
     destination: Name = "E15"
@@ -30,8 +31,8 @@ class ScenarioSettings(Settings):
     rsus: Annotated[list[Name | Coordinates], BeforeValidator(as_list)] = Field(
         default=["J3"], min_length=1, max_length=100
     )
-    """Sites of the roadside units, as junctions (`[J3,J6]`) or coordinates (`[[300,100]]`). On your own map
-    one is chosen by default, and `fleetveil sites` suggests more."""
+    """Sites of the roadside units, as junctions (`[J3,J6]`) or as coordinates: metres (`[[300,100]]`), or
+    longitude and latitude. On your own map one is chosen by default, and `fleetveil sites` suggests more."""
     background_period_s: float = Field(default=1.75, ge=0.1)
     """Time between the departures of random background trips."""
     warmup_s: int = Field(default=200, ge=0)
@@ -47,6 +48,11 @@ class ScenarioSettings(Settings):
     def horizon_s(self) -> int:
         """The time by which every trip of an episode has ended."""
         return self.warmup_s + self.departure_window_s + self.trip_limit_s
+
+    @property
+    def demand_paths(self) -> tuple[str, ...]:
+        """The files that `demand` names."""
+        return tuple(as_list(self.demand)) if self.demand else ()
 
     def check(self) -> None:
         """Raise `InputError` unless the fleet can drive this scenario."""

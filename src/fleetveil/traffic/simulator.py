@@ -9,6 +9,7 @@ from typing import Any
 
 from fleetveil.traffic import programs
 from fleetveil.traffic.demand import Demand
+from fleetveil.traffic.own_demand import infrastructure_options
 from fleetveil.traffic.roads import NETWORK
 from fleetveil.traffic.scenario import Scenario
 
@@ -27,6 +28,7 @@ class Simulator:
         """
         arguments = [
             *("-n", NETWORK, "-r", demand.background, "--seed", str(demand.seed)),
+            *infrastructure_options(self.scenario.folder),
             *("--xml-validation", "never", "--xml-validation.net", "never"),
             *("--xml-validation.routes", "never", "--no-step-log", "--no-warnings"),
             *("--route-steps", "50", "--keep-after-arrival", "2"),

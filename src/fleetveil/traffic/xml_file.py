@@ -3,6 +3,7 @@
 import contextlib
 import re
 from pathlib import Path
+from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from fleetveil import limits
@@ -25,6 +26,16 @@ def read(path: Path, key: str) -> tuple[str, bytes]:
     text = _DECLARATION.sub(lambda declaration: "\n" * declaration[0].count("\n"), _text(raw))
     content = text.rstrip(_PADDING).encode()
     return _root_name(content, path, key), content
+
+
+def parse(content: bytes) -> Element:
+    """Return the elements of what `read` returned. As in SUMO, namespaces mean nothing."""
+    builder = TreeBuilder()
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = builder.start
+    parser.EndElementHandler = builder.end
+    parser.Parse(content, True)
+    return builder.close()
 
 
 def _text(raw: bytes) -> str:
