@@ -184,7 +184,7 @@ def with_scheme(kind, change):
 @pytest.mark.parametrize("kind", [Ddg, Skellam, Psa])
 def test_a_secure_sum_with_too_little_noise_is_refuted(kind):
     quiet = with_scheme(kind, lambda scheme: replace(scheme, scales=[scale / 3 for scale in scheme.scales]))
-    assert "eps_upload" in {finding["bound"] for finding in violations(quiet(), 4000)}
+    assert "eps_upload" in {finding["bound"] for finding in violations(quiet(epsilon=0.5), 4000)}
 
 
 def test_a_sealed_stage_is_held_against_the_bound_with_all_stages_open():

@@ -21,14 +21,19 @@ from fleetveil.streams import stream
 _PARAMETERS = 8
 _SMALL_GROUP = 3
 _LARGE_GROUP = 64
+_CLEAR_EPSILON = 6.0  # Under a smaller budget, the trials cannot tell the noise from somewhat too little.
 
 CanaryMaker = Callable[[int, float, float], Canary]
 
 
 def small_group_tests(mechanism: Distributed, group: Public, trials: int, seed: int) -> list[ScoredTest]:
     """Return the tests of a small group that spends its budget in one round, where a sum tells most."""
+    remark = ""
+    if mechanism.epsilon < _CLEAR_EPSILON:
+        mechanism = mechanism.with_fields({"epsilon": _CLEAR_EPSILON})
+        remark = ", at a larger budget"
     public = _design(mechanism, replace(group, rounds=1), _SMALL_GROUP)
-    return list(_tests(mechanism, public, [updates.opposite, updates.spike], trials, seed))
+    return list(_tests(mechanism, public, [updates.opposite, updates.spike], trials, seed, remark))
 
 
 def large_group_tests(mechanism: Distributed, group: Public, trials: int, seed: int) -> list[ScoredTest]:
@@ -52,7 +57,12 @@ def _design(mechanism: Distributed, group: Public, clients: int) -> Public:
 
 
 def _tests(
-    mechanism: Distributed, public: Public, makers: Sequence[CanaryMaker], encodings: int, seed: int
+    mechanism: Distributed,
+    public: Public,
+    makers: Sequence[CanaryMaker],
+    encodings: int,
+    seed: int,
+    remark: str = "",
 ) -> Iterator[ScoredTest]:
     """Yield a score for each canary and observer, from about so many calls of the encoder."""
     mechanism = mechanism.with_counted_cryptography()  # Its vectors have no pads.
@@ -89,6 +99,6 @@ def _tests(
             promises = event_promises({bound: event}, deltas_of(claim))
             if promises:
                 sums = digits.centred(own + added, scheme.aggregation.moduli_column)[:, :, :stages]
-                setting = Setting("sum", observed, public.parameters, len(public.members), trials)
+                setting = Setting("sum", observed + remark, public.parameters, len(public.members), trials)
                 score = scores.learnt(sums.reshape(2, trials, -1))
                 yield ScoredTest(f"{canary.name}, by a learnt projection", setting, score, promises)
