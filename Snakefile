@@ -4,17 +4,20 @@
     snakemake --profile profiles/slurm --config sweep=NAME
 """
 
-from fleetveil.workflow.snakefile import Snakefile
+from fleetveil.workflow.rule_context import RuleContext
 from fleetveil.workflow.stage_rule import StageRule
 from fleetveil.workflow.view_rules import ViewRules
 
-RUN = Snakefile(workflow, config)
+RUN = RuleContext(workflow, config)
 
 
 include: "workflow/rules/prepare.smk"
 include: "workflow/rules/cells.smk"
 include: "workflow/rules/publish.smk"
 include: "workflow/rules/standalone.smk"
+
+
+RUN.check_that_each_stage_has_a_rule()
 
 
 rule all:

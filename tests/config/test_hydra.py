@@ -90,6 +90,29 @@ def test_a_preset_sets_groups_and_keys_and_an_override_has_the_last_word(write):
     assert [cell.axes["link"] for cell in plan.cells] == ["ns3", "ideal"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_preset_as_people_save_it(write, tmp_path, encoding):
+    write("conf/experiment/clean.yaml", PRESET)
+    saved = PRESET.replace("  epsilon", "\tepsilon") + "# Zürich\n"
+    (tmp_path / "conf/experiment/saved.yml").write_text(saved, encoding=encoding, newline="\r\n")
+    assert names("+experiment=saved") == names("+experiment=clean")
+
+
+def test_a_file_sets_one_section(write):
+    write("conf/federation/small.yaml", "clients: 5\nrounds: 2\n")
+    assert names("+federation=small") == names("federation.clients=5", "federation.rounds=2")
+
+
+def test_what_was_written_and_has_no_effect_is_noted(write):
+    write("conf/config.yaml", "seed: 3")
+    write("conf/experiment/budget.yaml", "# @package _global_\nmechanism: {epsilon: 0.3}")
+    write("mine.yaml", "overrides: [link=replay, mechanism.mixing=0.5]")
+    notes = " ".join(Plan.make("mine.yaml", ["+experiment=budget,quick"]).notes)
+    assert "config.yaml is not read" in notes
+    assert "replace what the preset quick sets for link" in notes
+    assert "mechanism.epsilon applies to no cell" in notes and "mechanism.mixing applies to no cell" in notes
+
+
 def test_a_removed_key_or_group_has_its_default(write):
     write("conf/experiment/mine.yaml", PRESET)
     assert names("+experiment=mine", "~attack", "~mechanism.epsilon", "~federation.rounds") == names(
@@ -167,8 +190,11 @@ def test_config_prints_each_cell_and_runs_nothing(write, tmp_path, capsys):
     [
         ("conf/mechanism/a.yaml", "epsilon: 1", "mechanism=a", "conf/mechanism/a.yaml names no mechanism"),
         ("conf/mechanism/a.yaml", "name: cpq\nepsilom: 1", "mechanism=a", "Did you mean mechanism.epsilon?"),
-        ("conf/mechanism/a.yaml", "name: cpq\n  epsilon: 1", "mechanism=a", 'a.yaml", line 2'),
+        ("conf/mechanism/a.yaml", "name: cpq\n  epsilon: 1", "mechanism=a", "a.yaml, line 2"),
         ("conf/mechanism/a.yaml", "defaults: [nonesuch]", "mechanism=a", "mechanism/nonesuch"),
+        ("conf/mechanism/a.yaml", "name: ldp_fl\nmixing: 0.9", "mechanism=a", "which ldp_fl does not have"),
+        ("unused", "", "epsilon=1", "Did you mean mechanism.epsilon?"),
+        ("unused", "", "mechanism=glob(zz*)", "gives no value"),
         ("conf/experiment/a.yaml", "seed: 1", "+experiment=a", "needs `# @package _global_`"),
         ("conf/experiment/a.yaml", "# @package _global_\nlink: ideal", "+experiment=a", "override /link"),
         ("conf/experiment/a.yaml", PRESET, "+experiment=b", "experiment=b does not exist"),

@@ -15,6 +15,7 @@ from tests.workflow.commands import fleetveil, python_path, summary
 TASK, ATTACK, *_ = re.findall(r"```python\n(.*?)```", (BUNDLED / "docs/plugins.md").read_text(), re.DOTALL)
 
 
+@pytest.mark.slow
 def test_the_manuals_task_and_attack_run_and_settings_are_chosen_on_validation_data(tmp_path):
     (tmp_path / "mean.py").write_text(TASK)
     (site := tmp_path / "site" / "sizes-1.dist-info").mkdir(parents=True)
@@ -117,3 +118,31 @@ def test_a_file_beside_a_plug_in_is_imported_and_is_in_its_key(tmp_path, line):
         first.config["task"]["size"],
         cell_after_writing("size.py", "SIZE = 8").config["task"]["size"],
     ) == (7, 8)
+
+
+@pytest.mark.parametrize("line", ["from mean import Mean", "from .mean import Mean"])
+def test_a_plug_in_builds_on_another_that_is_listed(tmp_path, line):
+    child = (
+        f"from fleetveil.plugin import TASKS\n{line}\n@TASKS.register\nclass Child(Mean):\n    name = 'child'"
+    )
+    sweep = "plugins: [child.py, mean.py]\noverrides: ['task=mean,child', link=ideal]"
+    files = {"mean.py": TASK, "child.py": child, "study.yaml": sweep}
+    made_up.unpacked({name: text.encode() for name, text in files.items()}, tmp_path)
+    assert [cell.axes["task"] for cell in Plan.make(str(tmp_path / "study.yaml"), []).cells] == [
+        "mean",
+        "child",
+    ]
+
+
+@pytest.mark.parametrize("name", ["helper", "statistics"])
+def test_a_file_beside_a_plug_in_that_python_would_not_import_is_refused(tmp_path, name):
+    files = {
+        "a/first.py": f"import helper\n{TASK}",
+        "a/helper.py": "",
+        "b/second.py": f"import {name}\n{ATTACK}",
+        f"b/{name}.py": "",
+        "study.yaml": "plugins: [a/first.py, b/second.py]",
+    }
+    made_up.unpacked({path: text.encode() for path, text in files.items()}, tmp_path)
+    with pytest.raises(InputError, match=f"second.py imports {name}, which lies beside it, but Python finds"):
+        Plan.make(str(tmp_path / "study.yaml"), [])

@@ -39,7 +39,13 @@ def test_each_recipe_passes_the_linters_and_appears_in_the_report(tmp_path):
     assert row["link"] == "lossy" and 0.2 < float(row["uplink_delivery"]) < 0.8
 
     before = built(results)
+    rules = project / "workflow/rules/cells.smk"
+    without_the_rule = rules.read_text()
     follow(project, "A stage")
+    with_the_rule = rules.read_text()
+    rules.write_text(without_the_rule)
+    assert "The stage model_size has no rule" in fleetveil(results, *run, env=environment, status=2)
+    rules.write_text(with_the_rule)
     follow(project, "A metric")
     fleetveil(results, *run, env=environment)
     assert stages_rebuilt(before, results) == ["model_size"]

@@ -85,7 +85,6 @@ def test_odd_characters_in_paths_give_a_report_and_nothing_outside_the_results(f
 def test_a_revised_cell_is_named_with_the_reason_and_can_be_rerun(results):
     [old] = summary(results, "study_v2_")
     run = ["run", "study<v2>.yaml", "mechanism=carried"]
-    fleetveil(results, *run)  # The plan learns where the copy's plug-ins are.
     edit(results.parent / "my_mechanism.py", 'name = "carried"', 'name = "carried"\n    revision = 2')
     assert f"revised, from revision 1 to 2: {old['cell']}" in fleetveil(results, *run, "--dry-run")
     before = built(results)
@@ -157,7 +156,7 @@ def test_sigterm_stops_at_once_and_a_resumed_run_does_not_trust_a_log_that_is_go
     with subprocess.Popen(command, cwd=study, env=environment, **pipes) as run:
         assert any(line == "waiting\n" for line in run.stdout)
         run.send_signal(signal.SIGTERM)
-        assert "Terminated" in run.stdout.read()  # This ends when the job, which shares the pipe, has ended.
+        assert "Stopped" in run.stdout.read()  # This ends when the job, which shares the pipe, has ended.
     assert run.returncode == 143
     next(study.glob("results/work/train/*/draft/rsu_log/round-000001*")).unlink()
     assert "so training starts again" in fleetveil(study / "results", *words)

@@ -117,7 +117,14 @@ def test_forcing_a_rule_recomputes_it_and_all_after_it(study):
     assert planned_jobs(study, "--forcerun", "train_cell") == CELL_RULES | PUBLISHING_RULES
     assert contents(study / "results") == before
     manifests, rows = built(study / "results"), summary(study / "results", "study")
+    users_files = [
+        study / "results" / folders(study, 0)["cell"] / "mine.txt",
+        study / "results/sweeps/study/figures/mine.pdf",
+    ]
+    for path in users_files:
+        path.write_text("mine")
     snakemake(study, "--cores", "2", "--forcerun", "account_cell")
+    assert [path.read_text() for path in users_files] == ["mine", "mine"]
     assert stages_rebuilt(manifests, study / "results") == 2 * ["account"] + 2 * ["cells"]
     assert summary(study / "results", "study") == rows
     assert planned_jobs(study) == {}

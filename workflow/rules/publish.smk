@@ -9,8 +9,8 @@ rule write_report:
     input:
         VIEWS.report_inputs,
     output:
-        page=VIEWS.reported("report.html"),
-        summary=VIEWS.reported("summary.csv"),
+        page=VIEWS.embedded_output("report.html"),
+        summary=VIEWS.embedded_output("summary.csv"),
         overview_tex=VIEWS.output("tables/overview.tex"),
         overview_csv=VIEWS.output("tables/overview.csv"),
         methods_tex=VIEWS.output("methods.tex"),

@@ -27,7 +27,8 @@ def rerun(
     from fleetveil.workflow.run import Run
 
     core_count = options.count_cores(cores)
-    run = Run(results.expanduser(), "rerun")
+    # This run plans no sweep. The name only heads its progress.
+    run = Run(results.expanduser(), sweep="rerun")
     store = run.store
     stored = StoredCells(store)
     name = stored.full_name(cell)
@@ -43,7 +44,7 @@ def rerun(
                 plans.append(stored.plan(name_of(folder)))
     for plan in plans:
         run.add_steps(plan)
-    targets = [f"{folder}/{MANIFEST}" for plan in plans for folder in plan.last_artifacts()]
+    targets = [f"{folder}/{MANIFEST}" for plan in plans for folder in plan.leaf_artifacts()]
     if not launch(run, core_count, profile, targets, forced=[f"{training}/{MANIFEST}"]):
         raise RunError(f"{target.name} was not recomputed. What it had before is kept.")
     replaced_cells.put_in_stored_plans(store, name, target)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from fleetveil.commands import options
+from fleetveil.errors import InputError
 
 
 def run(
@@ -37,7 +38,8 @@ def run(
         return
     views = (sweep_report, mlflow_export)
     if not pending and all(view.is_current(plan, planned.inventory) for view in views):
-        with suppress(OSError):  # Results that are up to date may be read-only.
+        # Results that are up to date may be read-only, or in use by another run.
+        with suppress(OSError, InputError), planned.store.running():
             plan.save(planned.store)  # Its plug-ins may have moved, and `rerun` must find them.
         print(
             *plan.notes, f"{plan.name}: nothing to do, all {len(plan.cells)} cells are up to date.", sep="\n"

@@ -1,6 +1,7 @@
 """Has Hydra compose a choice of group files and presets, from the user's `conf` folders and from ours."""
 
 import json
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,12 +16,14 @@ from omegaconf.errors import OmegaConfBaseException
 
 from fleetveil.config import contextual_defaults
 from fleetveil.config.schema import GROUPS, SECTIONS, TopSettings, known_keys
+from fleetveil.config.user_files import UserFiles
 from fleetveil.errors import InputError, suggest
 from fleetveil.locations import BUNDLED
 from fleetveil.registry import Settings
 from fleetveil.tasks.task import TASKS
 
 PRESETS = "experiment"  # The group whose files may set any key, as in +experiment=NAME.
+OPTIONAL_GROUPS = (PRESETS, *SECTIONS)  # A file may also set one section, as in +scenario=NAME.
 _PRIMARY = "fleetveil"  # The name under which Hydra gets our conf/config.yaml.
 
 
@@ -42,8 +45,7 @@ class Composer:
 
     def __init__(self, user_folders: Sequence[Path]) -> None:
         """Search the `conf` folders within these, in order, before our own."""
-        candidates = dict.fromkeys(folder / "conf" for folder in [*user_folders, BUNDLED])
-        self._folders = [folder for folder in candidates if folder.is_dir()]
+        self.user_files = UserFiles(user_folders, [*GROUPS, *OPTIONAL_GROUPS])
         self._composed: dict[tuple[tuple[str, str | None], ...], Composed] = {}
 
     def options(self, group: str) -> list[str]:
@@ -59,7 +61,8 @@ class Composer:
         return self._composed[cache_key]
 
     def _files(self, group: str) -> set[str]:
-        return {path.stem for folder in self._folders for path in (folder / group).glob("*.yaml")}
+        ours = {path.stem for path in (BUNDLED / "conf" / group).glob("*.yaml")}
+        return ours | self.user_files.names(group)
 
     def _compose(self, choices: Mapping[str, str | None]) -> Composed:
         primary = OmegaConf.load(BUNDLED / "conf" / "config.yaml")
@@ -67,6 +70,8 @@ class Composer:
         defaults = {
             group: name for entry in primary.defaults if entry != "_self_" for group, name in entry.items()
         }
+        if preset := choices.get(PRESETS):
+            self.user_files.check_header(PRESETS, preset)
         chosen = {group: name or defaults.get(group) for group, name in choices.items()}
         values, files = self._ask_hydra(primary, chosen)
         components = {group: _component(group, values, files) for group in GROUPS if files[group]}
@@ -77,7 +82,16 @@ class Composer:
         changed = {
             key: value for key, value in settings.items() if not _repeats_default(key, value, components)
         }
-        return Composed(components, changed)
+        composed = Composed(components, changed)
+        # A preset serves cells with any components. A group's own file must fit its component.
+        for key in changed:
+            group = key.partition(".")[0]
+            if not composed.has(key) and not files[PRESETS]:
+                raise InputError(
+                    f"conf/{group}/{files[group]}.yaml sets {key}, which {components[group]} does not have. "
+                    "Remove that line."
+                )
+        return composed
 
     def _ask_hydra(
         self, primary: DictConfig, chosen: Mapping[str, str | None]
@@ -85,16 +99,18 @@ class Composer:
         """Return the composed values with their interpolations unresolved, and the file of each group."""
         overrides = []
         for group, name in chosen.items():
-            if group != PRESETS:
+            if group in GROUPS:
                 overrides.append(f"{group}={json.dumps(name, ensure_ascii=False)}" if name else f"~{group}")
             elif name:
                 overrides.append(f"+{group}={json.dumps(name, ensure_ascii=False)}")
-        self._store_configs(primary)
         try:
-            with initialize(config_path=None, version_base="1.3"):
-                composed = compose(_PRIMARY, overrides, return_hydra_config=True)
+            with tempfile.TemporaryDirectory() as copies:
+                self.user_files.copy_to(Path(copies))
+                self._store_configs(primary, search_path=[Path(copies), BUNDLED / "conf"])
+                with initialize(config_path=None, version_base="1.3"):
+                    composed = compose(_PRIMARY, overrides, return_hydra_config=True)
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError, OSError) as error:
-            reason = " ".join(str(error).partition("Config search path")[0].split())
+            reason = " ".join(str(error).partition("Config search path")[0].split()).replace(copies, "conf")
             what = " ".join(overrides).replace('"', "")
             raise InputError(f"Hydra cannot compose {what}: {reason} Mend that file in conf/.") from None
         if composed.hydra.sweeper.params:
@@ -103,13 +119,13 @@ class Composer:
             )
         values: Any = OmegaConf.to_container(composed, resolve=False)
         files = values.pop("hydra")["runtime"]["choices"]
-        return values, {group: files.get(group) for group in [*GROUPS, PRESETS]}
+        return values, {group: files.get(group) for group in [*GROUPS, *OPTIONAL_GROUPS]}
 
-    def _store_configs(self, primary: DictConfig) -> None:
+    def _store_configs(self, primary: DictConfig, search_path: Sequence[Path]) -> None:
         """Give Hydra the search path, and a config for each component that has no file."""
         store = ConfigStore.instance()
-        search_path = {"hydra": {"searchpath": [f"file://{folder}" for folder in self._folders]}}
-        store.store(name=_PRIMARY, node=OmegaConf.merge(primary, search_path))
+        settings = {"hydra": {"searchpath": [f"file://{folder}" for folder in search_path]}}
+        store.store(name=_PRIMARY, node=OmegaConf.merge(primary, settings))
         for group, registry in GROUPS.items():
             store.repo.pop(group, None)  # It may hold the plug-ins of another sweep.
             for name in registry.members.keys() - self._files(group):
@@ -138,10 +154,6 @@ def _flat(values: Mapping[str, Any], source: str) -> dict[str, Any]:
     """Return the settings by dotted key, without the components' names."""
     flat: dict[str, Any] = {}
     for name, part in values.items():
-        if name == PRESETS:
-            raise InputError(
-                f"The preset in {source} needs `# @package _global_` as its first line. Add that."
-            )
         if isinstance(part, dict):
             flat |= {f"{name}.{field}": value for field, value in part.items()}
         else:
@@ -158,7 +170,10 @@ def _flat(values: Mapping[str, Any], source: str) -> dict[str, Any]:
 
 
 def _repeats_default(key: str, value: Any, components: Mapping[str, str]) -> bool:
-    """Return whether a value is the schema's own, as in our files. A plug-in may then choose another."""
+    """Return whether a value only repeats the schema's default, as those in our own files do.
+
+    Such a key counts as unset, so that a task plug-in's `usual` can give it another default.
+    """
     if key in contextual_defaults.KEYS:
         return False
     section, _, field = key.rpartition(".")

@@ -14,7 +14,7 @@ from hydra.errors import HydraException
 
 from fleetveil import limits
 from fleetveil.config import interpolation
-from fleetveil.config.composition import PRESETS, Composer
+from fleetveil.config.composition import OPTIONAL_GROUPS, Composer
 from fleetveil.config.schema import GROUPS, known_keys
 from fleetveil.errors import InputError, suggest
 from fleetveil.traffic.roads import BUNDLED_MAPS
@@ -80,17 +80,27 @@ def _read(override: str, folder: Path, composer: Composer) -> tuple[str, list[An
     removes = prefixed_key.startswith("~")
     if not text and not removes:
         raise InputError(f"{override} has no value. Write an override as key=value, with no space.")
-    keys = known_keys() | {PRESETS}
+    keys = known_keys() | set(OPTIONAL_GROUPS)
     if key not in keys:
-        raise InputError(f"{key} is not a config key. {suggest(key, keys)}")
+        raise InputError(f"{key} is not a config key. {_suggest_key(key, keys)}")
     if removes:
         return key, []
-    if key in GROUPS or key == PRESETS:
+    if key in GROUPS or key in OPTIONAL_GROUPS:
         return key, _choices(key, text, composer)
     values = [text] if _needs_no_quotes(key, text, folder) else _values(key, text)
     if key in PATH_KEYS:
         values = [absolute_path(value, folder) for value in values]
     return key, values
+
+
+def _suggest_key(key: str, keys: set[str]) -> str:
+    section, _, field = key.rpartition(".")
+    if section in GROUPS and field == "name":
+        return f"Choose a component with {section}=NAME."
+    with_this_field = sorted(known for known in keys if known.endswith(f".{field}"))
+    if with_this_field:
+        return f"Did you mean {' or '.join(with_this_field)}?"
+    return suggest(key, keys)
 
 
 def _needs_no_quotes(key: str, text: str, folder: Path) -> bool:
@@ -104,6 +114,10 @@ def _needs_no_quotes(key: str, text: str, folder: Path) -> bool:
 def _choices(group: str, text: str, composer: Composer) -> list[str]:
     """Return the names of the group's files that the text chooses."""
     options = composer.options(group)
+    if text.startswith("["):
+        raise InputError(
+            f"{group}={text}: a cell takes one file of a group. To sweep, leave out the brackets."
+        )
     names = [str(interpolation.resolve_alone(group, name)) for name in _values(group, text, options)]
     for name in names:
         if name not in options:
@@ -121,12 +135,12 @@ def _values(key: str, text: str, options: Sequence[str] = ()) -> list[Any]:
     try:
         values = list(itertools.islice(_swept(key, text, options), limits.CELLS + 1))
     except HydraException:
-        values = []
-    if not values:
         raise InputError(
             f"{key}={text} cannot be read. Give one value, several (a,b), a range(0,5) or a list ([a,b]), "
             "and quote text that has special characters."
-        )
+        ) from None
+    if not values:
+        raise InputError(f"{key}={text} gives no value. Check the range's ends, or the glob's pattern.")
     check_cell_count(len(values))
     return [_unquoted(value) for value in values]
 
@@ -154,7 +168,10 @@ def _decimal_range(sweep: RangeSweep) -> Iterator[float]:
 
 
 def _quote_places(key: str, text: str) -> str:
-    """Put the ids of edges and junctions in quotes, because to Hydra 1_2 is twelve, and 4231#0 is no word."""
+    """Put the ids of edges and junctions in quotes, because to Hydra 1_2 is twelve, and 4231#0 is no word.
+
+    So [1_2,[300,100]] becomes ['1_2',[300,100]]. Text that has quotes, a function or `${` is left alone.
+    """
     if re.search(r"['\"(]|\$\{", text):
         return text
     has_nested_list = re.search(r"\[[^\]]*\[", text)

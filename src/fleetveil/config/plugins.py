@@ -13,7 +13,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 from fleetveil.config.field_use import may_read_outside_claim
-from fleetveil.config.local_imports import imported_beside
+from fleetveil.config.local_imports import check_imports_resolve, imported_beside
 from fleetveil.config.schema import GROUPS
 from fleetveil.errors import InputError
 from fleetveil.files import content_digest, digest
@@ -47,14 +47,15 @@ def load(files: Sequence[Path]) -> None:
     code_digest = content_digest(_all_files(code))
     if (code, code_digest) != (_loaded.code, _loaded.digest):
         _unload()
-        # They go last, so that no file of the user's can take the place of an installed library.
+        # The folders go last on `sys.path`, so that no file in them takes the place of an installed library.
         folders = [
             folder for folder in dict.fromkeys(str(path.parent) for path in code) if folder not in sys.path
         ]
         _loaded = _Loaded(code, code_digest, set(), folders)
         sys.path += folders
         try:
-            for path in code:
+            # A plug-in that another one imports has fewer imports than that, and so is run first.
+            for path in sorted(code, key=lambda path: len(code[path])):
                 _execute(path)
         except InputError:
             _unload()
@@ -118,13 +119,19 @@ def _execute(path: Path) -> None:
     for file in own_files:
         Path(importlib.util.cache_from_source(str(file))).unlink(missing_ok=True)
     importlib.invalidate_caches()
+    check_imports_resolve(path)
     linecache.checkcache()
-    module = types.ModuleType(f"fleetveil_plugin_{digest(str(path))}")
+    module = types.ModuleType(_module_name(path))
     module.__file__ = str(path)
     # As a package that lies in the file's folder, it can also write `from .noise import draw`.
     module.__package__ = module.__name__
     module.__path__ = [str(path.parent)]
     sys.modules[module.__name__] = module
+    for other in _loaded.code[path] & _loaded.code.keys():
+        # Importing a plug-in that has been run would run it again, and register its classes twice.
+        if _module_name(other) in sys.modules:
+            sys.modules[other.stem] = sys.modules[_module_name(other)]
+            sys.modules[f"{module.__name__}.{other.stem}"] = sys.modules[_module_name(other)]
     before = _plugged_in()
     try:
         exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
@@ -137,6 +144,10 @@ def _execute(path: Path) -> None:
         raise InputError(
             f"plugins: {path} registers nothing. Put @MECHANISMS.register, or its like, on the class."
         )
+
+
+def _module_name(path: Path) -> str:
+    return f"fleetveil_plugin_{digest(str(path))}"
 
 
 def _place_of(error: BaseException, own_files: set[Path]) -> str | None:

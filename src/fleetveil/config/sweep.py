@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from fleetveil.config import checks, contextual_defaults, interpolation, overrides, plugins, sweep_file
-from fleetveil.config.composition import PRESETS, Composed, Composer
+from fleetveil.config.composition import OPTIONAL_GROUPS, PRESETS, Composed, Composer
 from fleetveil.config.overrides import Grid
 from fleetveil.config.schema import GROUPS, Config, ConfigValues
 from fleetveil.config.sweep_file import SweepFile
 from fleetveil.errors import InputError
 from fleetveil.report.selection import value_at
 
-Settings = dict[str, Any]  # Values by dotted key.
+DottedValues = dict[str, Any]  # Values by dotted key.
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Sweep:
     file: SweepFile
     axes: list[str]  # The keys in which its cells differ.
     configs: list[Config]  # Repeated where an axis collapsed.
-    unused: list[str]  # The command line's keys that apply to none of its cells.
+    unused: list[str]  # The keys that were set, and that apply to none of its cells.
     notes: list[str]
 
 
@@ -48,34 +48,69 @@ def load(name_or_path: str, command_line: Sequence[str]) -> Sweep:
     file = sweep_file.read(sweep_file.find(name_or_path))
     plugins.load(file.plugins)
     composer = Composer([file.path.parent, Path.cwd()])
-    last = overrides.read_grid(command_line, None, composer)
+    typed_grid = overrides.read_grid(command_line, None, composer)
     grids = []
     for layers in file.grids:
         grid: Grid = {}
         for layer in layers:
             grid |= overrides.read_grid(layer.overrides, layer.file, composer)
-        grids.append(grid | last)
+        grids.append(grid | typed_grid)
     branches_by_grid = [list(_branches(grid, composer)) for grid in grids]
-    branches = [branch for own in branches_by_grid for branch in own]
+    branches = [branch for grid_branches in branches_by_grid for branch in grid_branches]
     overrides.check_cell_count(sum(branch.size() for branch in branches))
 
     configs = []
-    for own in branches_by_grid:
-        own_configs = [config for branch in own for config in branch.configs()]
-        _check_one_unit(own, own_configs)
-        configs += own_configs
+    for grid_branches in branches_by_grid:
+        grid_configs = [config for branch in grid_branches for config in branch.configs()]
+        _check_one_unit(grid_branches, grid_configs)
+        configs += grid_configs
     _check_scenarios(configs)
     notes = dict.fromkeys(note for config in configs for note in checks.check(config))
 
-    overridden = list(dict.fromkeys(key for grid in grids for key in grid if key != PRESETS))
+    overridden = list(dict.fromkeys(key for grid in grids for key in grid if key not in OPTIONAL_GROUPS))
     axes = [key for key in overridden if len(_distinct_values(key, configs)) > 1]
     axes += _axes_of_files(branches, configs, overridden)
-    unused = [key for key, values in last.items() if values and key != PRESETS and not _is_read(key, configs)]
-    return Sweep(file, axes, configs, unused, [*notes, *checks.compare(configs)])
+    written = [key for grid in grids for key, values in grid.items() if values]
+    written += [key for branch in branches for key in branch.composed.settings]
+    unused = _unused(written, typed_grid, configs)
+    ignored = _notes_on_ignored_files(name_or_path, file, grids, typed_grid, composer)
+    return Sweep(file, axes, configs, unused, [*ignored, *notes, *checks.compare(configs)])
+
+
+def _unused(keys: Sequence[str], typed_grid: Grid, configs: Sequence[Config]) -> list[str]:
+    """Return those of the keys that no cell reads."""
+    unused = []
+    for key in dict.fromkeys(keys):
+        # With `demo mechanism=none` it is no surprise that the demo's own ε applies to nothing.
+        is_expected = key not in typed_grid and not typed_grid.keys().isdisjoint(GROUPS)
+        if key not in OPTIONAL_GROUPS and not is_expected and not _is_read(key, configs):
+            unused.append(key)
+    return unused
+
+
+def _notes_on_ignored_files(
+    name: str, file: SweepFile, grids: Sequence[Grid], typed_grid: Grid, composer: Composer
+) -> Iterator[str]:
+    """Yield a line for each file of the user's that has less effect than its author may expect."""
+    for path in composer.user_files.unread_primaries:
+        yield f"{path} is not read. Put its settings in a preset, conf/experiment/NAME.yaml, or in the sweep."
+    namesake = Path(f"{name}.yaml")
+    if namesake.is_file() and not namesake.samefile(file.path):
+        yield f"The sweep {name} is {file.path}. For the file in this folder, name it as {namesake}."
+    sweep_keys = {key for grid in grids for key in grid if key not in typed_grid}
+    for preset in typed_grid.get(PRESETS, []):
+        preset_alone = composer.compose({PRESETS: preset})
+        default_components = composer.compose({}).components
+        groups = [
+            group for group, chosen in preset_alone.components.items() if chosen != default_components[group]
+        ]
+        replaced = [key for key in [*groups, *preset_alone.settings] if key in sweep_keys]
+        if replaced:
+            yield f"The sweep's overrides replace what the preset {preset} sets for {', '.join(replaced)}."
 
 
 def _branches(grid: Grid, composer: Composer) -> Iterator[_Branch]:
-    groups = [key for key in grid if key in GROUPS or key == PRESETS]
+    groups = [key for key in grid if key in GROUPS or key in OPTIONAL_GROUPS]
     for names in itertools.product(*(grid[group] or [None] for group in groups)):
         composed = composer.compose(dict(zip(groups, names, strict=True)))
         from_files = {key: [_as_seen_from_here(key, value)] for key, value in composed.settings.items()}
@@ -89,14 +124,14 @@ def _as_seen_from_here(key: str, value: Any) -> Any:
     return overrides.absolute_path(value, Path.cwd()) if key in overrides.PATH_KEYS else value
 
 
-def _config(components: Mapping[str, str], settings: Settings) -> Config:
+def _config(components: Mapping[str, str], settings: DottedValues) -> Config:
     interpolated = [key for key, value in settings.items() if interpolation.occurs_in(value)]
     if interpolated:
         settings = settings | _resolved(components, settings, interpolated)
     return contextual_defaults.complete(_nested(components, settings))
 
 
-def _resolved(components: Mapping[str, str], settings: Settings, keys: Sequence[str]) -> Settings:
+def _resolved(components: Mapping[str, str], settings: DottedValues, keys: Sequence[str]) -> DottedValues:
     """Return the values of the interpolated keys. They may name any key, even one that has its default."""
     names = {f"{group}.name": name for group, name in components.items()}
     resolved = {}
@@ -122,7 +157,7 @@ def _typed(key: str, value: Any) -> Any:
     return _as_seen_from_here(key, value)
 
 
-def _nested(components: Mapping[str, str], settings: Settings) -> ConfigValues:
+def _nested(components: Mapping[str, str], settings: DottedValues) -> ConfigValues:
     values: ConfigValues = {group: {"name": name} for group, name in components.items()}
     for key, value in settings.items():
         section, _, field = key.rpartition(".")
@@ -133,8 +168,8 @@ def _nested(components: Mapping[str, str], settings: Settings) -> ConfigValues:
     return values
 
 
-def _dotted(values: ConfigValues) -> Settings:
-    settings: Settings = {}
+def _dotted(values: ConfigValues) -> DottedValues:
+    settings: DottedValues = {}
     for name, part in values.items():
         if isinstance(part, dict):
             settings |= {f"{name}.{field}": value for field, value in part.items()}

@@ -7,10 +7,8 @@ from typing import Any
 
 import yaml
 
-from fleetveil import limits
-from fleetveil.config import yaml_limits
+from fleetveil.config import yaml_text
 from fleetveil.errors import InputError, suggest
-from fleetveil.files import decode, read_file
 from fleetveil.locations import BUNDLED
 from fleetveil.registry import as_list
 
@@ -45,10 +43,10 @@ def find(sweep: str, folder: Path = Path()) -> Path:
     """Return a sweep's file: by name from `conf/sweep` here or in ours, or else by path from `folder`."""
     named: dict[str, Path] = {}
     for root in (BUNDLED, Path.cwd()):
-        named |= {path.stem: path for path in (root / "conf" / "sweep").glob("*.yaml")}
+        named |= {path.stem: path for path in (root / "conf" / "sweep").glob("*.y*ml")}
     if sweep in named:
         return named[sweep]
-    for path in (folder / Path(sweep).expanduser(), folder / f"{sweep}.yaml"):
+    for path in (folder / Path(sweep).expanduser(), folder / f"{sweep}.yaml", folder / f"{sweep}.yml"):
         if path.is_file():
             return path.absolute()
     raise InputError(f"The sweep {sweep} is neither a file nor a known name. {suggest(sweep, named)}")
@@ -127,19 +125,12 @@ class _UniqueKeys(yaml.SafeLoader):
 
 
 def _load(path: Path) -> Any:
-    text = decode(read_file(path, limits.SWEEP_FILE_BYTES))
-    # Tabs and no-break spaces come from editors and web pages, and mean spaces here.
-    text = text.replace("\t", "  ").replace("\xa0", " ")
     try:
-        yaml_limits.check(text, path)
-        return yaml.load(text, _UniqueKeys)
+        return yaml.load(yaml_text.read(path), _UniqueKeys)
     except ValueError as error:  # YAML takes 2026-13-01 for a date.
         raise InputError(f"{path} has a value that YAML cannot read: {error}. Put it in quotes.") from None
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line} is not valid YAML: {error.problem}. Mend that line.") from None
-    except yaml.YAMLError:
-        raise InputError(f"{path} is not a text file. Save the sweep as UTF-8 YAML.") from None
+    except yaml.YAMLError as error:
+        raise yaml_text.as_input_error(error, path) from None
 
 
 def _overrides(path: Path, lines: Any) -> list[str]:

@@ -43,6 +43,8 @@ def describe(plan: Plan, store: Store, pending: Sequence[Step], cores: int) -> s
     line = f"{plan.name}: {cells} of {len(plan.cells)} cells to run"
     if not pending:
         return f"{line}."
+    if cells == 0:
+        line += f", and {len(pending)} other {'step' if len(pending) == 1 else 'steps'}"
     time = messages.duration(wall_s(store, pending, slowness(store, plan.steps.values()), cores))
     disk = messages.size(sum(step.cost.disk_bytes for step in pending))
     return f"{line}, about {time} on {cores} {'core' if cores == 1 else 'cores'} and {disk} of disk."
@@ -55,7 +57,7 @@ def check_tools(steps: Iterable[Step]) -> None:
 
 
 def check_disk(store: Store, steps: Iterable[Step]) -> None:
-    """Raise `InputError` if the steps clearly cannot fit. The estimates are rough, so half will do."""
+    """Raise `InputError` if less than half of the steps' estimated size is free. The estimate is rough."""
     needed = sum(step.cost.disk_bytes for step in steps if store.progress(step.folder) is None)
     free = shutil.disk_usage(store.root).free
     if free < max(needed / 2, 1e6):

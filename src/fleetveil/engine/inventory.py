@@ -57,4 +57,5 @@ class Staleness:
         own = self._inventory.manifest(folder)
         if upstream is None or own is None:
             return False
-        return upstream.get("forced", False) and upstream["created"] > own["created"]
+        read_by_own_job = own.get("needs_created", {}).get(need)
+        return upstream.get("forced", False) and upstream["created"] != read_by_own_job

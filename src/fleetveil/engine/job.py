@@ -40,7 +40,8 @@ def make_artifact(store: Store, folder: str) -> None:
             store.error(folder).unlink(missing_ok=True)
             with contextlib.chdir(store.root):
                 _build(store, order)
-        store.order(folder).unlink(missing_ok=True)
+        if Order.read(store, folder) == order:  # A later run may have given another order meanwhile.
+            store.order(folder).unlink(missing_ok=True)
 
 
 def _build(store: Store, order: Order) -> None:
@@ -62,6 +63,7 @@ def _build(store: Store, order: Order) -> None:
         "needs": order.needs,
         **manifest.provenance(),
         "forced": order.forced,
+        "needs_created": {folder: store.manifest(folder)["created"] for folder in order.needs.values()},
         "wall_s": time.monotonic() - started,
         "peak_mb": manifest.peak_memory_mb(),
         **facts,

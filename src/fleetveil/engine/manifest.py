@@ -50,6 +50,7 @@ class Manifest(Listing):
     peak_mb: int
     rounds_s: NotRequired[float]
     forced: NotRequired[bool]  # It was made again on request, so what was made from it earlier is outdated.
+    needs_created: NotRequired[dict[str, str]]  # The `created` of each folder that its job opened.
 
 
 def check_format(stored: Mapping[str, Any], path: Path) -> None:

@@ -43,7 +43,8 @@ class Order:
             stored = json.loads(store.order(folder).read_bytes())
         except FileNotFoundError:
             return None
-        return cls(**stored | {"cost": Cost(**stored["cost"])})
+        stored["cost"] = Cost(**stored["cost"])
+        return cls(**stored)
 
     def write(self, store: Store) -> None:
         # Every run writes its orders anew, so they are not flushed to the disk, which is slow for thousands.

@@ -1,5 +1,7 @@
 """A sweep with every key worked out: its cells, and the steps that make their artifacts."""
 
+import os
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -42,6 +44,7 @@ class Plan:
     select: list[str] = field(default_factory=list)
     plugin_files: list[str] = field(default_factory=list)
     cells: list[PlannedCell] = field(default_factory=list)
+    file: str | None = None  # The sweep's own.
     # These two are not stored, so a loaded plan has none.
     steps: dict[str, Step] = field(default_factory=dict)  # By folder, each after those that it needs.
     notes: list[str] = field(default_factory=list)
@@ -56,6 +59,7 @@ class Plan:
             description=file.description,
             axes=expanded.axes,
             select=file.select,
+            file=str(file.path.resolve()),
             plugin_files=[str(path.resolve()) for path in file.plugins],
             notes=[*expanded.notes, *(f"{key} applies to no cell of this sweep." for key in expanded.unused)],
         )
@@ -68,10 +72,7 @@ class Plan:
         cells_by_name: dict[str, PlannedCell] = {}
         for config in configs:
             cell = self._plan_cell(config)
-            first = cells_by_name.setdefault(cell.name, cell)
-            for key, value in cell.axes.items():
-                if first.axes[key] != value:
-                    first.axes[key] = None
+            _blank_differences(cells_by_name.setdefault(cell.name, cell), cell)
         self.cells.extend(cells_by_name.values())
 
     def _plan_cell(self, config: Config) -> PlannedCell:
@@ -89,7 +90,7 @@ class Plan:
         folders = {role: step.folder for role, step in planner.steps.items()}
         return PlannedCell(config.values, axes, folders, metrics)
 
-    def last_artifacts(self) -> list[str]:
+    def leaf_artifacts(self) -> list[str]:
         """Return the artifacts that no step reads: the cells, and what only the report reads."""
         needed = {folder for step in self.steps.values() for folder in step.needs.values()}
         return [folder for folder in self.steps if folder not in needed]
@@ -105,7 +106,9 @@ class Plan:
             "description": self.description,
             "axes": self.axes,
             "select": self.select,
+            "file": self.file,
             "plugins": {"files": self.plugin_files},
+            "results": str(store.root.resolve()),
             "cells": cells,
         }
         write_json(store.sweep(self.name) / _FILE, stored, indent=None)
@@ -128,8 +131,29 @@ class Plan:
         for cell in stored["cells"]:
             metrics = [Metric.from_json(metric) for metric in cell.get("metrics", [])]
             cells.append(PlannedCell(cell["config"], cell["axes"], cell["folders"], metrics))
-        plugin_files = stored["plugins"].get("files", [])
-        return cls(name, stored["description"], stored["axes"], stored["select"], plugin_files, cells)
+        saved_in = stored.get("results", store.root)
+        return cls(
+            name=name,
+            description=stored["description"],
+            axes=stored["axes"],
+            select=stored["select"],
+            plugin_files=[_moved(file, saved_in, store) for file in stored["plugins"].get("files", [])],
+            cells=cells,
+            file=_moved(stored["file"], saved_in, store) if stored.get("file") else None,
+        )
+
+
+def _moved(file: str, saved_in: str, store: Store) -> str:
+    """Return the copy of a study's file if it was copied along with the results, and else the original."""
+    copy = (store.root.resolve() / os.path.relpath(file, saved_in)).resolve()
+    return str(copy) if copy.is_file() else file
+
+
+def _blank_differences(kept: PlannedCell, twin: PlannedCell) -> None:
+    """Mark as not applying each axis in which two points differ that give the same cell."""
+    for key, value in twin.axes.items():
+        if kept.axes[key] != value:
+            kept.axes[key] = None
 
 
 def stored_sweeps(store: Store) -> list[str]:
@@ -138,4 +162,11 @@ def stored_sweeps(store: Store) -> list[str]:
 
 
 def stored_plans(store: Store) -> list[Plan]:
-    return [Plan.load(store, name) for name in stored_sweeps(store)]
+    """Return the plans that can be read. A damaged one is written again when its own sweep is run."""
+    plans = []
+    for name in stored_sweeps(store):
+        try:
+            plans.append(Plan.load(store, name))
+        except InputError as error:
+            print(f"The sweep {name} is left out: {error}", file=sys.stderr)
+    return plans

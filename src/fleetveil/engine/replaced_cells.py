@@ -9,7 +9,6 @@ import yaml
 
 from fleetveil.engine.plan import Plan, PlannedCell, stored_plans
 from fleetveil.engine.store import Store
-from fleetveil.errors import InputError
 
 _MOST_NAMED = 5
 _ABSENT = "unset"
@@ -58,10 +57,7 @@ def _replacements(plan: Plan, store: Store) -> Iterator[tuple[PlannedCell, Plann
     unfinished = [cell for cell in plan.cells if not store.is_finished(cell.folder)]
     if not unfinished:
         return
-    try:
-        stored_cells = [cell for stored in stored_plans(store) for cell in stored.cells]
-    except InputError:  # A damaged plan is written again, and must not stop the run that does so.
-        return
+    stored_cells = [cell for stored in stored_plans(store) for cell in stored.cells]
     by_label = defaultdict(list)
     for cell in stored_cells:
         by_label[_label(cell)].append(cell)

@@ -17,6 +17,11 @@ class Status:
 def status(store: Store, cell: PlannedCell) -> Status:
     """Return the state of a cell, with its round or the reason for its failure."""
     if store.is_finished(cell.folder):
+        # A stage that only the report reads can fail after the cell is assembled.
+        for folder in cell.folders.values():
+            reason = failure(store, folder)
+            if reason and not store.is_finished(folder):
+                return Status("failed", reason)
         rounds = cell.config["federation"]["rounds"]
         diverged = read_json(store.root / cell.folder / "training.json")["diverged"]
         return Status("diverged" if diverged else "done", f"round {rounds}/{rounds}")
@@ -40,4 +45,4 @@ def failure(store: Store, folder: str) -> str | None:
         reason = store.error(folder).read_text(encoding="utf-8")
     except FileNotFoundError:
         return None
-    return f"{reason} See {store.log(folder).relative_to(store.root)}."
+    return f"{reason} See {store.log(folder).relative_to(store.root)} in the results folder."

@@ -45,6 +45,10 @@ class Store:
         refusal = f"Another run is using {self.root}. Wait for it, or name another folder with --results."
         return locked(self.root / "locks" / "run", refusal)
 
+    def refuse_if_running(self) -> None:
+        with self.running():
+            pass
+
     def is_finished(self, folder: str, checksums: bool = False) -> bool:
         """Return whether an artifact is there, and none of its files is missing or damaged."""
         return manifest.read_if_whole(self.root / folder, checksums) is not None
@@ -104,8 +108,11 @@ class Store:
         final = self.root / folder
         (work / CHECKPOINT).unlink(missing_ok=True)
         final.parent.mkdir(parents=True, exist_ok=True)
+        shutil.rmtree(work / "old", ignore_errors=True)
         if final.exists():
-            shutil.rmtree(work / "old", ignore_errors=True)
             final.rename(work / "old")
         (work / "draft").rename(final)
+        for entry in (work / "old").glob("*"):
+            if not (final / entry.name).exists():  # A rule of the user's own has put it there.
+                entry.rename(final / entry.name)
         shutil.rmtree(work)

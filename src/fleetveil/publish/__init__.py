@@ -1,1 +1,1 @@
-"""The views of a results folder, which can always be built again: the report and MLflow."""
+"""What is given out from finished cells: the report, MLflow's runs, and `fleetveil release`'s sums."""

@@ -2,6 +2,7 @@
 
 import math
 import shutil
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fleetveil.engine import manifest
@@ -10,6 +11,7 @@ from fleetveil.engine.manifest import FORMAT, MANIFEST
 from fleetveil.engine.plan import Plan, PlannedCell, stored_plans
 from fleetveil.engine.status import status
 from fleetveil.engine.store import Store
+from fleetveil.errors import InputError
 from fleetveil.files import content_digest, digest, locked, read_json, strict_json, write_json
 from fleetveil.locations import PACKAGE
 from fleetveil.privacy.mechanisms.psa import Psa
@@ -67,7 +69,7 @@ def _epsilon_with_releases(store: Store, cell: PlannedCell) -> float | None:
 
 def write(plan: Plan, store: Store) -> None:
     """Write a sweep's summary, page, tables and figures. The old ones stay until the new are whole."""
-    from fleetveil.report import export, page, summary
+    from fleetveil.report import page, summary
 
     folder = store.sweep(plan.name)
     draft = store.root / "work" / "report" / plan.name
@@ -79,12 +81,25 @@ def write(plan: Plan, store: Store) -> None:
         summary.write(sweep, draft / "summary.csv")
         page.write(sweep, draft)
         listing = manifest.listing(draft)
-        export.clear(folder)
+        _remove_old_report(folder)
         for name in listing["files"]:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (draft / name).replace(folder / name)
         write_json(folder / MANIFEST, {"format": FORMAT, "key": key, **listing})
         shutil.rmtree(draft)
+
+
+def _remove_old_report(folder: Path) -> None:
+    """Remove what the last report wrote, since other overrides may give other tables. Users' files stay."""
+    from fleetveil.report import export
+
+    try:
+        names = read_json(folder / MANIFEST)["files"]
+    except (FileNotFoundError, InputError):
+        export.clear(folder)
+        return
+    for name in names:
+        (folder / name).unlink(missing_ok=True)
 
 
 def rewrite_those_with(store: Store, artifact: str) -> None:

@@ -8,7 +8,7 @@ from logging import LogRecord
 from fleetveil.engine.store import Store
 from fleetveil.stages.stage import Cost, Step
 
-COST_OF_KEEPING = Cost(seconds=1, memory_mb=100)  # Of a job that finds its artifact whole.
+COST_OF_IDLE_JOB = Cost(seconds=1, memory_mb=100)  # Of a job that finds its artifact whole.
 # A cluster job also starts Snakemake twice, on a node that may be slower, from a shared disk.
 _MEMORY_MARGIN = 1.25
 _LAUNCH_MB = 500

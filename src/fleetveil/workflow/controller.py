@@ -6,6 +6,8 @@ import signal
 import sys
 from typing import Any
 
+from snakemake.logging import logger
+
 from fleetveil.engine import estimate, replaced_cells, supervisor
 from fleetveil.engine.orders import Order
 from fleetveil.engine.plan import Plan
@@ -17,12 +19,12 @@ from fleetveil.workflow import adjustments, cluster, display
 from fleetveil.workflow.run import Run
 from fleetveil.workflow.schedule import Schedule
 
-_NOTHING_LOST = "Nothing finished is lost, and the same command goes on."
+_NOTHING_LOST = "Nothing finished is lost, and the next run goes on from there."
 
 
 class Controller:
     def __init__(self, run: Run, for_command: bool = False) -> None:
-        """Under our own commands it also shows the progress, and answers SIGTERM."""
+        """Under our own commands it also shows the progress, and answers SIGTERM and Ctrl-C."""
         self.run = run
         self._for_command = for_command
         self._lock = contextlib.ExitStack()
@@ -75,6 +77,8 @@ class Controller:
                 self._reported.append(plan)
         if self._for_command:
             signal.signal(signal.SIGTERM, self._terminate)
+            if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+                signal.signal(signal.SIGINT, self._terminate)
             self._display.enter_context(display.showing(run, pending, jobs_at_once))
 
     def _write_orders(self, scheduled: list[Step], pending: list[Step]) -> None:
@@ -94,8 +98,9 @@ class Controller:
 
     def _terminate(self, number: int, frame: object) -> None:
         """Stop at once. Snakemake would wait for the running jobs, which can take hours."""
+        logger.disabled = not self._workflow.non_local_exec  # It would report each stopped job as an error.
         self._display.close()
-        print(f"Terminated. {_NOTHING_LOST}", file=sys.stderr, flush=True)
+        print(f"Stopped. {_NOTHING_LOST}", file=sys.stderr, flush=True)
         if self._workflow.non_local_exec:
             raise KeyboardInterrupt  # Snakemake then cancels the cluster's jobs.
         os._exit(128 + number)  # Local jobs end with this process.

@@ -13,8 +13,8 @@ from fleetveil.locations import BUNDLED
 from fleetveil.report import databases
 from fleetveil.workflow import SNAKEFILE
 from fleetveil.workflow.controller import Controller
-from fleetveil.workflow.run import Run
-from fleetveil.workflow.snakefile import Snakefile
+from fleetveil.workflow.rule_context import RuleContext
+from fleetveil.workflow.run import Run, is_plain
 
 _PROFILES = BUNDLED / "workflow" / "profiles"
 
@@ -26,37 +26,32 @@ def launch(
 
     The targets and the forced files are paths within the results folder.
     """
-    options = [
-        "--snakefile",
-        SNAKEFILE,
-        "--workflow-profile",
-        str(_PROFILES / "default"),
-        "--cores",
-        str(cores),
-    ]
-    if profile:
-        options += ["--profile", _find_profile(profile)]
     run.store.create()
-    with run.store.running():  # A second run is refused now, and not after its DAG has been built.
-        pass
+    run.store.refuse_if_running()  # A large sweep would otherwise be refused only after its DAG is built.
     _settle_environment(run)
-    working_folder = _choose_working_folder(run)
-    # A job on a cluster reads these to find its order.
-    options += ["--config", f"sweep={run.sweep_name}.yaml", f"results={run.path('.')}/"]
+    working_folder = _working_folder(run.store.root)
+    run.seen_from(working_folder)
+    arguments = [*map(run.path, targets), "--snakefile", SNAKEFILE, "--cores", str(cores)]
+    arguments += ["--workflow-profile", str(_PROFILES / "default")]
+    # A job on a cluster needs the results folder to find its order, and of the sweep only its name.
+    arguments += ["--config", f"sweep={run.sweep_name}.yaml", f"results={run.path('.')}/"]
+    if profile:
+        arguments += ["--profile", _find_profile(profile)]
     if forced:
-        options += ["--forcerun", *map(run.path, forced)]
-    controller = Snakefile.handed_over = Controller(run, for_command=True)
+        arguments += ["--forcerun", *map(run.path, forced)]
+    controller = Controller(run, for_command=True)
+    RuleContext.handed_over = controller
     logger.addFilter(_is_a_problem)
     try:
         with contextlib.chdir(working_folder):
-            cli.main([*map(run.path, targets), *options])
+            cli.main(arguments)
     except SystemExit as ending:
-        if ending.code == 2:  # The controller has refused the run, and said why.
+        if ending.code == 2:  # The run was refused, with the reason.
             raise
         return not ending.code
     finally:
         controller.release()
-        Snakefile.handed_over = None
+        RuleContext.handed_over = None
     return True
 
 
@@ -70,14 +65,12 @@ def _settle_environment(run: Run) -> None:
         os.environ["XDG_CACHE_HOME"] = str(run.store.root / ".cache")
 
 
-def _choose_working_folder(run: Run) -> Path:
-    """Share Snakemake's records with a Snakefile here, or else keep them among the results."""
+def _working_folder(results: Path) -> Path:
+    """Return where Snakemake is to keep its records: beside a Snakefile here, or else among the results."""
     here = Path.cwd()
-    run.seen_from(here)
-    if (here / "Snakefile").exists() and run.store.root.is_relative_to(here) and run.has_plain_paths():
-        return here
-    run.seen_from(run.store.root)
-    return run.store.root
+    if not ((here / "Snakefile").exists() and results.is_relative_to(here)):
+        return results
+    return here if is_plain(str(results.relative_to(here))) else results
 
 
 def _find_profile(profile: str) -> str:

@@ -1,6 +1,7 @@
 """One run of Snakemake: the sweeps and steps that it knows, and the paths at which its rules find them."""
 
 import os
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -12,6 +13,11 @@ from fleetveil.engine.store import Store, name_of, stage_of
 from fleetveil.engine.stored_cells import StoredCells
 from fleetveil.errors import InputError
 from fleetveil.stages.stage import CELL, Step
+
+
+def is_plain(path: str) -> bool:
+    """Return whether a path is free of what Snakemake reads as a wildcard or a path variable."""
+    return set(path).isdisjoint("{}<>")
 
 
 class Run:
@@ -32,10 +38,6 @@ class Run:
         """Give paths relative to Snakemake's working folder, or absolute if the results lie outside it."""
         root = self.store.root
         self._prefix = str(root.relative_to(working_folder) if root.is_relative_to(working_folder) else root)
-
-    def has_plain_paths(self) -> bool:
-        """Return whether the paths are free of what Snakemake reads as a wildcard or a path variable."""
-        return not set(self._prefix) & set("{}<>")
 
     def path(self, within_results: str) -> str:
         """Return the path by which Snakemake knows a file or folder of the results."""
@@ -87,11 +89,18 @@ class Run:
         self.add_steps(self._stored_cells.plan(name_of(folder)))
 
     def _plan_another(self, name: str) -> Plan:
-        """Plan a sweep from its file. If that cannot be found, its report is of the cells that are there."""
+        """Plan a sweep from its file, which is that of its last run, or else is found by the name."""
+        last = Plan.load(self.store, name) if name in stored_sweeps(self.store) else None
+        if last and last.file and Path(last.file).is_file():
+            return Plan.make(last.file, [])
         try:
             sweep_file.find(name)
         except InputError:
-            if name not in stored_sweeps(self.store):
+            if last is None:
                 raise
-            return Plan.load(self.store, name)
-        return Plan.make(name, [])
+        else:
+            return Plan.make(name, [])
+        print(
+            f"The file of the sweep {name} was not found, so its report is of its last run.", file=sys.stderr
+        )
+        return last

@@ -2,7 +2,7 @@
 
 - A copied folder has new times. So the inputs of a job that need not run are marked `ancient`.
 - A damaged file is present. So a job that must run although it has outputs is added to the forced ones.
-- Snakemake runs all jobs after one that runs, and so does this schedule. Such a job keeps a whole artifact.
+- Snakemake runs all jobs after one that runs, and so does this schedule. Such a job keeps an intact artifact.
 """
 
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ from fleetveil.workflow.run import Run
 
 
 class Schedule:
-    """Make it when Snakemake begins to build the DAG. What is forced at that time is the user's wish."""
+    """Create it before it has forced any job, while Snakemake's forced files are only those of -f and -R."""
 
     def __init__(self, run: Run, workflow: Any) -> None:
         self._run = run
@@ -39,32 +39,31 @@ class Schedule:
     def runs(self, folder: str) -> bool:
         """Return whether Snakemake will start the job of a step."""
         if folder not in self._runs:
-            awaited = self._awaited(self._run.steps[folder])
-            self._runs[folder] = self.staleness.has_work(folder) or any(self.runs(need) for need in awaited)
+            needs = self._inputs_that_start(self._run.steps[folder])
+            self._runs[folder] = self.staleness.has_work(folder) or any(self.runs(need) for need in needs)
         return self._runs[folder]
 
-    def _awaited(self, step: Step) -> Iterable[str]:
+    def _inputs_that_start(self, step: Step) -> Iterable[str]:
         """Return the artifacts whose making starts a step's job.
 
-        A results folder from another machine needs the radio compiled again, which is in no other key. That
-        should start no job for each finished cell. But if Snakemake has a record of a job's inputs, it starts
-        the job as soon as one of them is left out.
+        That is all its inputs, with one exception. Results from another machine need the radio compiled
+        again, and the radio's program is in no other key. A finished step then leaves the program out of its
+        inputs, so that no job starts for each cell. It cannot if Snakemake has a record of the step's
+        inputs, because a changed list of inputs starts a job too.
         """
         keyed = [step.needs[role] for role in step.inputs.upstream_keys()]
-        has_other_work = any(
-            self.staleness.has_work(need) for need in step.needs.values() if need not in keyed
-        )
-        if has_other_work and self._workflow.persistence.input(self._manifest_path(step.folder)) is not None:
+        unkeyed = [need for need in step.needs.values() if need not in keyed]
+        if any(self.staleness.has_work(need) for need in unkeyed) and self._has_record(step):
             return step.needs.values()
         return keyed
 
-    def unawaited(self, plan: Plan) -> list[str]:
-        """Return the artifacts that must be made, and for which no job of the plan waits."""
-        resting = [step for step in plan.steps.values() if not self.runs(step.folder)]
-        return sorted({need for step in resting for need in step.needs.values() if self.runs(need)})
+    def made_on_their_own(self, plan: Plan) -> list[str]:
+        """Return the artifacts that must be made, and that finished steps have left out of their inputs."""
+        finished = [step for step in plan.steps.values() if not self.runs(step.folder)]
+        return sorted({need for step in finished for need in step.needs.values() if self.runs(need)})
 
-    def inputs_of_step(self, step: Step, needs: Iterable[str], file: str) -> list[str]:
-        """Return one file of each of these artifacts, as inputs of a step's job."""
+    def schedule_step(self, step: Step, needs: Iterable[str], file: str) -> list[str]:
+        """Force a step's job if that is needed, and return a file of each of these artifacts."""
         if self.runs(step.folder):
             self._force_if_present(f"{step.folder}/{MANIFEST}")
             return [self._run.path(f"{need}/{file}") for need in needs]
@@ -74,8 +73,8 @@ class Schedule:
         """Return whether a view of these artifacts must be built."""
         return not is_current or any(self.runs(folder) for folder in folders)
 
-    def inputs_of_view(self, output: str, inputs: Iterable[str], runs: bool) -> list[str]:
-        """Return the inputs of the job that writes `output`. All paths are relative to the results."""
+    def schedule_view(self, output: str, inputs: Iterable[str], runs: bool) -> list[str]:
+        """Force the job that writes `output` if that is needed, and return its inputs."""
         if runs:
             self._force_if_present(output)
             return [self._run.path(path) for path in inputs]
@@ -87,5 +86,6 @@ class Schedule:
         if folder.is_dir() and any(folder.iterdir()):
             self._workflow.dag.forcefiles.add(self._run.path(output))
 
-    def _manifest_path(self, folder: str) -> Any:
-        return IOFile(self._run.path(f"{folder}/{MANIFEST}"))
+    def _has_record(self, step: Step) -> bool:
+        manifest = IOFile(self._run.path(f"{step.folder}/{MANIFEST}"))
+        return self._workflow.persistence.input(manifest) is not None

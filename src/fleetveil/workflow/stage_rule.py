@@ -11,7 +11,7 @@ from fleetveil.engine.orders import Order
 from fleetveil.errors import InputError
 from fleetveil.stages.stage import Cost, all_stages
 from fleetveil.workflow import cluster
-from fleetveil.workflow.snakefile import Snakefile
+from fleetveil.workflow.rule_context import RuleContext
 
 InputFunction = Callable[[Any], list[str]]
 
@@ -19,9 +19,9 @@ InputFunction = Callable[[Any], list[str]]
 class StageRule:
     """The parts of the rule that makes a stage's artifacts. Its one wildcard is `name`."""
 
-    def __init__(self, snakefile: Snakefile, stage: str) -> None:
-        self._snakefile = snakefile
-        self._run = snakefile.run
+    def __init__(self, context: RuleContext, stage: str) -> None:
+        self._context = context
+        self._run = context.run
         self._stage = all_stages()[stage]
         self._declared_roles: set[str] = set()
         self.log = self._run.path(f"logs/{stage}/{{name}}.log")
@@ -42,36 +42,34 @@ class StageRule:
         return _inspected(lambda wildcards: self._input_files(self._folder(wildcards), role, file))
 
     def no_input(self) -> InputFunction:
-        """Return an empty input. Snakemake's asking for it is when the outputs are checked for damage."""
+        """Return an input with no files. Like any input, it has the outputs checked for damage."""
         return self.input(role="")
 
     def output(self, file: str) -> Any:
         """Return one of the stage's files. Snakemake leaves it in place while the job runs or fails."""
+        self._context.stages_with_rules.add(self._stage.name)
         return flag(self._run.path(f"{self._stage.parent}/{{name,[^/]+}}/{file}"), "update")
 
     def command(self, wildcards: Any, output: Any) -> str:
-        """Return the job's command.
-
-        Snakemake does not watch a parameter that takes `output`, so the paths in it may change.
-        """
-        return self._snakefile.command("fleetveil.engine.job", self._run.path("."), self._folder(wildcards))
+        """Return the job's command. `RuleContext.command` says why this takes `output`."""
+        return self._context.command("fleetveil.engine.job", self._run.path("."), self._folder(wildcards))
 
     def group(self, wildcards: Any) -> str | None:
         """Return the name of the cluster job that the step shares with others."""
-        if not (self._snakefile.is_controller and self._snakefile.workflow.non_local_exec):
+        if not (self._context.is_controller and self._context.workflow.non_local_exec):
             return None  # On a node, this makes a job run its steps one at a time.
-        return self._snakefile.controller.groups().get(self._folder(wildcards))
+        return self._context.controller.groups().get(self._folder(wildcards))
 
     def _folder(self, wildcards: Any) -> str:
         return f"{self._stage.parent}/{wildcards.name}"
 
     def _input_files(self, folder: str, role: str, file: str) -> list[str]:
-        if not self._snakefile.is_controller:
+        if not self._context.is_controller:
             order = Order.read(self._run.store, folder)
             return [
                 self._run.path(f"{need}/{file}") for need in _with_role(order.needs if order else {}, role)
             ]
-        schedule = self._snakefile.schedule
+        schedule = self._context.schedule
         step = self._run.step(folder)
         if step is None:
             return []
@@ -80,12 +78,12 @@ class StageRule:
                 raise InputError(
                     f"The rule of the stage {self._stage.name} lacks its input `{needed}`. Add that."
                 )
-        return schedule.inputs_of_step(step, _with_role(step.needs, role), file)
+        return schedule.schedule_step(step, _with_role(step.needs, role), file)
 
     def _cost(self, wildcards: Any) -> Cost:
         folder = self._folder(wildcards)
         known = self._run.steps.get(folder) or Order.read(self._run.store, folder)
-        return known.cost if known else cluster.COST_OF_KEEPING
+        return known.cost if known else cluster.COST_OF_IDLE_JOB
 
 
 def _with_role(needs: Mapping[str, str], role: str) -> list[str]:

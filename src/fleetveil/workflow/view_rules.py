@@ -10,15 +10,15 @@ from fleetveil.engine.manifest import MANIFEST
 from fleetveil.publish import mlflow_export, sweep_report
 from fleetveil.stages.stage import Cost
 from fleetveil.workflow import cluster
-from fleetveil.workflow.snakefile import Snakefile
+from fleetveil.workflow.rule_context import RuleContext
 
 
 class ViewRules:
     """The parts of the rules that publish a sweep. Without the wildcard `sweep`, that is the run's own."""
 
-    def __init__(self, snakefile: Snakefile) -> None:
-        self._snakefile = snakefile
-        self._run = snakefile.run
+    def __init__(self, context: RuleContext) -> None:
+        self._context = context
+        self._run = context.run
         self._report_runs: dict[str, bool] = {}
         self.resources = {
             "mem_mb": lambda wildcards, attempt: cluster.request_mb(self._cost(wildcards), attempt),
@@ -30,7 +30,7 @@ class ViewRules:
         sweep = "{sweep,[^/]+}" if any_sweep else self._run.sweep_name
         return flag(self._run.path(f"sweeps/{sweep}/{file}"), "update")
 
-    def reported(self, file: str) -> Any:
+    def embedded_output(self, file: str) -> Any:
         """Return an output that `snakemake --report` embeds. That refuses a file which is not there yet."""
         output = self.output(file)
         return report(output, category=self._run.sweep_name) if Path(output).exists() else output
@@ -39,7 +39,7 @@ class ViewRules:
         """Return the manifests of the cells, and of the other artifacts that the report reads."""
         name = self._sweep(wildcards)
         manifests = [f"{folder}/{MANIFEST}" for folder in self._reported_artifacts(name)]
-        return self._snakefile.schedule.inputs_of_view(
+        return self._context.schedule.schedule_view(
             f"sweeps/{name}/{MANIFEST}", manifests, self._runs_report(name)
         )
 
@@ -47,23 +47,23 @@ class ViewRules:
         """Return the page of the report, whose job also writes each table and figure."""
         output = f"sweeps/{wildcards.sweep}/{wildcards.file}"
         page = f"sweeps/{wildcards.sweep}/report.html"
-        return self._snakefile.schedule.inputs_of_view(output, [page], self._runs_report(wildcards.sweep))
+        return self._context.schedule.schedule_view(output, [page], self._runs_report(wildcards.sweep))
 
     def mlflow_inputs(self, wildcards: Any) -> list[str]:
         """Return the manifests of the cells, and of the other artifacts that may hold their metrics."""
         plan = self._run.plan
-        schedule = self._snakefile.schedule
-        folders = plan.last_artifacts()
+        schedule = self._context.schedule
+        folders = plan.leaf_artifacts()
         runs = schedule.view_runs(folders, mlflow_export.is_current(plan, self._run.inventory))
         receipt = f"sweeps/{plan.name}/{mlflow_export.RECEIPT}"
-        return schedule.inputs_of_view(receipt, [f"{folder}/{MANIFEST}" for folder in folders], runs)
+        return schedule.schedule_view(receipt, [f"{folder}/{MANIFEST}" for folder in folders], runs)
 
     def command(self, view: str) -> Callable[[Any, Any], str]:
-        """Return the command that builds a view. The view's name may hold wildcards."""
+        """Return the command that builds a view. Its name may hold wildcards. See `RuleContext.command`."""
 
         def command(wildcards: Any, output: Any) -> str:
             arguments = [self._run.path("."), self._sweep(wildcards), view.format(**wildcards)]
-            return self._snakefile.command("fleetveil.publish", *arguments)
+            return self._context.command("fleetveil.publish", *arguments)
 
         return command
 
@@ -72,12 +72,12 @@ class ViewRules:
 
     def _reported_artifacts(self, name: str) -> list[str]:
         plan = self._run.sweep(name)
-        return [*plan.last_artifacts(), *self._snakefile.schedule.unawaited(plan)]
+        return [*plan.leaf_artifacts(), *self._context.schedule.made_on_their_own(plan)]
 
     def _runs_report(self, name: str) -> bool:
         if name not in self._report_runs:
             is_current = sweep_report.is_current(self._run.sweep(name), self._run.inventory)
-            self._report_runs[name] = self._snakefile.schedule.view_runs(
+            self._report_runs[name] = self._context.schedule.view_runs(
                 self._reported_artifacts(name), is_current
             )
         return self._report_runs[name]

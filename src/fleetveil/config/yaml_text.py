@@ -1,13 +1,33 @@
-"""Refuses YAML that is small as text and huge once it is loaded."""
+"""Reads the text of a user's YAML file as editors save it, and refuses one that would be huge once loaded."""
 
 from pathlib import Path
 
 import yaml
 
 from fleetveil import limits
+from fleetveil.errors import InputError
+from fleetveil.files import decode, read_file
 
 
-def check(text: str, path: Path) -> None:
+def read(path: Path) -> str:
+    """Return the text of a YAML file, or raise `InputError` if it is not valid or is too large."""
+    # Tabs and no-break spaces come from editors and web pages, and mean spaces here.
+    text = decode(read_file(path, limits.SWEEP_FILE_BYTES)).replace("\t", "  ").replace("\xa0", " ")
+    try:
+        _check_size(text, path)
+    except yaml.YAMLError as error:
+        raise as_input_error(error, path) from None
+    return text
+
+
+def as_input_error(error: yaml.YAMLError, path: Path) -> InputError:
+    if not isinstance(error, yaml.MarkedYAMLError):
+        return InputError(f"{path} is not a text file. Save it as UTF-8 YAML.")
+    line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+    return InputError(f"{path}{line} is not valid YAML: {error.problem}. Mend that line.")
+
+
+def _check_size(text: str, path: Path) -> None:
     """Raise `InputError` if the YAML is nested too deeply, or if its aliases stand for too many values."""
     values = 0
     values_by_anchor: dict[str | None, int] = {}
