@@ -3,10 +3,13 @@
 In a clone, run `python -m fleetveil.config.reference` after a change to a component's keys.
 """
 
+import ast
 import inspect
 import json
 import textwrap
 from collections.abc import Mapping
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import yaml
@@ -59,12 +62,33 @@ def _yaml_lines(settings: type[Settings], prefix: str) -> list[str]:
     for key, field in settings.model_fields.items():
         # In a list, YAML writes any value on one line.
         default = yaml.safe_dump([field.default], default_flow_style=True).strip()[1:-1]
-        lines += _comment(field.description)
+        lines += _comment(_description(settings, key))
         if prefix + key in contextual_defaults.KEYS:
             lines.append(f"# {key}: {default}")
         else:
             lines.append(f"{key}: {default}")
     return lines
+
+
+def _description(settings: type[Settings], key: str) -> str:
+    """Return the docstring under a field, from the nearest class that has one.
+
+    Pydantic can collect these itself, but it would then parse every class's source at the start of each job.
+    """
+    owners = settings.__mro__[: settings.__mro__.index(Settings)]
+    return next((_docstrings(owner)[key] for owner in owners if key in _docstrings(owner)), "")
+
+
+@cache
+def _docstrings(owner: type) -> dict[str, str]:
+    """Return the docstrings under a class's own fields, by the fields' names."""
+    definition = ast.parse(inspect.getsource(owner)).body[0]
+    assert isinstance(definition, ast.ClassDef)
+    return {
+        ast.unparse(field.target): ast.literal_eval(following.value)
+        for field, following in pairwise(definition.body)
+        if isinstance(field, ast.AnnAssign) and isinstance(following, ast.Expr)
+    }
 
 
 def _comment(docstring: str | None) -> list[str]:
@@ -97,7 +121,7 @@ def _table(members: Mapping[str, type[Settings]], prefix: str) -> list[str]:
     for name, member in members.items():
         for key, field in member.model_fields.items():
             default = json.dumps(field.default, separators=(",", ":")).replace('"', "")
-            row = (f"`{prefix}{key}`", f"`{default}`", _first_paragraph(field.description))
+            row = (f"`{prefix}{key}`", f"`{default}`", _first_paragraph(_description(member, key)))
             owners_by_row.setdefault(row, []).append(name)
     if not owners_by_row:
         return []
