@@ -39,17 +39,20 @@ def growth(_: Workbench) -> None:
     )
 
 
-def finished_sweep(_: Workbench) -> None:
+def finished_sweep(bench: Workbench) -> None:
     """Time the answer of a finished sweep of 1,000 cells, with Snakemake's records of all its jobs."""
-    with tempfile.TemporaryDirectory() as scratch:
-        study = _study(Path(scratch), 1000)
-        _fill_with_copies(Plan.make(str(study / "study.yaml"), []), Store(study / "results"))
-        _seconds(study, "Report:", "snakemake", "--cores", "2")  # The report and MLflow are real.
-        _seconds(study, "Touching", "snakemake", "--cores", "2", "--touch", "--forceall")
-        row = {
-            "`fleetveil run`": _seconds(study, "nothing to do", "fleetveil", "run", "study.yaml"),
-            "`snakemake`": _seconds(study, "Nothing to be done", "snakemake", "--cores", "2"),
-        }
+    study = bench.folder / "finished"
+    if not study.exists():
+        _study(study, 1000)
+    _fill_with_copies(Plan.make(str(study / "study.yaml"), []), Store(study / "results"))
+    if not (study / "recorded").exists():
+        _seconds(study, "Touching", "snakemake", "--cores", "64", "--touch", "--forceall")
+        (study / "recorded").touch()
+    _seconds(study, "", "snakemake", "--cores", "2")  # The report and MLflow are real.
+    row = {
+        "`fleetveil run`": _seconds(study, "nothing to do", "fleetveil", "run", "study.yaml"),
+        "`snakemake`": _seconds(study, "Nothing to be done", "snakemake", "--cores", "2"),
+    }
     print_table([{command: f"{seconds:.1f} s" for command, seconds in row.items()}])
 
 

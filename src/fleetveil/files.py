@@ -19,9 +19,6 @@ from fleetveil.errors import InputError
 
 # From the likeliest. Latin-1 fits any bytes, so one always matches.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
-CYRILLIC = "cp1251"
-_CLEARLY_CLEANER = 0.1  # In the library's mess ratio, which is 0 for plain prose.
-_SAMPLE_BYTES = 4096  # The library judges five such samples. A table has few words among its numbers.
 _GZIP_MAGIC = b"\x1f\x8b"
 _BZIP2_MAGIC = b"BZh"
 _BYTES_AT_ONCE = 2**20
@@ -48,30 +45,19 @@ def write_text(path: Path, text: str) -> None:
 
 
 def encoding_of(raw: bytes) -> str:
-    """Return the likeliest encoding in which the bytes are valid."""
+    """Return the name of the first of our encodings in which the bytes are valid."""
     import charset_normalizer
 
+    # The library also judges whether a sample looks like prose. Tables do not, and that judgement takes
+    # the UTF-8 cell "5€" for Windows' code page. With a sample of one byte, validity alone decides.
     matches = charset_normalizer.from_bytes(
-        raw,
-        cp_isolation=[*_ENCODINGS, CYRILLIC],
-        chunk_size=_SAMPLE_BYTES,
-        threshold=math.inf,
-        language_threshold=0,
-        preemptive_behaviour=False,
+        raw, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=math.inf, preemptive_behaviour=False
     )
-    # The library ranks readings as prose, and would take the UTF-8 cell "5€" for a code page and "pää" for
-    # Cyrillic. So its Cyrillic reading wins only if it is much cleaner, and has the letters of a language.
-    readings = {encoding: match for match in matches for encoding in match.could_be_from_charset}
-    likeliest = min(readings.keys() - {CYRILLIC}, key=_ENCODINGS.index)
-    if likeliest == "cp1252" and CYRILLIC in readings:
-        cyrillic = readings[CYRILLIC]
-        if cyrillic.coherence > 0 and cyrillic.chaos + _CLEARLY_CLEANER < readings[likeliest].chaos:
-            return CYRILLIC
-    return likeliest
+    return matches[0].encoding
 
 
 def decode(raw: bytes) -> str:
-    """Return text as editors and spreadsheets save it: UTF-8, UTF-16 with its mark, cp1252 or cp1251."""
+    """Return text as editors and spreadsheets save it: UTF-8, UTF-16 with its mark, or cp1252."""
     return raw.decode(encoding_of(raw)).removeprefix("\ufeff")
 
 

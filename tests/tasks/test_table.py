@@ -109,9 +109,6 @@ def log_of(labels, rows=60):
 @pytest.mark.parametrize(
     ("encoding", "labels"),
     [
-        ("cp1251", ["асфальт", "брусчатка", "грунт"]),
-        ("cp1251", ["лёд", "мокро", "снег", "сухо"]),
-        ("cp1251", ["поїздка", "стоянка"]),
         ("cp1252", ["hyvä", "jää", "pää"]),
         ("cp1252", ["agréé", "créé"]),
         ("cp1252", ["à droite", "à gauche"]),
@@ -122,8 +119,7 @@ def test_a_windows_code_page_is_recognised_and_named(tmp_path, encoding, labels,
     table = read(tmp_path, log_of(labels, rows).encode(encoding))
     assert table.classes == labels
     assert f"is read as {encoding}. If its letters look wrong, set task.encoding." in table.notes[0]
-    is_read_as_released = table.fingerprint == content_digest([tmp_path / "log.csv"])
-    assert is_read_as_released == (encoding == "cp1252")
+    assert table.fingerprint == content_digest([tmp_path / "log.csv"])
     as_utf_8 = read(tmp_path, log_of(labels, rows), "utf.csv")
     assert as_utf_8.classes == labels
     assert not any("encoding" in note for note in as_utf_8.notes)

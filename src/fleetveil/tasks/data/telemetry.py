@@ -10,7 +10,7 @@ import pandas as pd
 
 from fleetveil import limits
 from fleetveil.errors import InputError, suggest
-from fleetveil.files import CYRILLIC, content_digest, digest
+from fleetveil.files import content_digest, digest
 from fleetveil.tasks.data import formats, numbers
 from fleetveil.tasks.data.sheet import Sheet, comparable, joined, release_freed_memory
 from fleetveil.tasks.data.table_types import Layout, Outline, Telemetry
@@ -67,7 +67,7 @@ def _read(source: _Source, layout: Layout) -> Telemetry:
     sheets = _labelled_sheets(source, layout, notes)
     fingerprint = content_digest(source.tables)
     encodings = [sheet.encoding for sheet in sheets]
-    if layout.encoding or CYRILLIC in encodings:
+    if layout.encoding:
         # The plain fingerprint stands for these bytes read as UTF or in a Western code page.
         fingerprint = digest([fingerprint, encodings])
     if _drop_placeholder_rows(sheets, layout, notes):
