@@ -12,6 +12,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from fleetveil.errors import InputError, suggest
 from fleetveil.metric import Metric
 
+# Plug-ins add entries of their own to both, so no fixed type can list them.
+KeyValues = dict[str, Any]  # What goes into an artifact's key, as JSON can hold it.
+DottedValues = dict[str, Any]  # Config values by their full keys, such as `federation.rounds`.
+
 
 @dataclass(frozen=True)
 class Neutral:
@@ -39,7 +43,7 @@ class Settings(BaseModel):
         defer_build=True,
     )
 
-    def key(self) -> dict[str, Any]:
+    def key(self) -> KeyValues:
         """Return what these settings add to the key of a stage that reads them."""
         values = self.model_dump(mode="json")
         for name, field in type(self).model_fields.items():
@@ -60,7 +64,7 @@ class Component(Settings):
     needs: ClassVar[Mapping[str, str]] = {}  # What another component must offer, and that in words.
     declared_metrics: ClassVar[Sequence[Metric]] = ()
 
-    def key(self) -> dict[str, Any]:
+    def key(self) -> KeyValues:
         source = {"source": self.source} if self.source else {}
         return {"name": self.name, "revision": self.revision, **source, **super().key()}
 

@@ -19,7 +19,7 @@ from fleetveil.config.schema import GROUPS, SECTIONS, TopSettings, known_keys
 from fleetveil.config.user_files import UserFiles
 from fleetveil.errors import InputError, suggest
 from fleetveil.locations import BUNDLED
-from fleetveil.registry import Settings
+from fleetveil.registry import DottedValues, Settings
 from fleetveil.tasks.task import TASKS
 
 PRESETS = "experiment"  # The group whose files may set any key, as in +experiment=NAME.
@@ -32,7 +32,7 @@ class Composed:
     """What one choice of files says."""
 
     components: dict[str, str]  # The name of each group's member.
-    settings: dict[str, Any]  # By dotted key. Those that only repeat the schema's default are left out.
+    settings: DottedValues  # Those that only repeat the schema's default are left out.
 
     def has(self, key: str) -> bool:
         """Return whether cells with these components have a key. `none` has no `mechanism.epsilon`."""
@@ -150,9 +150,9 @@ def _component(group: str, values: Mapping[str, Any], files: Mapping[str, str | 
     return name
 
 
-def _flat(values: Mapping[str, Any], source: str) -> dict[str, Any]:
+def _flat(values: Mapping[str, Any], source: str) -> DottedValues:
     """Return the settings by dotted key, without the components' names."""
-    flat: dict[str, Any] = {}
+    flat: DottedValues = {}
     for name, part in values.items():
         if isinstance(part, dict):
             flat |= {f"{name}.{field}": value for field, value in part.items()}

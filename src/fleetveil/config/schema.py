@@ -19,7 +19,7 @@ from fleetveil.privacy.audit import AuditSettings
 from fleetveil.privacy.protocol import MECHANISMS, LocalMechanism, Mechanism, Public
 from fleetveil.privacy.secure.distributed import Distributed
 from fleetveil.radio.link import LINKS, Link
-from fleetveil.registry import Component, Neutral, Registry, Settings, validate
+from fleetveil.registry import Component, KeyValues, Neutral, Registry, Settings, validate
 from fleetveil.tasks.task import TASKS, Task
 from fleetveil.traffic.roads import Roads
 from fleetveil.traffic.scenario import ScenarioSettings, preview
@@ -88,7 +88,7 @@ class FederationSettings(Settings):
     def groups_by_zone(self) -> bool:
         return self.group_size is not None and self.grouping == "zone"
 
-    def key(self) -> dict[str, Any]:
+    def key(self) -> KeyValues:
         """Return a key in which the grouping counts only if there are groups."""
         key = super().key()
         if self.group_size is None:

@@ -13,9 +13,8 @@ from fleetveil.config.overrides import Grid
 from fleetveil.config.schema import GROUPS, Config, ConfigValues
 from fleetveil.config.sweep_file import SweepFile
 from fleetveil.errors import InputError
+from fleetveil.registry import DottedValues
 from fleetveil.report.selection import value_at
-
-DottedValues = dict[str, Any]  # Values by dotted key.
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from fleetveil.radio.link import Link
-from fleetveil.registry import Neutral
+from fleetveil.registry import KeyValues, Neutral
 
 # Fading lifts a frame this far above its mean power about once in 4,000 times (Nakagami m = 0.75),
 # so a vehicle whose mean is that far under the preamble threshold never makes contact.
@@ -72,7 +72,7 @@ class Radio(Link):
             raise ValueError("contact_beacons must not exceed contact_window_beacons")
         return self
 
-    def key(self) -> dict[str, Any]:
+    def key(self) -> KeyValues:
         """Return the settings, in a form that matches a stored result only if its thresholds acted as set.
 
         Stored keys without `thresholds` give the sensitivity for 20 MHz, and their radio sensed frames at

@@ -7,11 +7,11 @@ from fleetveil.federation.group import sizes
 from fleetveil.privacy import caveats
 from fleetveil.radio.link import LINKS
 from fleetveil.registry import Registry
-from fleetveil.report.selection import Dump
+from fleetveil.report.selection import ConfigValues
 from fleetveil.tasks.task import TASKS
 
 
-def caveats_of(config: Dump) -> list[str]:
+def caveats_of(config: ConfigValues) -> list[str]:
     """Return the sentences that must stand beside the run's ε of a cell with this config.
 
     A plug-in's class may not be at hand, so its task is taken not to drive, and its link to read positions.
@@ -23,7 +23,7 @@ def caveats_of(config: Dump) -> list[str]:
     return caveats.of_run(task_drives, link_needs_positions)
 
 
-def groups_reveal_zones(config: Dump) -> bool:
+def groups_reveal_zones(config: ConfigValues) -> bool:
     """Return whether the cell has several groups that were formed by zone."""
     federation = config["federation"]
     if federation.get("grouping") != "zone":

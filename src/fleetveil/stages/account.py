@@ -8,6 +8,7 @@ from fleetveil.config.schema import Config
 from fleetveil.files import read_json, write_json
 from fleetveil.privacy import accounting
 from fleetveil.privacy.protocol import Public
+from fleetveil.registry import KeyValues
 from fleetveil.stages import labels
 from fleetveil.stages.calibrate import calibrated, calibration_facts
 from fleetveil.stages.inputs import AnyMechanism, Artifact, Folder, Inputs, OutsideTheKey
@@ -21,7 +22,7 @@ class AccountInputs(Inputs):
     train: Artifact[TrainInputs]
     calibration: Annotated[Folder | None, OutsideTheKey("The training's key covers it.")]
 
-    def key(self) -> dict[str, Any]:
+    def key(self) -> KeyValues:
         """Return a key with all that the accountant reads, which may be more than training does."""
         key: dict[str, Any] = {"mechanism": self.mechanism.accounting_key()}
         budget = self.mechanism.closed_form_budget

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from fleetveil.config.schema import Config
 from fleetveil.files import write_json
 from fleetveil.privacy.audit import AuditSettings, audit
 from fleetveil.privacy.protocol import LocalMechanism
+from fleetveil.registry import KeyValues
 from fleetveil.stages import labels
 from fleetveil.stages.calibrate import Calibrate, calibrated, calibration_facts
 from fleetveil.stages.inputs import AnyMechanism, Artifact, Folder, Inputs
@@ -21,7 +21,7 @@ class AuditInputs(Inputs):
     clients: int  # In the smallest group.
     calibration: Folder | None
 
-    def key(self) -> dict[str, Any]:
+    def key(self) -> KeyValues:
         """Return a key with all that the accountant reads, because the audit checks the proven bound."""
         return super().key() | {"mechanism": self.mechanism.accounting_key()}
 

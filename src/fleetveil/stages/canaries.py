@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from fleetveil.config.schema import Config
 from fleetveil.files import read_json, write_json
 from fleetveil.metric import Metric
 from fleetveil.privacy.audit import AuditSettings
 from fleetveil.privacy.protocol import Public
+from fleetveil.registry import KeyValues
 from fleetveil.stages import labels
 from fleetveil.stages.audit import Audit
 from fleetveil.stages.calibrate import Calibrate, calibrated
@@ -26,7 +26,7 @@ class CanaryInputs(Inputs):
     calibration: Folder | None
     audit: Folder | None  # Of one parameter. A secure sum has none.
 
-    def key(self) -> dict[str, Any]:
+    def key(self) -> KeyValues:
         """Return a key with all that the accountant reads, because the audit checks the proven bound."""
         return super().key() | {"mechanism": self.mechanism.accounting_key()}
 

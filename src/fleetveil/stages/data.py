@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from fleetveil.config.schema import Config
 from fleetveil.errors import InputError
 from fleetveil.files import digest
+from fleetveil.registry import KeyValues
 from fleetveil.stages.download import Download
 from fleetveil.stages.inputs import AnyTask, Artifact, Folder, Inputs
 from fleetveil.stages.stage import CellPlanner, Cost, Stage, register
@@ -15,10 +15,10 @@ from fleetveil.stages.stage import CellPlanner, Cost, Stage, register
 @dataclass(frozen=True)
 class DataInputs(Inputs):
     task: AnyTask
-    data_key: dict[str, Any]  # The task's own statement of what its data depend on, files' content included.
+    data_key: KeyValues  # The task's own statement of what its data depend on, files' content included.
     download: Folder | None
 
-    def key(self) -> dict[str, Any]:
+    def key(self) -> KeyValues:
         """Return a key without the task's training settings, so that cells that differ in them share data."""
         task_key = self.task.key()
         code = {name: task_key[name] for name in ("name", "revision", "source") if name in task_key}

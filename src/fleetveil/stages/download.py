@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from fleetveil.config.schema import Config
+from fleetveil.registry import KeyValues
 from fleetveil.stages.inputs import AnyTask, Artifact, Inputs
 from fleetveil.stages.stage import CellPlanner, Cost, Stage, register
 
@@ -13,7 +13,7 @@ from fleetveil.stages.stage import CellPlanner, Cost, Stage, register
 class DownloadInputs(Inputs):
     task: AnyTask
 
-    def key(self) -> dict[str, Any]:
+    def key(self) -> KeyValues:
         """Return the task's own statement of what it fetches, so that its other settings share a download."""
         return self.task.download_key() or {}
 

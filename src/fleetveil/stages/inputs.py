@@ -12,7 +12,7 @@ from fleetveil.errors import InputError
 from fleetveil.federation.strategies import STRATEGIES, Strategy
 from fleetveil.privacy.protocol import MECHANISMS, Mechanism
 from fleetveil.radio.link import LINKS, Link
-from fleetveil.registry import Component, Registry, Settings, validate
+from fleetveil.registry import Component, KeyValues, Registry, Settings, validate
 from fleetveil.tasks.task import TASKS, Task
 
 
@@ -45,7 +45,7 @@ class Inputs:
     A field that is None is left out, so an optional input can be added without changing stored keys.
     """
 
-    def key(self) -> dict[str, Any]:
+    def key(self) -> KeyValues:
         """Return what the settings and plain values add to the key."""
         key = {}
         for name, value in self._values(keyed_only=True).items():

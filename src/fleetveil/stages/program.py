@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from fleetveil.config.schema import Config
 from fleetveil.files import content_digest, digest
 from fleetveil.radio import toolchain
+from fleetveil.registry import KeyValues
 from fleetveil.stages.inputs import Artifact, Inputs
 from fleetveil.stages.stage import CellPlanner, Cost, Stage, register
 
@@ -20,7 +20,7 @@ class ProgramInputs(Inputs):
     sources: str  # The digest of the C++ files.
     ns3: str | None  # The digest of the path of ns-3's libraries, which the program finds by that path.
 
-    def key(self) -> dict[str, Any]:
+    def key(self) -> KeyValues:
         return {"program": self.program, "sources": self.sources, "ns3": self.ns3}
 
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from fleetveil.config.schema import Config
 from fleetveil.errors import InputError
 from fleetveil.files import content_digest, digest, write_json
+from fleetveil.registry import KeyValues
 from fleetveil.stages import labels
 from fleetveil.stages.inputs import Artifact, Inputs
 from fleetveil.stages.stage import CellPlanner, Cost, Stage, register
@@ -31,7 +31,7 @@ class ScenarioInputs(Inputs):
     sumo: str
     demand_revision: int | None = None  # Of the reading of a demand, if that reading matters to this one.
 
-    def key(self) -> dict[str, Any]:
+    def key(self) -> KeyValues:
         """Return a key with the files' content in place of their paths, so that the files may move."""
         scenario = self.settings.key() | self.file_digests
         del scenario["rsus"]

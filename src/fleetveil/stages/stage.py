@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from fleetveil.config.schema import Config
 from fleetveil.files import digest
 from fleetveil.metric import Metric
-from fleetveil.registry import import_every_module
+from fleetveil.registry import KeyValues, import_every_module
 from fleetveil.stages.inputs import Artifact, Inputs, InputsT
 
 CELL = "cell"  # The stage whose artifact gives a cell its name.
@@ -63,7 +63,7 @@ class Stage(ABC, Generic[InputsT]):
         """Return what the artifact's `config.yaml` holds."""
         return self.key(inputs)
 
-    def key(self, inputs: InputsT) -> dict[str, Any]:
+    def key(self, inputs: InputsT) -> KeyValues:
         """Return all that can change the artifact."""
         return {"revision": self.revision, **inputs.key(), "upstream": inputs.upstream_keys()}
 

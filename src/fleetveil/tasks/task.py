@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from fleetveil.errors import InputError
 from fleetveil.files import content_digest, digest
-from fleetveil.registry import Component, Registry
+from fleetveil.registry import Component, DottedValues, KeyValues, Registry
 from fleetveil.traffic.drivers import FastestPath
 from fleetveil.traffic.episode import Driver
 from fleetveil.traffic.roads import Roads
@@ -83,11 +83,11 @@ class Task(Component):
     def open(self, world: World) -> Fleet:
         """Return the fleet. Import heavy libraries from here on, so that planning does not load them."""
 
-    def key(self) -> dict[str, Any]:
+    def key(self) -> KeyValues:
         """Return the settings without `data`, a path whose content is in `data_key` instead."""
         return {name: value for name, value in super().key().items() if name != "data"}
 
-    def usual(self, own_map: bool) -> dict[str, Any]:
+    def usual(self, own_map: bool) -> DottedValues:
         """Return the task's own defaults for config keys, such as `federation.clients`."""
         return {}
 
@@ -95,14 +95,14 @@ class Task(Component):
         """Raise `InputError` at planning if the data cannot be used, or else return notes for the user."""
         return []
 
-    def download_key(self) -> dict[str, Any] | None:
+    def download_key(self) -> KeyValues | None:
         """Return a description of what `download` would fetch, or None if nothing must be fetched."""
         return None
 
     def download(self, folder: Path) -> None:
         """Fetch the data into the folder. On a cluster, this runs on the submitting host."""
 
-    def data_key(self) -> dict[str, Any] | None:
+    def data_key(self) -> KeyValues | None:
         """Return all that `prepare` depends on, or None if there is nothing to prepare.
 
         By default, a task with a `data` path depends on every setting and on the content at that path,

@@ -1,8 +1,8 @@
 """The routing task, as a sweep selects it."""
 
 from itertools import pairwise
-from typing import Any
 
+from fleetveil.registry import DottedValues
 from fleetveil.tasks.routing.fleet import RoutingFleet
 from fleetveil.tasks.routing.metrics import ROUTING_METRICS
 from fleetveil.tasks.routing.settings import RoutingSettings
@@ -34,7 +34,7 @@ class Routing(RoutingSettings, Task):
     declared_metrics = ROUTING_METRICS
     offers = frozenset({"q_network"})
 
-    def usual(self, own_map: bool) -> dict[str, Any]:
+    def usual(self, own_map: bool) -> DottedValues:
         observation_is_left_open = "observation" not in self.model_fields_set
         if self.observation == "turns" or (own_map and observation_is_left_open):
             return dict(_PER_TURN_DEFAULTS)

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from fleetveil.errors import InputError
+from fleetveil.registry import DottedValues, KeyValues
 from fleetveil.streams import stream
 from fleetveil.tasks.data import coates, har, images
 from fleetveil.tasks.data.published import Published
@@ -23,16 +24,16 @@ class OnPublishedData(Supervised):
 
     dataset: ClassVar[Published]
 
-    def usual(self, own_map: bool) -> dict[str, Any]:
+    def usual(self, own_map: bool) -> DottedValues:
         return {"task.data": self.dataset.local_copy()}
 
-    def download_key(self) -> dict[str, Any] | None:
+    def download_key(self) -> KeyValues | None:
         return None if self.data else {"title": self.dataset.title}
 
     def download(self, folder: Path) -> None:
         self.dataset.download(folder)
 
-    def data_key(self) -> dict[str, Any]:
+    def data_key(self) -> KeyValues:
         return {"content": self.dataset.fingerprint(Path(self.data)) if self.data else None}
 
     def read(self, downloaded: Path | None) -> Samples:
@@ -72,7 +73,7 @@ class Har(OnPublishedData, Perceptron):
             return har.TRAINING_SUBJECTS
         return har.count_training_subjects(self.dataset.files(Path(self.data)))
 
-    def usual(self, own_map: bool) -> dict[str, Any]:
+    def usual(self, own_map: bool) -> DottedValues:
         clients = self._subjects() if self.partition == "subject" else 10
         return super().usual(own_map) | {"federation.clients": clients, "federation.rounds": 20}
 
@@ -119,14 +120,14 @@ class Images(OnPublishedData, Softmax):
     def shape(self) -> tuple[int, int]:
         return self.components, images.CLASSES
 
-    def usual(self, own_map: bool) -> dict[str, Any]:
+    def usual(self, own_map: bool) -> DottedValues:
         return super().usual(own_map) | {
             "federation.clients": 1000,
             "federation.rounds": 150,
             "strategy.learning_rate": 0.03,
         }
 
-    def data_key(self) -> dict[str, Any]:
+    def data_key(self) -> KeyValues:
         return super().data_key() | self.model_dump(include={"centroids", "pools", "components"})
 
     def prepare(self, folder: Path, downloaded: Path | None) -> None:

@@ -3,11 +3,12 @@
 import math
 from abc import abstractmethod
 from itertools import pairwise
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
 
+from fleetveil.registry import KeyValues
 from fleetveil.streams import stream
 from fleetveil.tasks.data.samples import TEST, TRAIN, VALIDATION, Samples
 from fleetveil.tasks.supervised import partitions
@@ -47,7 +48,7 @@ class Supervised(Task):
     def shape(self) -> tuple[int, int]:
         """Return the number of features and the number of classes."""
 
-    def key(self) -> dict[str, Any]:
+    def key(self) -> KeyValues:
         """Return the key without the settings of other partitions, which change nothing."""
         unused = set(_PARTITION_SETTINGS.values()) - {_PARTITION_SETTINGS.get(self.partition)}
         return {name: value for name, value in super().key().items() if name not in unused}

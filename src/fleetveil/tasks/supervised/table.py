@@ -2,13 +2,13 @@
 
 import codecs
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field, field_validator
 
 from fleetveil.errors import InputError
-from fleetveil.registry import Name, Names, Neutral
+from fleetveil.registry import DottedValues, KeyValues, Name, Names, Neutral
 from fleetveil.tasks.data.samples import TEST, TRAIN, VALIDATION, Samples, narrowest_gap, split_by_block
 from fleetveil.tasks.data.table_types import Layout, Outline, Telemetry
 from fleetveil.tasks.supervised.settings import Perceptron
@@ -117,7 +117,7 @@ class Table(Perceptron):
         table = self._outline()
         return len(table.feature_names), len(table.classes)
 
-    def usual(self, own_map: bool) -> dict[str, Any]:
+    def usual(self, own_map: bool) -> DottedValues:
         clients = len(self._outline().clients) if self.partition == "client" else 10
         return {"federation.clients": clients, "federation.rounds": 20}
 
@@ -150,7 +150,7 @@ class Table(Perceptron):
             )
         return notes
 
-    def data_key(self) -> dict[str, Any]:
+    def data_key(self) -> KeyValues:
         return {"content": self._outline().fingerprint, **self.model_dump(include=_READ_BY_THE_DATA_STAGE)}
 
     def prepare(self, folder: Path, downloaded: Path | None) -> None:
