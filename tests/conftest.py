@@ -20,7 +20,8 @@ from tests.tasks import made_up
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Count a test as slow if it compiles the radio or reads real data."""
+    """Count a test as slow if it compiles the radio or reads real data, and start the longest files first."""
+    items.sort(key=lambda item: item.path.parent.name != "workflow")
     for item in items:
         if {"ns3_site", "real_data"} & set(item.fixturenames):
             item.add_marker("slow")

@@ -678,6 +678,7 @@ def free_ports(count):
         ]
 
 
+@pytest.mark.slow
 def test_the_example_runs_on_flowers_own_runtime(runtime, tmp_path):
     ports = free_ports(3)
     link_port, *node_ports = ports

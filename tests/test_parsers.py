@@ -115,6 +115,7 @@ def test_idx_files():
                 assert idx(read_idx(copy, "x", array.ndim)) == copy
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_tables(tmp_path, seed):
     rng = np.random.default_rng(seed)

@@ -53,6 +53,7 @@ def test_the_normalised_advantage(accuracy, expected):
     assert advantage(accuracy, 0.1) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_habits_give_clients_away_and_the_controls_sit_at_chance():
     scores, found = accuracies(
         recording(lambda rng, me, _: HABITS[me] + rng.normal(size=SIZE)), collect_rounds=10
@@ -65,11 +66,13 @@ def test_habits_give_clients_away_and_the_controls_sit_at_chance():
     )
 
 
+@pytest.mark.slow
 def test_pure_noise_gives_chance():
     _, found = accuracies(recording(lambda rng, *_: rng.normal(size=SIZE), rounds=40))
     assert list(found.values()) == pytest.approx([1 / 8] * 7, abs=0.06)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "update",
     [
@@ -82,6 +85,7 @@ def test_the_adaptive_attacker_reads_norms_and_small_layers_that_the_classifiers
     assert found["adaptive"] > 0.9 > 0.5 > found["best"]
 
 
+@pytest.mark.slow
 def test_accuracy_is_measured_within_groups_beside_one_over_k():
     groups = ((0, 3, 5), (1, 2, 4, 6, 7))
     scores, found = accuracies(recording(lambda rng, me, _: HABITS[me] + rng.normal(size=SIZE), groups))
@@ -109,6 +113,7 @@ def test_an_evaluated_upload_that_was_collected_stops_the_run():
         accuracies(target)
 
 
+@pytest.mark.slow
 def test_nothing_is_fitted_or_chosen_on_the_evaluation_rounds(monkeypatch):
     def fitted(shift):
         target = recording(
@@ -149,7 +154,7 @@ def trained(folder, *overrides, simulator=None):
         rounds,
         config.task,
         config.mechanism,
-        cell.blocks,
+        config.task.blocks(config.roads()),
     )
     return history.rounds[-1], config.attack.run(Recording(view, [], 0), [])
 
@@ -160,6 +165,7 @@ def test_clipping_alone_does_not_hide_identity_on_the_real_data(real_data, tmp_p
     assert last["accuracy"] >= 0.93 and scores["accuracy"] >= 0.99 and scores["shuffled_accuracy"] < 0.25
 
 
+@pytest.mark.slow
 def test_the_attack_runs_on_routing_under_cpq(simulate, tmp_path):
     overrides = ["mechanism=cpq", "mechanism.epsilon=5", "federation.clients=5", "federation.rounds=6"]
     overrides += ["task.episodes=1", "task.batch=4", "task.hidden=[16]", "attack.collect_rounds=4"]

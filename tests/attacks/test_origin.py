@@ -48,6 +48,7 @@ def recording(paper, seed, in_updates=0.0, in_contacts=0.0):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("in_updates", "in_contacts"), [(1.0, 0.0), (0.0, 1.0)])
 def test_each_attacker_finds_what_it_can_see_and_the_controls_sit_at_chance(paper, in_updates, in_contacts):
     target, *shadows = (recording(paper, seed, in_updates, in_contacts) for seed in range(3))
@@ -74,6 +75,7 @@ def test_an_empty_log_gives_chance(paper):
     assert {found["accuracy"] for found in Origin().run(target, shadows)["attackers"].values()} == {0.25}
 
 
+@pytest.mark.slow
 def test_no_attacker_is_told_more_of_the_targets_labels_than_one_vehicle_an_origin(paper, monkeypatch):
     target, *shadows = (recording(paper, seed, 0.3, 0.1) for seed in range(3))
 
@@ -107,6 +109,7 @@ def reachable(root):
     return seen.values()
 
 
+@pytest.mark.slow
 def test_the_view_holds_no_private_randomness_and_no_group_key(simulate, tmp_path):
     overrides = [
         "mechanism=cpq_lambda",

@@ -66,6 +66,7 @@ def test_the_files_in_conf_leave_unset_each_key_whose_default_depends_on_the_con
     assert chosen == {key for key in contextual_defaults.KEYS if not key.startswith("scenario.")}
 
 
+@pytest.mark.slow
 def test_a_group_file_of_the_users_own_is_a_choice_and_its_keys_are_axes(write):
     write("conf/mechanism/strong.yaml", STRONG)
     assert names("mechanism=strong") == names("mechanism=cpq_lambda", "mechanism.epsilon=0.3")
@@ -80,6 +81,7 @@ def test_a_file_beside_the_sweep_takes_the_place_of_ours(write):
     assert configs(sweep="study/mine.yaml")[0]["mechanism"]["clip"] == 0.5
 
 
+@pytest.mark.slow
 def test_a_preset_sets_groups_and_keys_and_an_override_has_the_last_word(write):
     write("conf/experiment/mine.yaml", PRESET)
     spelled_out = ["mechanism=ldp_fl", "mechanism.epsilon=4", "attack=origin", "federation.rounds=7"]
@@ -90,6 +92,7 @@ def test_a_preset_sets_groups_and_keys_and_an_override_has_the_last_word(write):
     assert [cell.axes["link"] for cell in plan.cells] == ["ns3", "ideal"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_preset_as_people_save_it(write, tmp_path, encoding):
     write("conf/experiment/clean.yaml", PRESET)
@@ -103,6 +106,7 @@ def test_a_file_sets_one_section(write):
     assert names("+federation=small") == names("federation.clients=5", "federation.rounds=2")
 
 
+@pytest.mark.slow
 def test_what_was_written_and_has_no_effect_is_noted(write):
     write("conf/config.yaml", "seed: 3")
     write("conf/experiment/budget.yaml", "# @package _global_\nmechanism: {epsilon: 0.3}")
@@ -113,6 +117,7 @@ def test_what_was_written_and_has_no_effect_is_noted(write):
     assert "mechanism.epsilon applies to no cell" in notes and "mechanism.mixing applies to no cell" in notes
 
 
+@pytest.mark.slow
 def test_a_removed_key_or_group_has_its_default(write):
     write("conf/experiment/mine.yaml", PRESET)
     assert names("+experiment=mine", "~attack", "~mechanism.epsilon", "~federation.rounds") == names(
@@ -127,6 +132,7 @@ def test_a_removed_key_or_group_has_its_default(write):
     ]
 
 
+@pytest.mark.slow
 def test_a_sweep_is_built_on_another(write):
     write("base/first.yaml", "description: First.\noverrides: [seed=3]\ngrids: [[link=ideal], [link=replay]]")
     write("second.yaml", "defaults: [base/first.yaml, _self_]\noverrides: [mechanism=cpq, seed=4]")
@@ -153,12 +159,14 @@ def test_interpolation_reads_the_environment_other_keys_and_defaults(write, monk
     assert (found[0]["task"]["batch"], found[0]["seed"]) == (10, 8)
 
 
+@pytest.mark.slow
 def test_a_glob_chooses_among_all_files_of_a_group(write):
     write("conf/mechanism/cpq_strong.yaml", STRONG)
     assert {config["link"]["name"] for config in configs("link=glob(*)")} >= {"ideal", "ns3", "replay"}
     assert names("mechanism=glob(cpq*,exclude=cpq)") == names("mechanism=cpq_lambda,cpq_strong")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("swept", "typed"),
     [
@@ -185,6 +193,7 @@ def test_config_prints_each_cell_and_runs_nothing(write, tmp_path, capsys):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "text", "override", "message"),
     [

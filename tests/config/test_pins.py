@@ -92,11 +92,13 @@ def routing_pin(simulator):
     return steps, f"{moved:.2g}", round(drivers.baselines(simulator)["sumo_rerouting"]["travel_time_s"], 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MECHANISM_PINS)
 def test_mechanisms(name):
     assert mechanism_pin(name) == MECHANISM_PINS[name]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LINK_PINS)
 def test_links(name, request, simulate):
     assert link_pin(name, request.getfixturevalue(f"{name}_site"), simulate(vehicles=10)) == LINK_PINS[name]
@@ -106,6 +108,7 @@ def test_traffic_and_learning(simulate):
     assert routing_pin(simulate(vehicles=10)) == ROUTING_PIN
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", OTHER_PINS)
 def test_other_mechanisms(name):
     assert summed_pin(name) == OTHER_PINS[name]

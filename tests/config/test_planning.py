@@ -23,6 +23,7 @@ def folders(*overrides):
     return cell.folders
 
 
+@pytest.mark.slow
 def test_an_axis_collapses_where_it_does_not_apply():
     plan = Plan.make(
         "cell", ["mechanism=none,ldp_fl,cpq_lambda", "mechanism.epsilon=0.3,1", "mechanism.mixing=0.5,0.75"]
@@ -36,6 +37,7 @@ def test_an_axis_collapses_where_it_does_not_apply():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("override", "changed"),
     [
@@ -65,6 +67,7 @@ def test_shadow_runs_are_the_other_seeds_own_training():
     assert "shadow:1" not in plan.cells[1].folders
 
 
+@pytest.mark.slow
 def test_an_epsilon_axis_may_mix_mechanisms_once_its_unit_is_named():
     overrides = ["mechanism=ddg,ldp_fl", "mechanism.epsilon=6", "link=ideal"]
     with pytest.raises(InputError, match=r"ddg per run, ldp_fl per parameter\. Set mechanism\.unit"):
@@ -79,6 +82,7 @@ def test_the_table_of_keys_and_the_files_in_conf_are_those_of_the_schema():
             assert (BUNDLED / path).read_text() == text, "Run python -m fleetveil.config.reference."
 
 
+@pytest.mark.slow
 def test_a_revision_changes_the_key_and_a_neutral_field_does_not(monkeypatch):
     class Later(LdpFl):
         added: Annotated[int, Neutral(0)] = 0
@@ -109,6 +113,7 @@ def test_a_mechanism_without_single_updates_is_refused_the_attack(monkeypatch):
         folders()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "message"),
     [
@@ -178,6 +183,7 @@ def test_bad_input_gives_one_message_before_any_work(words, message, capsys, tmp
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_missing_compiler_is_named_only_if_it_is_needed(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("CXX", "no-such-c++")
@@ -198,6 +204,7 @@ grids:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_sweep_file_as_people_save_it(tmp_path, encoding):
     (path := tmp_path / "my study.yml").write_text(GRIDS, encoding=encoding, newline="\r\n")
@@ -251,6 +258,7 @@ def test_snakemakes_overrides_may_hold_spaces():
     assert split(text) == ["seed=0,1", "scenario.origins=[E0, -E1]", "scenario.map=my map.xml"]
 
 
+@pytest.mark.slow
 def test_planning_loads_no_heavy_library(tmp_path):
     heavy = "{'torch', 'numba', 'libsumo', 'flwr', 'mlflow', 'sklearn', 'pandas', 'scipy', 'matplotlib'}"
     code = "import sys, fleetveil.cli; fleetveil.cli.main(['run', '--dry-run']); "
@@ -271,6 +279,7 @@ def test_names_of_edges_and_junctions_are_read_as_written(override, values):
     assert list(read_grid([override], None, Composer([])).values()) == [values]
 
 
+@pytest.mark.slow
 def test_suggested_sites_can_be_pasted_into_a_run(capsys):
     assert (
         main(["sites", "federation.clients=10", "scenario.rsus=[[250,100]]", "--keep", "--count", "2"]) == 0

@@ -77,6 +77,7 @@ def test_padding_signs_again_when_a_signature_is_too_long():
     assert not padded.verify(key.public, b"message", signature[:-1] + b"\1")
 
 
+@pytest.mark.slow
 def test_without_the_library_oqs_is_never_imported(tmp_path):
     """Importing it would clone and build liboqs, so a stand-in that only fails takes its place."""
     (tmp_path / "oqs.py").write_text("raise SystemExit('oqs was imported')")
@@ -87,6 +88,7 @@ def test_without_the_library_oqs_is_never_imported(tmp_path):
     assert (done.returncode, "signature=Falcon-512 needs liboqs" in done.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_the_microbenchmark_is_a_workflow_target(tmp_path):
     command = [
         "snakemake",

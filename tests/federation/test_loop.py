@@ -257,6 +257,7 @@ def test_a_damaged_checkpoint_starts_training_again(federate, tmp_path, capsys):
     assert "checkpoint.npz is damaged" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["FN-DSA-512", "SLH-DSA-SHA2-128f", "RSA-2048-PSS", "ECDSA-P256"])
 def test_every_message_is_signed_with_the_chosen_scheme(federate, name):
     federation = federate(Cpq(), clients=2, signature=name)
@@ -296,6 +297,7 @@ def test_a_resumed_run_is_the_uninterrupted_one(
         assert (tmp_path / "whole" / name).read_bytes() == (tmp_path / "resumed" / name).read_bytes()
 
 
+@pytest.mark.slow
 def test_a_fraction_of_the_clients_is_sampled_anew_in_each_round(federate, tmp_path):
     rounds = run(federate(LdpFl(), federation={"fraction": 0.4}), tmp_path)
     uploads = pd.read_parquet(tmp_path / "transfers.parquet").query("phase == 'upload'")
@@ -303,6 +305,7 @@ def test_a_fraction_of_the_clients_is_sampled_anew_in_each_round(federate, tmp_p
     assert uploads.groupby("round")["vehicle"].agg(tuple).nunique() > 1
 
 
+@pytest.mark.slow
 def test_counted_signatures_change_no_metric(federate, tmp_path):
     real, counted = (
         run(federate(Cpq(), federation={"cryptography": c}), tmp_path / c) for c in ("real", "counted")

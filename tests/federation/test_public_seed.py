@@ -26,6 +26,7 @@ def logged_round(small_har, tmp_path):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mechanism", sorted(WITHOUT_PUBLIC_RANDOMNESS))
 def test_a_local_mechanism_logs_no_public_seed_and_trains_as_with_one(logged_round, monkeypatch, mechanism):
     without, logged = logged_round(mechanism)

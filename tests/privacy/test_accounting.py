@@ -109,6 +109,7 @@ def test_the_claim_is_for_the_most_exposed_vehicles():
     )  # μ = 0.75², and λ = 0.9.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bits", [1, 2, 3, 5])
 @pytest.mark.parametrize("epsilon", [0.3, 1.0, 3.0])
 def test_few_shared_bits_need_no_correction(bits, epsilon):

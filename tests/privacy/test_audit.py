@@ -19,6 +19,7 @@ def views(mechanism, clients=10):
     return audit(mechanism, clients, SETTINGS)["views"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("epsilon", [0.3, 1.0, 5.0])
 @pytest.mark.parametrize(
     ("kind", "fields"),
@@ -76,6 +77,7 @@ def test_the_bound_errs_no_more_often_than_it_may():
     assert np.median(bounds) > 0.85
 
 
+@pytest.mark.slow
 def test_the_commands_answer_in_words_and_in_json(capsys, monkeypatch):
     words = ["mechanism=cpq_lambda", "mechanism.epsilon=1", "--parameters", "29653", "--rounds", "100"]
     assert main(["account", *words, "--json"]) == 0

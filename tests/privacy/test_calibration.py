@@ -65,6 +65,7 @@ def test_table_1(accountant):
     assert 1 - found["ratio"] == pytest.approx(0.165, abs=0.0002 if accountant == "rdp_classic" else 0.002)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("accountant", ["rdp_classic", "tight"])
 def test_the_best_mixing(accountant):
     mixings = np.linspace(
@@ -85,6 +86,7 @@ def test_the_best_mixing_in_the_limit_of_small_budgets():
     assert (best.x, best.fun) == pytest.approx((expected["lam"], expected["ratio"]), rel=1e-3)
 
 
+@pytest.mark.slow
 def test_the_proven_calibration_keeps_table_1s_advantage_and_never_beats_the_floor():
     floor = reference.TABLE_1["tight"]
     s0 = LdpFl(unit="upload").calibration(CPQ_FLEET)["epsilon"]
@@ -105,6 +107,7 @@ def test_a_calibrated_mechanism_spends_its_budget_and_no_more(kind, fields, unit
     assert 29.99 < account(calibrated.claim(public), 10, 10)[f"eps_{unit}"] <= 30
 
 
+@pytest.mark.slow
 def test_best_picks_the_mixing_of_cpq_table_1_and_none_for_strata():
     assert CpqLambda(unit="upload", mixing="best").calibration(CPQ_FLEET)["mixing"] == pytest.approx(
         0.63, abs=0.01

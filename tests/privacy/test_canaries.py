@@ -154,6 +154,7 @@ def test_one_parameter_is_held_against_the_bound_on_its_upload():
     assert alone["lower"] == pytest.approx(math.log((certain - 1e-5) / (1 - certain)), abs=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "mechanism",
     [

@@ -88,6 +88,7 @@ def test_a_short_payload_is_one_little_endian_number_in_the_modulus():
     assert packing.pack(np.array([2, 0, 1, 2, 2, 1]), 3) == int("122102", base=3).to_bytes(2, "little")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scale", [0.5, 1.5, 40.0, 2000.0])
 @pytest.mark.parametrize("kind", ["discrete_gaussian", "skellam"])
 def test_the_sampler_has_the_exact_distribution(kind, scale):

@@ -214,6 +214,7 @@ def test_truncation_lies_within_theorem_4_and_a_coarse_release_is_biased():
     assert digits.centred(np.array([4, 5, -5]), 9).tolist() == [4, -4, 4]
 
 
+@pytest.mark.slow
 def test_the_figures_are_written(tmp_path):
     psa_figures.write(tmp_path)
     assert (

@@ -29,6 +29,7 @@ def test_planning_names_each_term_that_differs_until_its_remedy_is_applied(har):
     assert not warnings(*har, *EQUAL_EPSILON, "federation.weighting=equal", "mechanism.delta=1e-6")
 
 
+@pytest.mark.slow
 def test_a_task_without_sample_counts_and_two_tasks_do_not_differ_in_weighting(small_har):
     assert not warnings("link=ideal", *EQUAL_EPSILON, "mechanism.delta=1e-6")
     assert not warnings("link=ideal", "task=har,routing", f"task.data={small_har[0]}")
@@ -43,6 +44,7 @@ def test_the_weighting_is_in_the_key_only_where_it_changes_the_mean(har, mechani
     assert any("samples does not apply" in note for note in plan.notes) == (mechanism == "ddg")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weighting", ["samples", "equal"])
 def test_the_global_model_is_the_mean_that_the_weighting_names(har, small_har, weighting):
     overrides = [*har, "mechanism=none", "task.epochs=1", "task.partition=quantity"]

@@ -24,6 +24,7 @@ from tests.tasks import made_up
 FILES = made_up.har_files((40, 12))
 
 
+@pytest.mark.slow
 def test_a_zip_a_nested_zip_and_a_folder_are_the_same_data(tmp_path):
     litter = {"__MACOSX/UCI HAR Dataset/train/._X_train.txt": b"\0", "__MACOSX/X_test.txt": b"\0"}
     inner = made_up.zipped(litter | FILES)

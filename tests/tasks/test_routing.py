@@ -29,6 +29,7 @@ def random_transitions(rng, count, width, actions):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("widths", [(94, 150, 100, 3), (7, 5, 2), (6, 8, 8, 8, 4)])
 def test_the_fused_learner_takes_pytorchs_steps(widths):
     rng = np.random.default_rng(0)
@@ -59,6 +60,7 @@ def test_the_fused_learner_takes_pytorchs_steps(widths):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wheel", [True, False])
 def test_compiled_products_are_numpys_on_either_blas(wheel):
     """A NumPy that is no wheel, such as conda's, has no BLAS under the wheels' names."""

@@ -15,6 +15,7 @@ def test_the_mlp_has_the_size_that_the_identity_study_gives():
     assert Har().parameters(None) == 178_310
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hidden", [[], [24, 12]])
 def test_local_training_takes_pytorchs_steps(small_har, hidden):
     task = Har(hidden=hidden, epochs=2, batch=16)

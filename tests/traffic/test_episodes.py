@@ -45,6 +45,7 @@ def test_baselines_arrive_and_beat_wandering(simulate):
     assert wandering["travel_time_s"] > 300
 
 
+@pytest.mark.slow
 def test_traci_and_libsumo_drive_alike(simulate):
     def trips(backend):
         simulator = simulate(vehicles=10, backend=backend, trip_limit_s=150)

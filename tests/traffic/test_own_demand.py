@@ -98,6 +98,7 @@ AS_IN_SUMO = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", AS_IN_SUMO)
 def test_vehicles_arrive_when_plain_sumo_has_them_arrive(build, case):
     files = {
@@ -196,6 +197,7 @@ def test_what_is_left_out_is_noted_and_holds_nobody_up(build, check):
     assert episode_arrivals_s(build(files))["van"] < 60
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", ['end="1e9" vehsPerHour="36"', 'period="100" number="2000000000"'])
 def test_an_endless_flow_fills_every_episode_and_leaves_other_flows_alone(build, check, rate):
     daily = '<flow id="daily" from="E0" to="E1" begin="0" number="48"/>'  # SUMO spreads it over 24 hours.
@@ -227,6 +229,7 @@ def test_planning_names_what_is_wrong_by_the_users_ids(check, content, message):
         check({"day.rou.xml": content})
 
 
+@pytest.mark.slow
 def test_every_included_file_is_in_the_key_and_no_path_is(tmp_path_factory):
     def key_with(length_m):
         files = {
@@ -252,6 +255,7 @@ FIRST_KEYS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("content", "first_key", "was_right"), FIRST_KEYS, ids=range(len(FIRST_KEYS)))
 def test_only_a_demand_that_was_misread_has_another_key(tmp_path, content, first_key, was_right):
     [path] = write(tmp_path, {"day.rou.xml": content})

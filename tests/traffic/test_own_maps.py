@@ -39,6 +39,7 @@ def town(tmp_path_factory):
     return (path, *scenario_of(folder, f"scenario.map={path}"))
 
 
+@pytest.mark.slow
 def test_an_extract_needs_no_other_key(town):
     _, config, scenario = town
     roads = scenario.roads
@@ -72,6 +73,7 @@ def test_turns_are_settled_in_time_on_short_edges_and_several_lanes(town, explor
             assert trip.edges[-1] == scenario.destination
 
 
+@pytest.mark.slow
 def test_the_fleet_learns_the_town_from_its_turns(town):
     _, config, scenario = town
     with Simulator(scenario) as simulator:
@@ -89,6 +91,7 @@ def test_the_fleet_learns_the_town_from_its_turns(town):
     assert Routing(observation="turns").observer(scenario.roads, scenario.destination).probes().shape[1] == 17
 
 
+@pytest.mark.slow
 def test_own_demand_drives_in_the_background_from_its_first_departure(town, tmp_path):
     path, _, scenario = town
     start, end = (scenario.roads.edges[edge] for edge in (scenario.origins[0], scenario.destination))
@@ -171,6 +174,7 @@ def test_longitude_and_latitude_put_an_rsu_where_netconvert_put_that_place(town,
     assert site == pytest.approx(scenario.roads.junctions["24"], abs=0.05)
 
 
+@pytest.mark.slow
 def test_degrees_are_never_taken_as_metres_in_silence(town):
     with pytest.raises(InputError, match="longitude and latitude, but that place is not on the map"):
         rsus_of(f"scenario.map={town[0]}", "scenario.rsus=[[13.4049,52.5201]]")

@@ -26,6 +26,8 @@ from tests.workflow.commands import (
     summary,
 )
 
+pytestmark = pytest.mark.slow
+
 # The `carried` mechanism keeps state in each client. A checkpoint after every round stands for a long cell's.
 PLUGIN = (
     BUNDLED / "conf/study/my_mechanism.py"
@@ -212,8 +214,6 @@ def test_a_child_process_does_not_double_the_recorded_memory():
     script = """
 import subprocess
 from fleetveil.engine.manifest import peak_memory_mb
-
-pytestmark = pytest.mark.slow
 held = b"x" * 400_000_000
 subprocess.run(["true"])
 print(peak_memory_mb())

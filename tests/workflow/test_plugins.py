@@ -62,6 +62,7 @@ def test_a_wrong_plug_in_is_named(tmp_path, code, message):
         Plan.make(str(tmp_path / "study.yaml"), [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("select", "message"),
     [
@@ -93,6 +94,7 @@ def test_a_plug_ins_data_is_keyed_by_its_content_wherever_it_lies(tmp_path):
     assert names[0] == names[1] != names[2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line", ["from size import SIZE", "from .size import SIZE", "from settings.model import SIZE"]
 )
@@ -120,6 +122,7 @@ def test_a_file_beside_a_plug_in_is_imported_and_is_in_its_key(tmp_path, line):
     ) == (7, 8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", ["from mean import Mean", "from .mean import Mean"])
 def test_a_plug_in_builds_on_another_that_is_listed(tmp_path, line):
     child = (

@@ -46,6 +46,7 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("noise", "trainings"),
     [

@@ -70,6 +70,10 @@ class Composer:
         defaults = {
             group: name for entry in primary.defaults if entry != "_self_" for group, name in entry.items()
         }
+        task = choices.get("task") or defaults["task"]
+        if PRESETS not in choices and "strategy" not in choices and task in TASKS.members:
+            # This spares the second composition below, where no file can have chosen a strategy.
+            choices = {**choices, "strategy": TASKS[task].usual_strategy}
         if preset := choices.get(PRESETS):
             self.user_files.check_header(PRESETS, preset)
         chosen = {group: name or defaults.get(group) for group, name in choices.items()}
