@@ -21,6 +21,15 @@ GRID = [
     *("federation.clients=10", "federation.rounds=2", "task.episodes=1", "audit.trials=20000"),
 ]
 _JOB_TRIALS = 7
+# Has Snakemake write the record that it keeps of each finished job. `--touch` itself would take 20 minutes.
+_RECORD_EVERY_JOB = """
+import os
+include: "Snakefile"
+onstart:
+    for job in workflow.dag.needrun_jobs():
+        workflow.async_run(workflow.persistence.finished(job))
+    os._exit(0)
+"""
 
 
 def growth(_: Workbench) -> None:
@@ -46,7 +55,8 @@ def finished_sweep(bench: Workbench) -> None:
         _study(study, 1000)
     _fill_with_copies(Plan.make(str(study / "study.yaml"), []), Store(study / "results"))
     if not (study / "recorded").exists():
-        _seconds(study, "Touching", "snakemake", "--cores", "64", "--touch", "--forceall")
+        (study / "record.smk").write_text(_RECORD_EVERY_JOB)
+        _seconds(study, "", "snakemake", "--snakefile", "record.smk", "--cores", "1", "--touch", "--forceall")
         (study / "recorded").touch()
     _seconds(study, "", "snakemake", "--cores", "2")  # The report and MLflow are real.
     row = {

@@ -69,6 +69,7 @@ def test_evidence_adds_up_and_a_vehicle_never_heard_gets_no_guess():
         assert Logistic(0.1, average)([Lesson(seen, {0: 7, 1: 8})], seen) == {0: 7, 1: 8, 2: 8}
 
 
+@pytest.mark.slow
 def test_an_empty_log_gives_chance(paper):
     runs = [recording(paper, seed) for seed in range(3)]
     target, *shadows = (replace(run, view=replace(run.view, log=[])) for run in runs)
@@ -177,6 +178,7 @@ def test_the_group_number_names_origins_as_far_as_groups_keep_them_apart(paper, 
         assert found[name]["shuffled_accuracy"] == pytest.approx(0.25, abs=0.15)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("overrides", "keyed"),
     [

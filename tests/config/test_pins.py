@@ -104,6 +104,7 @@ def test_links(name, request, simulate):
     assert link_pin(name, request.getfixturevalue(f"{name}_site"), simulate(vehicles=10)) == LINK_PINS[name]
 
 
+@pytest.mark.slow
 def test_traffic_and_learning(simulate):
     assert routing_pin(simulate(vehicles=10)) == ROUTING_PIN
 

@@ -25,6 +25,7 @@ def true_sum(federation):
     return sum(group.clients[me].scratch["symbols"] for me in group.rsu.inbox["upload"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_recovery_is_exact_under_any_dropouts_above_the_threshold(seed):
     """Vehicles leave for good at random phases, and others lose single messages."""

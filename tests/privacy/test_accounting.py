@@ -44,6 +44,7 @@ def test_the_event_is_the_law_of_the_real_encoder(mine):
     assert seen == pytest.approx(CpqLambda().claim(CPQ_FLEET).upload.law(mine > 0), abs=0.004)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("epsilon", "mixing", "rounds", "classic", "tight"), reference.VECTOR_EPS)
 def test_uploads_and_runs(epsilon, mixing, rounds, classic, tight):
     mechanism = CpqLambda(epsilon=epsilon, mixing=mixing) if mixing else LdpFl(epsilon=epsilon)
@@ -89,6 +90,7 @@ def test_composition_agrees_with_dp_accounting_and_the_closed_form():
         assert exact <= tight_epsilon(GaussianNoise(multiplier, count), uploads, DELTA) <= exact * (1 + 1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [LdpFl, CpqLambda, Stratified, Gaussian, Laplace])
 @pytest.mark.parametrize("epsilon", [0.01, 5.0])
 def test_three_million_compositions_are_tighter_than_rdp_and_above_their_mean(kind, epsilon):

@@ -62,6 +62,7 @@ class NeverMixes(CpqLambda):
         return self.known_to_peer(client, client.me)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mechanism", [TooQuiet(), Unclipped(), NeverMixes()])
 def test_a_mechanism_that_breaks_its_claim_is_caught(mechanism):
     assert audit(mechanism, 10, SETTINGS)["violated"]

@@ -96,6 +96,7 @@ def test_the_proven_calibration_keeps_table_1s_advantage_and_never_beats_the_flo
     assert floor["ratio"] <= (1 - 0.627**2) * (s0 / s) ** 2 < 0.838
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", ["upload", "run"])
 @pytest.mark.parametrize(
     ("kind", "fields"),

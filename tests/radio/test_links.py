@@ -21,6 +21,7 @@ def carry(request):
     return LINKS[request.param]().open(site)
 
 
+@pytest.mark.slow
 def test_objects_of_any_size_arrive_whole_over_a_lossy_channel(carry):
     sizes = [0, 1, 1400, 1401, 22_400, 121_051]
     messages = [

@@ -82,6 +82,7 @@ for rows in (1, 5):
     assert done.stdout.split() == ["True"] * 8, done.stderr
 
 
+@pytest.mark.slow
 def test_either_learner_trains_the_fleet(simulate):
     simulator = simulate(vehicles=5)
     fused = open_fleet(simulator, episodes=2, batch=4, learner="fused")

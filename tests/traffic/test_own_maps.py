@@ -54,6 +54,7 @@ def test_an_extract_needs_no_other_key(town):
     assert config.task.parameters(roads) == 1764  # 17 inputs, two layers of 32, and 4 outputs.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("exploring", [False, True])
 def test_turns_are_settled_in_time_on_short_edges_and_several_lanes(town, exploring):
     _, _, scenario = town
