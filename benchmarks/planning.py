@@ -56,7 +56,7 @@ def finished_sweep(bench: Workbench) -> None:
     _fill_with_copies(Plan.make(str(study / "study.yaml"), []), Store(study / "results"))
     if not (study / "recorded").exists():
         (study / "record.smk").write_text(_RECORD_EVERY_JOB)
-        _seconds(study, "", "snakemake", "--snakefile", "record.smk", "--cores", "1", "--touch", "--forceall")
+        _seconds(study, "", "snakemake", "study", "-s", "record.smk", "--cores", "1", "--touch", "--forceall")
         (study / "recorded").touch()
     _seconds(study, "", "snakemake", "--cores", "2")  # The report and MLflow are real.
     row = {

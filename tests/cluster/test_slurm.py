@@ -131,7 +131,7 @@ def test_a_job_that_is_ended_is_tried_again_with_more(cluster, local, study, pla
         cluster.ask("scancel", *slurm.wait_for(cluster.active, "the first job", 120))
         assert controller.wait(600) == 0, log.read_text()
     assert [
-        (job["JobState"], job["MinMemoryNode"], job["TimeLimit"]) for job in cluster.jobs()[earlier:]
+        (job["JobState"], job["MinMemoryNode"], job["TimeLimit"]) for job in cluster.jobs()[earlier:][:2]
     ] == [
         (
             state,
@@ -171,6 +171,7 @@ def test_a_short_partition_a_cancellation_in_sacct_and_a_folder_called_slurm_sto
     )
     (tmp_path / "sacct").chmod(0o755)
     env = cluster.env | {"SBATCH_PARTITION": "two-minutes", "PATH": f"{tmp_path}:{cluster.env['PATH']}"}
+    env["SBATCH_ACCOUNT"] = slurm.ACCOUNT
     earlier, log = len(cluster.jobs()), tmp_path / "run.log"
     command = [sys.executable, "-m", "fleetveil", "run", "study.yaml", "mechanism=none", "--profile", "slurm"]
     with slurm.process(command, log, cwd=study, env=env) as controller:

@@ -15,7 +15,7 @@ from fleetveil.radio.links import Ns3, Replay
 from tests.radio.drives import OFF_THE_ROAD, along, noise, parked
 
 
-@pytest.fixture(params=["ns3", "replay"])
+@pytest.fixture(params=[pytest.param(name, marks=pytest.mark.slow) for name in ("ns3", "replay")])
 def carry(request):
     site = request.getfixturevalue(f"{request.param}_site")
     return LINKS[request.param]().open(site)

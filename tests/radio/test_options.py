@@ -14,7 +14,7 @@ from tests.radio.drives import OFF_THE_ROAD, RSU, along, noise, parked
 HERE, THERE = RSU, (1300.0, 100.0)
 
 
-@pytest.fixture(params=["ns3", "replay"])
+@pytest.fixture(params=[pytest.param(name, marks=pytest.mark.slow) for name in ("ns3", "replay")])
 def link(request):
     site = request.getfixturevalue(f"{request.param}_site")
 
