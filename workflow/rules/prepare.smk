@@ -15,6 +15,8 @@ CANARIES = StageRule(RUN, "canaries")
 
 rule compile_radio:
     """Compile the C++ program of a radio link."""
+    # Training waits for this rule and for the scenario, so they go first.
+    priority: 2
     localrule: True
     input:
         PROGRAM.no_input(),
@@ -71,6 +73,7 @@ rule prepare_data:
 
 rule build_scenario:
     """Build the roads and their traffic with SUMO, and drive the baselines."""
+    priority: 2
     input:
         SCENARIO.no_input(),
     output:

@@ -1,12 +1,14 @@
 """The one job runner. A rule calls `python -m fleetveil.engine.job RESULTS FOLDER` to make an artifact."""
 
+import gc
 import os
 
+# Imports and rounds make many small objects, and hardly any cycles.
+gc.set_threshold(100_000)
 # One thread for each job: jobs share the machine, and results must not depend on its size.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
 import contextlib
-import gc
 import sys
 import time
 from functools import partial
@@ -76,11 +78,11 @@ def _build(store: Store, order: Order) -> None:
 
 
 def main(results: str, folder: str) -> int:
-    gc.set_threshold(100_000)  # A round makes many small objects and hardly any cycles.
     store = Store(Path(results).absolute())
     name = f"{stage_of(folder)} {name_of(folder)}"
     return supervisor.run(partial(make_artifact, store, folder), name, store.error(folder))
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    # Python's own shutdown would take a tenth of a brief job's time, and all output has been flushed.
+    os._exit(main(*sys.argv[1:]))
