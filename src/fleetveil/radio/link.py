@@ -10,6 +10,7 @@ from fleetveil.radio.metrics import LINK_METRICS
 from fleetveil.registry import Component, Registry
 from fleetveil.traffic.episode import Trajectories
 from fleetveil.traffic.roads import Point
+from fleetveil.traffic.tracks import Tracks
 
 
 class Message(NamedTuple):
@@ -57,7 +58,8 @@ class Carried:
 class Drive:
     """One trip of the whole fleet, on which it talks to the RSUs."""
 
-    trajectories: Callable[[], Trajectories]  # A call runs SUMO, which a link without positions is spared.
+    # A call runs SUMO, which a link without positions is spared.
+    trajectories: Callable[[], Trajectories | Tracks]
     round: int
     seed: int
 
