@@ -12,8 +12,9 @@ from fleetveil.radio.settings import Radio
 from fleetveil.streams import simulator_seed, stream
 from fleetveil.traffic.demand import assign_origins, random_demand
 from fleetveil.traffic.drivers import FastestPath, RandomTurns
-from fleetveil.traffic.episode import Episode
+from fleetveil.traffic.episode import Episode, Trajectories
 from fleetveil.traffic.simulator import Simulator
+from fleetveil.traffic.tracks import Tracks
 
 MESSAGE_LADDER_BYTES = (8_192, 32_768, 131_072)
 _DISTANCE_RUNGS = 28
@@ -72,14 +73,15 @@ def survey(radio: Radio, site: Site, folder: Path, frames: bool) -> None:
     duration_s = int(len(distances_m) * len(payload_sizes) * frames_per_rung * _LONGEST_FRAME_S) + 60
     parked_xy_m = np.zeros((duration_s, len(distances_m), 2))
     parked_xy_m[:, :, 0] = distances_m
-    rsu_xy_m = np.zeros(2)
+    parked = Tracks.from_trajectories(Trajectories(0, parked_xy_m))
     payloads = [bytes(size) for size in payload_sizes]
 
     arrays = process.call(
         site.program,
         radio,
-        [rsu_xy_m.tobytes(), parked_xy_m.tobytes(), *payloads],
-        vehicles=len(distances_m),
+        [(0.0, 0.0)],
+        parked,
+        payloads,
         payloads=len(payloads),
         seed=1,
         record_contacts=True,

@@ -6,12 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from fleetveil.errors import RunError
 from fleetveil.radio import coding, process
 from fleetveil.radio.link import Attempt, Carried, Contact, Drive, Message, Site
 from fleetveil.radio.settings import Radio
+from fleetveil.traffic.tracks import Tracks
 
 _MOST_CHUNKS = 2**16 - 1  # The header counts them in 16 bits.
 # So few cost less airtime sent to each vehicle than broadcast, with its polls and spare symbol.
@@ -43,20 +42,18 @@ def carry(
     """
     _check_sizes(radio, messages)
     payloads = _payloads(radio, messages)
-    trajectories = drive.trajectories()
-    first_rsu = site.rsus[0]  # The program's coordinates start here.
-    arrays = [
-        (np.array(site.rsus, dtype=np.float64) - first_rsu).tobytes(),
-        (trajectories.xy_m - first_rsu).tobytes(),
-    ]
-    arrays += [payload.on_air for payload in payloads.values()]
+    tracks = drive.trajectories()
+    if not isinstance(tracks, Tracks):
+        tracks = Tracks.from_trajectories(tracks)
+    arrays = [payload.on_air for payload in payloads.values()]
     arrays += [_packed(message, payloads[id(message.data)]) for message in messages]
     output = process.call(
         site.program,
         radio,
+        site.rsus,
+        tracks,
         arrays,
         traces,
-        vehicles=trajectories.xy_m.shape[1],
         payloads=len(payloads),
         messages=len(messages),
         round=drive.round,
@@ -64,8 +61,8 @@ def carry(
         record_contacts=record_contacts,
         all_listen=all_listen,
     )
-    attempts = _read_attempts(next(output), trajectories.start_s)
-    contacts = _read_contacts(next(output), trajectories.start_s)
+    attempts = _read_attempts(next(output), tracks.start_s)
+    contacts = _read_contacts(next(output), tracks.start_s)
     delivered, unconfirmed = _read_deliveries(output, [payloads[id(message.data)] for message in messages])
     return Carried(delivered, attempts, contacts, unconfirmed)
 
@@ -81,7 +78,7 @@ def _check_sizes(radio: Radio, messages: Sequence[Message]) -> None:
 
 
 def _payloads(radio: Radio, messages: Sequence[Message]) -> dict[int, _Payload]:
-    """Return the payloads by their object's `id`, so that a model sent many times crosses the pipe once."""
+    """Return the payloads by their object's `id`, so that a model sent many times is passed on once."""
     messages_by_object = defaultdict(list)
     for message in messages:
         messages_by_object[id(message.data)].append(message)

@@ -5,8 +5,9 @@ import struct
 import subprocess
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from fleetveil.errors import Crashed
 from fleetveil.processes import watched
 from fleetveil.radio import coding
 from fleetveil.radio.settings import Radio
+from fleetveil.traffic.roads import Point
+from fleetveil.traffic.tracks import Tracks
 
 _LENGTH = struct.Struct("=Q")  # The byte count before each array.
 _DEFAULTS = {"round": 0, "messages": 0, "all_listen": 0, "record_contacts": 0, "survey_beacons": 0}
@@ -25,28 +28,33 @@ class Traces:
     def __init__(self, arrays: Iterable[bytes]) -> None:
         self.file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self.file.close)
-        self.file.write(_framed(arrays))
-        self.file.flush()
+        _write_framed(self.file, arrays)
 
 
 def call(
     program: Path | None,
     radio: Radio,
+    rsus: Sequence[Point],
+    tracks: Tracks,
     arrays: Iterable[bytes],
     traces: Traces | None = None,
     **settings: float,
 ) -> Iterator[bytes]:
-    """Run the program on these arrays and settings, and return the arrays that it wrote."""
+    """Run the program on these places, arrays and settings, and return the arrays that it wrote."""
     shared_files = {"traces": traces.file.fileno()} if traces else {}
     derived = {"reach_m": radio.reach_m, "symbol_bytes": coding.symbol_bytes(radio.chunk_bytes)}
     values = {**radio.model_dump(), **derived, **_DEFAULTS, **shared_files, **settings}
+    values["track_seconds"] = tracks.seconds
     arguments = [f"{name}={float(value)!r}" for name, value in values.items()]
     # ns-3 takes seeds and attributes from NS_* variables, which are in no key.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NS_")}
-    with watched():
+    with watched(), tempfile.TemporaryFile() as job:
+        _write_framed(job, _places(rsus, tracks))
+        _write_framed(job, arrays)
+        job.seek(0)
         done = subprocess.run(
             [str(program), *arguments],
-            input=_framed(arrays),
+            stdin=job,
             pass_fds=list(shared_files.values()),
             capture_output=True,
             env=environment,
@@ -62,11 +70,20 @@ def rows(array: bytes, columns: int) -> np.ndarray:
     return np.frombuffer(array, dtype=np.float64).reshape(-1, columns)
 
 
-def _framed(arrays: Iterable[bytes]) -> bytes:
-    parts = []
+def _places(rsus: Sequence[Point], tracks: Tracks) -> Iterator[memoryview]:
+    """Yield the sites and tracks. The program's metres count from the first RSU, and its seconds from 0."""
+    origin_m = np.array(rsus[0], dtype=np.float64)
+    yield (np.array(rsus) - origin_m).ravel().data
+    yield (tracks.not_before_s - tracks.start_s).data
+    yield tracks.stretches.astype(np.int32).ravel().data
+    yield (tracks.points_m - origin_m).ravel().data
+
+
+def _write_framed(file: IO[bytes], arrays: Iterable[bytes | memoryview]) -> None:
     for array in arrays:
-        parts += [_LENGTH.pack(len(array)), array]
-    return b"".join(parts)
+        file.write(_LENGTH.pack(memoryview(array).nbytes))
+        file.write(array)
+    file.flush()
 
 
 def _unframed(output: bytes) -> Iterator[bytes]:

@@ -80,6 +80,8 @@ class Arq : public Transport {
             std::ranges::copy(frame.payload, progress_->assembled.begin() + frame.index * chunk_bytes_);
             if (--progress_->missing == 0) {
                 progress_->delivered = true;
+                progress_->intact = progress_->assembled == *object_;
+                if (progress_->intact) progress_->assembled = Bytes();
                 mail_.Close(at_);
                 on_delivered();
             }

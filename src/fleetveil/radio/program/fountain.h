@@ -5,26 +5,18 @@
 // A burst of broadcast symbols follows, and then the next poll. The attempt fails when polls go unanswered.
 #pragma once
 
+#include "nearby.h"
 #include "transport.h"
 
 namespace fleetveil {
 
 class Fountain : public Transport {
   public:
-    Fountain(const Job& job, Medium& medium, Mailbag& mail, int site)
+    Fountain(const Job& job, Medium& medium, Mailbag& mail, int site, const Nearby& nearby)
         : Transport(job, medium, mail, site),
           symbol_bytes_(job.settings["symbol_bytes"]),
-          reach_m_(job.settings["reach_m"]),
-          sent_(job.payloads.size()),
-          awaited_(job.payloads.size()) {
-        for (size_t at = 0; at < job.messages.size(); ++at) {
-            const Message& message = job.messages[at];
-            if (!message.symbols_needed) continue;
-            awaited_[message.payload][message.vehicle] = at;
-            mail.progress[at].missing = message.symbols_needed;
-            mail.progress[at].held.resize(job.payloads[message.payload].size() / symbol_bytes_);
-        }
-    }
+          nearby_(nearby),
+          sent_(job.payloads.size()) {}
 
     void Start(int at, uint64_t attempt_id) {
         Begin(at, attempt_id);
@@ -54,8 +46,9 @@ class Fountain : public Transport {
     void Burst(int left) {
         if (left == 0) return Poll();
         std::vector<int> listeners;
-        for (const auto& [vehicle, at] : awaited_[Payload()]) {
-            if (!mail_.progress[at].delivered && job_.Distance(vehicle, site_, medium_.Now()) <= reach_m_) {
+        for (const int vehicle : nearby_.Candidates(medium_.Now())) {
+            const auto at = mail_.Coded(vehicle, Payload());
+            if (at && !mail_.progress[*at].delivered && nearby_.InReach(vehicle, medium_.Now())) {
                 listeners.push_back(vehicle);
             }
         }
@@ -67,7 +60,7 @@ class Fountain : public Transport {
         if (unanswered_++ > retries_) return Finish(false);
         Frame frame = NextSymbol();
         frame.flags |= Frame::kPoll;
-        medium_.Send(Rsu(site_), header_.vehicle, std::move(frame), [this, burst = burst_id_] {
+        medium_.Send(Rsu(site_), job_.messages[at_].vehicle, std::move(frame), [this, burst = burst_id_] {
             medium_.After(timeout_s_, [this, burst] {
                 if (burst == burst_id_) Poll();
             });
@@ -75,14 +68,14 @@ class Fountain : public Transport {
     }
 
     void ReceiveSymbol(int vehicle, const Frame& frame) {
-        const auto found = awaited_[Payload()].find(vehicle);
-        if (found == awaited_[Payload()].end()) return;
-        Progress& own = mail_.progress[found->second];
+        const auto at = mail_.Coded(vehicle, Payload());
+        if (!at) return;
+        Progress& own = mail_.progress[*at];
         if (!own.delivered && !own.held[frame.index]) {
             own.held[frame.index] = true;
             own.assembled.insert(own.assembled.end(), frame.payload.begin(), frame.payload.end());
             own.delivered = --own.missing == 0;
-            if (own.delivered && found->second == at_) on_delivered();
+            if (own.delivered && *at == at_) on_delivered();
         }
         if (frame.flags & Frame::kPoll) medium_.Send(vehicle, Rsu(site_), Stamped(Frame::kAck, own.missing), [] {});
     }
@@ -102,9 +95,8 @@ class Fountain : public Transport {
 
     static constexpr int kLongestBurstWindows = 4;
     const size_t symbol_bytes_;
-    const double reach_m_;
-    std::vector<int> sent_;                    // By payload.
-    std::vector<std::map<int, int>> awaited_;  // By payload: each vehicle's message.
+    const Nearby& nearby_;
+    std::vector<int> sent_;  // By payload.
     int offered_ = 0, unanswered_ = 0;
     std::optional<int> first_missing_;
 };

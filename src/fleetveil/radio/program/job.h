@@ -6,6 +6,7 @@
 
 #include <sys/prctl.h>
 
+#include <algorithm>
 #include <cmath>
 #include <csignal>
 #include <cstdint>
@@ -67,20 +68,66 @@ struct Point {
     double x, y;
 };
 
-// Positions relative to the first RSU, one a second from time 0. NaN means off the road.
-struct Trajectories {
-    int vehicles;
-    std::vector<Point> points;
+// Positions relative to the first RSU, one a second from time 0, as `traffic/tracks.py` holds them.
+class Tracks {
+  public:
+    // Reads its arrays from standard input.
+    explicit Tracks(int sampled_seconds) : seconds_(sampled_seconds - 1) {
+        not_before_s_ = Read<double>();
+        stretches_.resize(not_before_s_.size());
+        size_t first_point = 0;
+        for (const Row& row : Read<Row>()) {
+            stretches_[row.vehicle].push_back({row.first_second, row.first_second + row.samples - 1, first_point});
+            first_point += row.samples;
+        }
+        points_ = Read<Point>();
+    }
 
-    int Seconds() const { return int(points.size()) / vehicles - 1; }
+    int Vehicles() const { return stretches_.size(); }
 
-    // Moves straight from sample to sample, so a vehicle is on the road only between two of them.
+    int Seconds() const { return seconds_; }
+
+    // Until then a vehicle hears nothing, wherever it is.
+    bool HasBegun(int vehicle, double time_s) const { return time_s >= not_before_s_[vehicle]; }
+
+    // Moves straight from sample to sample, so a vehicle is on the road only between two of them. NaN means off it.
     Point At(int vehicle, double time_s) const {
         const int second = int(time_s);
-        if (second >= Seconds()) return {NAN, NAN};
-        const Point a = points[second * vehicles + vehicle], b = points[(second + 1) * vehicles + vehicle];
+        const std::vector<Stretch>& own = stretches_[vehicle];
+        const auto stretch = std::ranges::upper_bound(own, second, {}, &Stretch::last_second);
+        if (stretch == own.end() || second < stretch->first_second) return {NAN, NAN};
+        const size_t point = stretch->first_point + (second - stretch->first_second);
+        const Point a = points_[point], b = points_[point + 1];
         return {a.x + (b.x - a.x) * (time_s - second), a.y + (b.y - a.y) * (time_s - second)};
     }
+
+    // Visits each second on the road, by vehicle, with the positions at its start and end.
+    template <typename Visit>
+    void EachStep(Visit visit) const {
+        for (int vehicle = 0; vehicle < Vehicles(); ++vehicle) {
+            for (const Stretch& stretch : stretches_[vehicle]) {
+                size_t point = stretch.first_point;
+                for (int second = stretch.first_second; second < stretch.last_second; ++second, ++point) {
+                    if (HasBegun(vehicle, second + 1)) visit(vehicle, second, points_[point], points_[point + 1]);
+                }
+            }
+        }
+    }
+
+  private:
+    struct Row {
+        int32_t vehicle, first_second, samples;
+    };
+
+    struct Stretch {
+        int first_second, last_second;
+        size_t first_point;
+    };
+
+    const int seconds_;
+    std::vector<double> not_before_s_;
+    std::vector<std::vector<Stretch>> stretches_;  // By vehicle, in order of time.
+    std::vector<Point> points_;
 };
 
 struct Message {
@@ -94,12 +141,11 @@ struct Message {
 struct Job {
     Settings settings;
     std::vector<Point> sites;
-    Trajectories trajectories;
+    Tracks tracks;
     std::vector<Bytes> payloads;
     std::vector<Message> messages;
 
-    Job(int argc, char** argv)
-        : settings(argc, argv), sites(Read<Point>()), trajectories{int(settings["vehicles"]), Read<Point>()} {
+    Job(int argc, char** argv) : settings(argc, argv), sites(Read<Point>()), tracks(settings["track_seconds"]) {
         for (int left = settings["payloads"]; left > 0; --left) payloads.push_back(Read<uint8_t>());
         for (int left = settings["messages"]; left > 0; --left) {
             const auto fields = Read<int32_t>();
@@ -108,7 +154,7 @@ struct Job {
     }
 
     double Distance(int vehicle, int site, double time_s) const {
-        const Point p = trajectories.At(vehicle, time_s);
+        const Point p = tracks.At(vehicle, time_s);
         const double x = p.x - sites[site].x, y = p.y - sites[site].y;
         return std::isnan(x) ? INFINITY : std::sqrt(x * x + y * y);
     }

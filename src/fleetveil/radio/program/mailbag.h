@@ -13,6 +13,7 @@ struct Progress {
     std::vector<bool> held;          // The chunks, or coded symbols, that the receiver has.
     int missing = 0;
     Bytes assembled;
+    bool intact = false;  // It came out as it went in, so `assembled` was not kept.
     bool delivered = false;
     bool confirmed = false;  // The sender knows that it was delivered.
 };
@@ -21,11 +22,20 @@ class Mailbag {
   public:
     explicit Mailbag(const Job& job)
         : progress(job.messages.size()),
-          engaged(job.trajectories.vehicles),
+          engaged(job.tracks.Vehicles()),
           job_(job),
-          pending_(job.trajectories.vehicles),
+          pending_(job.tracks.Vehicles()),
+          coded_(job.tracks.Vehicles()),
           open_(job.messages.size()) {
-        for (size_t at = 0; at < job.messages.size(); ++at) pending_[job.messages[at].vehicle].push_back(at);
+        const size_t symbol_bytes = job.settings["symbol_bytes"];
+        for (size_t at = 0; at < job.messages.size(); ++at) {
+            const Message& message = job.messages[at];
+            pending_[message.vehicle].push_back(at);
+            if (!message.symbols_needed) continue;
+            coded_[message.vehicle][message.payload] = at;
+            progress[at].missing = message.symbols_needed;
+            progress[at].held.resize(job.payloads[message.payload].size() / symbol_bytes);
+        }
     }
 
     bool Empty() const { return open_ == 0; }
@@ -40,6 +50,13 @@ class Mailbag {
             else if (Ready(at)) return at;
         }
         return overheard;
+    }
+
+    // The message that brings this vehicle this broadcast payload.
+    std::optional<int> Coded(int vehicle, int payload) const {
+        const auto found = coded_[vehicle].find(payload);
+        if (found == coded_[vehicle].end()) return std::nullopt;
+        return found->second;
     }
 
     // The message with which a vehicle answers this one.
@@ -58,12 +75,9 @@ class Mailbag {
     }
 
     void Write() const {
-        for (size_t at = 0; at < progress.size(); ++at) {
-            const Progress& one = progress[at];
-            // An object that came out as it went in need not cross the pipe again.
-            const bool intact = one.assembled == job_.payloads[job_.messages[at].payload];
-            fleetveil::Write(Bytes{one.delivered, one.confirmed, intact});
-            if (one.delivered && !intact) fleetveil::Write(one.assembled);
+        for (const Progress& one : progress) {
+            fleetveil::Write(Bytes{one.delivered, one.confirmed, one.intact});
+            if (one.delivered && !one.intact) fleetveil::Write(one.assembled);
         }
     }
 
@@ -77,6 +91,7 @@ class Mailbag {
 
     const Job& job_;
     std::vector<std::vector<int>> pending_;
+    std::vector<std::map<int, int>> coded_;  // By vehicle: the message of each broadcast payload.
     int open_;
 };
 

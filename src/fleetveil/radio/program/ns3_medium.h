@@ -60,7 +60,8 @@ class Ns3Medium : public Medium {
           power_dbm_(job.settings["tx_power_dbm"]),
           detected_dbm_(job.settings["preamble_threshold_dbm"]),
           unnoticed_dbm_(std::min(job.settings["cca_threshold_dbm"], detected_dbm_) - 0.1),
-          radios_(job.sites.size() + job.trajectories.vehicles),
+          ignored_dbm_(job.settings["sensitivity_dbm"] - 0.1),
+          radios_(job.sites.size() + job.tracks.Vehicles()),
           sites_(job.sites.size()) {
         const Settings& settings = job.settings;
         RngSeedManager::SetRun(settings["seed"]);
@@ -90,7 +91,7 @@ class Ns3Medium : public Medium {
         internet_.SetRoutingHelper(Ipv4StaticRoutingHelper());
 
         for (size_t site = 0; site < sites_.size(); ++site) Install(Rsu(site));
-        std::vector<bool> needed(job.trajectories.vehicles, all_listen_ || settings["record_contacts"]);
+        std::vector<bool> needed(job.tracks.Vehicles(), all_listen_ || settings["record_contacts"]);
         for (const Message& message : job.messages) needed[message.vehicle] = true;
         for (size_t vehicle = 0; vehicle < needed.size(); ++vehicle) {
             if (needed[vehicle]) Install(vehicle);
@@ -296,9 +297,9 @@ class Ns3Medium : public Medium {
         // Another RSU defers to this frame, and its transfer may suffer from it.
         for (size_t other = 0; other < sites_.size(); ++other) {
             if (int(other) == site) continue;
-            offer(Rsu(other), -INFINITY);
+            offer(Rsu(other), ignored_dbm_);
             if (!Busy(sites_[other])) continue;
-            for (const int node : sites_[other].audience) offer(node, -INFINITY);
+            for (const int node : sites_[other].audience) offer(node, ignored_dbm_);
         }
         // Within one transfer, a frame that its addressee does not notice disturbs nothing there.
         if (addressee.IsGroup()) {
@@ -310,7 +311,7 @@ class Ns3Medium : public Medium {
         for (size_t other = 0; other < sites_.size(); ++other) {
             const Site& there = sites_[other];
             if (from != Rsu(other) && (there.beacon_waiting || Now() + duration_s > there.next_beacon_s)) {
-                for (const int node : there.listeners) offer(node, -INFINITY);
+                for (const int node : there.listeners) offer(node, ignored_dbm_);
             }
         }
     }
@@ -320,7 +321,7 @@ class Ns3Medium : public Medium {
         const double now_s = Now();
         const int second = now_s;
         if (node < 0 || std::exchange(At(node).placed_second, second) == second) return;
-        const Trajectories& paths = job_.trajectories;
+        const Tracks& paths = job_.tracks;
         const Point here = paths.At(node, now_s), from = paths.At(node, second), half = paths.At(node, second + 0.5);
         const bool parked = std::isnan(here.x);
         At(node).mobility->SetPosition(parked ? Vector(1e6 * (node + 1), 0, 0) : Vector(here.x, here.y, 0));
@@ -334,6 +335,7 @@ class Ns3Medium : public Medium {
     const double beacon_interval_s_;
     const double power_dbm_, detected_dbm_;
     const double unnoticed_dbm_;  // A weaker frame is neither detected nor sensed.
+    const double ignored_dbm_;    // A weaker frame is not even interference.
     WifiHelper wifi_;
     WifiMacHelper mac_;
     SteeredPhyHelper phy_;

@@ -42,7 +42,7 @@ class TraceMedium : public Medium {
           frames_(traces.Next<FrameTrace>()),
           symbols_(traces.Next<SymbolTrace>()),
           random_(uint64_t(job.settings["seed"])),
-          free_at_s_(job.sites.size() + job.trajectories.vehicles) {
+          free_at_s_(job.sites.size() + job.tracks.Vehicles()) {
         for (const BeaconTrace& beacon : beacons_) distances_m_.push_back(beacon.distance_m);
         for (size_t at = 0; at < frames_.size() / beacons_.size(); ++at) {
             if (sizes_.empty() || sizes_.back() != frames_[at].payload_bytes) {

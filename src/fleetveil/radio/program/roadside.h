@@ -23,15 +23,15 @@ class Roadside {
           medium_(medium),
           mail_(mail),
           site_(site),
+          nearby_(job, site),
           arq_(job, medium, mail, site),
-          fountain_(job, medium, mail, site),
+          fountain_(job, medium, mail, site, nearby_),
           interval_s_(job.settings["beacon_interval_s"]),
           offset_s_(interval_s_ * site / job.sites.size()),  // So that the RSUs' beacons do not collide.
-          reach_m_(job.settings["reach_m"]),
           window_mask_((uint64_t{1} << int(job.settings["contact_window_beacons"])) - 1),
           beacons_needed_(job.settings["contact_beacons"]),
           watch_everyone_(job.settings["record_contacts"] || job.settings["all_listen"]),
-          vehicles_(job.trajectories.vehicles) {
+          vehicles_(job.tracks.Vehicles()) {
         arq_.on_delivered = fountain_.on_delivered = [this] {
             attempts.back().latency_s = medium_.Now() - attempts.back().start_s;
         };
@@ -47,6 +47,7 @@ class Roadside {
             arq_.Receive(node, frame);
             fountain_.Receive(node, frame);
         } else if (node >= 0) {
+            if (!(vehicles_[node].heard & window_mask_)) newly_heard_.push_back(node);
             vehicles_[node].heard |= 1;
         }
     }
@@ -74,36 +75,35 @@ class Roadside {
     bool Wanted(int vehicle) const { return watch_everyone_ || mail_.Wants(vehicle); }
 
     void Beacon(int tick) {
-        // The second in which a vehicle comes within reach is known ahead, to within its travel in it.
         if (const int second = medium_.Now(); second != nearby_second_) FindNearby(second);
         listeners_.clear();
         for (const int vehicle : watched_) {
             vehicles_[vehicle].heard <<= 1;
-            if (Wanted(vehicle) && job_.Distance(vehicle, site_, medium_.Now()) <= reach_m_) {
-                listeners_.push_back(vehicle);
-            }
+            if (Wanted(vehicle) && nearby_.InReach(vehicle, medium_.Now())) listeners_.push_back(vehicle);
         }
         medium_.Beacon(site_, Id(0), listeners_);
         // The queue is served just after the beacon, when knowledge of contacts is freshest.
         medium_.After(interval_s_ / 10, [this] { Serve(); });
         const double next_s = (tick + 1) * interval_s_ + offset_s_;
-        if (next_s < job_.trajectories.Seconds() && (!mail_.Empty() || watch_everyone_)) {
+        if (next_s < job_.tracks.Seconds() && (!mail_.Empty() || watch_everyone_)) {
             medium_.After(next_s - medium_.Now(), [this, tick] { Beacon(tick + 1); });
         }
     }
 
+    // Watches the vehicles that approach, and those whose contact has yet to fade out.
     void FindNearby(int second) {
-        constexpr double kOneSecondOfTravel_m = 100;
         nearby_second_ = second;
-        watched_.clear();
-        for (size_t vehicle = 0; vehicle < vehicles_.size(); ++vehicle) {
+        watched_.insert(watched_.end(), newly_heard_.begin(), newly_heard_.end());
+        newly_heard_.clear();
+        std::erase_if(watched_, [this](int vehicle) {
             const Vehicle& state = vehicles_[vehicle];
-            const bool fading_out = (state.heard & window_mask_) || !std::isnan(state.contact_since_s);
-            if (fading_out ||
-                (Wanted(vehicle) && job_.Distance(vehicle, site_, second) <= reach_m_ + kOneSecondOfTravel_m)) {
-                watched_.push_back(vehicle);
-            }
+            return !(state.heard & window_mask_) && std::isnan(state.contact_since_s);
+        });
+        for (const int vehicle : nearby_.Candidates(second)) {
+            if (Wanted(vehicle) && nearby_.Approaching(vehicle, second)) watched_.push_back(vehicle);
         }
+        std::ranges::sort(watched_);
+        watched_.erase(std::unique(watched_.begin(), watched_.end()), watched_.end());
     }
 
     void Serve() {
@@ -160,15 +160,17 @@ class Roadside {
     Medium& medium_;
     Mailbag& mail_;
     const int site_;
+    const Nearby nearby_;
     Arq arq_;
     Fountain fountain_;
-    const double interval_s_, offset_s_, reach_m_;
+    const double interval_s_, offset_s_;
     const uint64_t window_mask_;
     const int beacons_needed_;
     const bool watch_everyone_;
 
     std::vector<Vehicle> vehicles_;
     std::vector<int> watched_, listeners_;
+    std::vector<int> newly_heard_;  // Since `watched_` was last found.
     int nearby_second_ = -1;
     std::deque<int> queue_;
     bool active_ = false;
@@ -180,7 +182,9 @@ inline void RunDrive(const Job& job, Medium& medium) {
     Mailbag mail(job);
     std::deque<Roadside> rsus;
     for (size_t site = 0; site < job.sites.size(); ++site) rsus.emplace_back(job, medium, mail, site);
-    medium.on_frame = [&](int node, const Frame& frame) { rsus[Roadside::SiteOf(frame)].Receive(node, frame); };
+    medium.on_frame = [&](int node, const Frame& frame) {
+        if (node < 0 || job.tracks.HasBegun(node, medium.Now())) rsus[Roadside::SiteOf(frame)].Receive(node, frame);
+    };
     medium.Run();
     std::vector<Attempt> attempts;
     std::vector<Contact> contacts;

@@ -35,9 +35,9 @@ class Survey {
           beacons_(job.settings["survey_beacons"]),
           frames_a_rung_(job.settings["survey_frames"]),
           symbols_(job.settings["survey_symbols"]),
-          everyone_(job.trajectories.vehicles),
-          heard_(job.trajectories.vehicles),
-          symbols_heard_(job.trajectories.vehicles) {
+          everyone_(job.tracks.Vehicles()),
+          heard_(job.tracks.Vehicles()),
+          symbols_heard_(job.tracks.Vehicles()) {
         std::iota(everyone_.begin(), everyone_.end(), 0);
         medium.on_frame = [this](int node, const Frame& frame) {
             if (frame.type == Frame::kBeacon) ++heard_[node];
