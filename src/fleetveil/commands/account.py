@@ -65,6 +65,8 @@ def _in_words(proven: Mapping[str, Any]) -> Iterator[str]:
         )
     if bits := proven["design"].get("payload_bits"):
         yield f"  payload: {bits:.2f} bits per parameter"
+    if deviation := proven["design"].get("noise_deviation"):
+        yield f"  noise on each parameter of a sum: standard deviation {deviation:.4g}"
     for name, bound in proven["bounds"].items():
         if bound["method"] == "no bound":
             guarantee = "no bound"

@@ -102,5 +102,5 @@ def _check_mechanism(config: Config, group: Public) -> None:
     if sampled(len(group.members), fraction) < mechanism.least_uploads(group):
         raise InputError(
             f"federation.fraction={fraction:g} samples fewer clients than a release needs. Raise it, or "
-            "lower mechanism.survivors."
+            f"lower {mechanism.least_uploads_key}."
         )

@@ -15,6 +15,7 @@ from fleetveil.crypto import signatures
 from fleetveil.errors import suggest
 from fleetveil.federation import group as groups
 from fleetveil.federation.strategies import STRATEGIES, Strategy
+from fleetveil.privacy.aggregators.noisy_sum import NoisySum
 from fleetveil.privacy.audit import AuditSettings
 from fleetveil.privacy.protocol import MECHANISMS, LocalMechanism, Mechanism, Public
 from fleetveil.privacy.secure.distributed import Distributed
@@ -166,8 +167,8 @@ class Config:
 
     @property
     def audited(self) -> bool:
-        """Return whether the mechanism is audited, as every local one and every secure sum can be."""
-        return self.audit.trials > 0 and isinstance(self.mechanism, LocalMechanism | Distributed)
+        """Return whether the mechanism is audited, as every local one and every private sum can be."""
+        return self.audit.trials > 0 and isinstance(self.mechanism, LocalMechanism | Distributed | NoisySum)
 
     @property
     def records(self) -> bool:

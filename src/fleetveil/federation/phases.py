@@ -111,4 +111,5 @@ def _exchange(
         phase.receive(recipient, letter.sender, letter.payload)
         recipient.inbox.setdefault(phase.name, {})[letter.sender] = letter.payload
 
-    return Exchange(round_, number, phase.name, audience, accept, drives, prompt_name)
+    passed_on_to = phase.passed_on_to if isinstance(phase, Upload) else ()
+    return Exchange(round_, number, phase.name, audience, accept, drives, prompt_name, passed_on_to)

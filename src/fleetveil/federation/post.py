@@ -1,6 +1,7 @@
 """The signed link: it seals letters, has the link carry them hop by hop, and opens what arrives."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
@@ -31,6 +32,7 @@ class Exchange:
     accept: Callable[[Letter], None]  # It gets each authentic letter at its recipient, and may reject it.
     drives: int = 1
     prompt: str | None = None  # The name of the RSU's letter, if each vehicle's own must wait for it.
+    passed_on_to: Sequence[int] = ()  # The trustees who get each letter by wire, as its sender signed it.
     acknowledged: set[int] = field(default_factory=set)  # The post adds those that an RSU knows it reached.
 
 
@@ -163,6 +165,11 @@ class Post:
         only_relayed = hop.uplink and context.direction is Direction.RELAY
         if not only_relayed:
             exchange.accept(Letter(context.group, context.sender, receiver, payload))
+        for trustee in exchange.passed_on_to:
+            self.wired_bytes += len(sealed)
+            with suppress(Rejected):  # A trustee's refusal is no event on the radio.
+                self._verifiers[trustee].open(context, sealed)
+                exchange.accept(Letter(context.group, context.sender, trustee, payload))
         hop.done = True
 
     def _record(

@@ -45,6 +45,11 @@ class LoggedRound:
         return mechanism.decode(rsu)
 
 
+def file_name(round_: int, group: int) -> str:
+    """Return the name of one group's round in a log."""
+    return f"round-{round_:06}-group-{group:04}.npz"
+
+
 def write(folder: Path, rsu: Party, model: np.ndarray, transfers: pa.Table) -> None:
     """Add the RSU's current round to the log in this folder."""
     group = rsu.public.group
@@ -60,7 +65,7 @@ def write(folder: Path, rsu: Party, model: np.ndarray, transfers: pa.Table) -> N
     attempts = np.empty(in_group.sum(), dtype=ATTEMPT)
     for name in ATTEMPT.names or ():
         attempts[name] = transfers[name].to_numpy()[in_group]
-    with replacing(folder / f"round-{rsu.round:06}-group-{group:04}.npz") as draft:
+    with replacing(folder / file_name(rsu.round, group)) as draft:
         np.savez(
             draft,
             round_and_group=[rsu.round, group],
@@ -84,6 +89,15 @@ class Log:
 
     def __iter__(self) -> Iterator[LoggedRound]:
         return map(_read, sorted(self.folder.glob("round-*.npz")))
+
+    def models(self, group: int = 0) -> np.ndarray:
+        """Return the view of a reader: a row for the model that each round sent down, and the last model."""
+        sent_down = []
+        for path in sorted(self.folder.glob(f"round-*-group-{group:04}.npz")):
+            with np.load(path) as stored:
+                sent_down.append(stored["model"])
+        with np.load(self.folder.with_name("model.npz")) as stored:
+            return np.array([*sent_down, stored["model"][group]])
 
 
 def _read(path: Path) -> LoggedRound:

@@ -47,10 +47,10 @@ def write_round(folder: Path, round_: int, federation: Federation) -> None:
 
 
 def write_trustees(folder: Path, federation: Federation) -> None:
-    """Store the trustees' keys and records, if the mechanism has trustees."""
-    first = federation.groups[0]
-    if not first.trustees:
+    """Store the trustees' keys and records, if the mechanism leaves sums for a later release."""
+    if "sealed_sums" not in federation.mechanism.offers:
         return
+    first = federation.groups[0]
     groups = [
         _StoredGroup(
             members=list(group.members),

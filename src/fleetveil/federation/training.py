@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import cast
 
-from fleetveil.federation import checkpoint, outputs, rsu_log, sealed, transfers
+from fleetveil.federation import aggregator_log, checkpoint, outputs, rsu_log, sealed, transfers
 from fleetveil.federation.checkpoint import History
 from fleetveil.federation.loop import Federation
 
@@ -72,6 +72,7 @@ def recorded_round(
     if log:
         for group, model in zip(federation.groups, sent_down, strict=True):
             rsu_log.write(log, group.rsu, model, attempts)
+            aggregator_log.write(log, federation.mechanism, group)
     history.transfers.append(attempts)
     metrics |= cast(Mapping[str, float], transfers.communication(attempts))
     history.rounds.append({"round": round_, **metrics, "wall_s": time.perf_counter() - started})

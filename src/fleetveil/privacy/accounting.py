@@ -38,6 +38,8 @@ class Account(TypedDict):
     eps_run_peer: float
     eps_run_zero_out: NotRequired[float]  # Each variant of a claim adds such a key.
     eps_run_all_stages: NotRequired[float]
+    eps_run_aggregator: NotRequired[float]
+    eps_run_reader: NotRequired[float]
     delta: float | None
     rounds: int
     uploads: int
@@ -169,12 +171,11 @@ def _composed_bounds(claim: Claim, uploads: int) -> dict[str, Bound]:
             adjacency=adjacency,
         )
 
-    rsu = "the RSU, which sees every payload"
     peer = "a group member, or an RSU that one helps"
     bounds = {
-        "eps_upload": bound(claim.upload, "upload", rsu),
+        "eps_upload": bound(claim.upload, "upload", claim.observer),
         "eps_upload_peer": bound(claim.upload_to_peer, "upload", peer),
-        "eps_run": bound(claim.upload, "run", rsu),
+        "eps_run": bound(claim.upload, "run", claim.observer),
         "eps_run_peer": bound(claim.upload_to_peer, "run", peer),
     }
     for name, variant in claim.variants.items():

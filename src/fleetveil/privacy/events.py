@@ -245,7 +245,7 @@ def peer_epsilon(epsilon: float, mixing: float) -> float:
 class Variant:
     """A further bound on the run, under another adjacency or against another observer."""
 
-    upload: Event
+    upload: Event | None  # None says that no bound holds.
     observer: str
     adjacency: str = ADJACENCY
 
@@ -268,6 +268,10 @@ class SumDesign(TypedDict, total=False):
     dimensions: int
     payload_bits: float  # For each parameter.
     stages: list[StageDesign]
+    # Where aggregators add the noise, there are these three instead.
+    clip_steps: int
+    noise_steps: int  # The scale of one aggregator's noise.
+    noise_deviation: float  # Of all the noise on one parameter of a sum, in the units of an update.
 
 
 @dataclass(frozen=True)
@@ -297,6 +301,7 @@ class Claim:
     variants: Mapping[str, Variant] = field(default_factory=dict)  # Reported as `eps_run_NAME`.
     design: SumDesign = field(default_factory=lambda: SumDesign())
     budget: Budget | None = None
+    observer: str = "the RSU, which sees every payload"  # Of `upload`.
 
     @classmethod
     def independent(

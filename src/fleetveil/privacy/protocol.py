@@ -95,6 +95,8 @@ class Upload:
     encode: Callable[[Party, np.ndarray], bytes | None]  # None abstains.
     receive: Callable[[Party, int, bytes], None] = _accept
     prompt: Prompt | None = None  # `encode` finds it in the inbox.
+    # The RSU passes each signed upload on to these trustees, who verify it themselves and run `receive` too.
+    passed_on_to: Sequence[int] = ()
     name: ClassVar[str] = "upload"
     by: ClassVar[str] = "clients"
 
@@ -115,6 +117,7 @@ class Mechanism(Component):
     """
 
     declared_metrics = MECHANISM_METRICS
+    least_uploads_key: ClassVar[str] = "mechanism.survivors"  # The setting behind `least_uploads`.
 
     def setup_phases(self) -> Sequence[Phase]:
         """Return the phases that run once, in order. Each is repeated until all its letters have arrived."""

@@ -22,6 +22,7 @@ from fleetveil.traffic.simulator import Simulator
 # These never read `Public.seed`. They are listed by name, since a plug-in that builds on one may read it.
 WITHOUT_PUBLIC_RANDOMNESS = frozenset(
     {"none", "ldp_fl", "cpq", "cpq_lambda", "stratified", "gaussian", "laplace", "clip_noise", "lattice"}
+    | {"central", "split"}
 )
 
 

@@ -82,6 +82,6 @@ def _disk_bytes(config: Config) -> float:
     stored = 2 * (model_bytes + transfers_bytes)  # The cell's folder has a copy.
     if config.records:
         stored += federation.rounds * (model_bytes + federation.clients * upload_bytes)
-    if config.mechanism.trustee_ids():
+    if "sealed_sums" in config.mechanism.offers:
         stored += federation.rounds * 2 * upload_bytes  # The sealed sums.
     return stored

@@ -2,8 +2,9 @@
 
 from typing import TypedDict
 
+from fleetveil.privacy.aggregators.noisy_sum import NoisySum
 from fleetveil.privacy.audit import Audit, AuditSettings
-from fleetveil.privacy.canary import sums, uploads
+from fleetveil.privacy.canary import noisy_sums, sums, uploads
 from fleetveil.privacy.canary.findings import Finding, ScoredTest
 from fleetveil.privacy.canary.parameters import parameter_findings
 from fleetveil.privacy.protocol import LocalMechanism, Mechanism, Public
@@ -32,6 +33,8 @@ def verdict(
     if isinstance(mechanism, Distributed):
         tests = sums.small_group_tests(mechanism, group, trials, seed)
         tests += sums.large_group_tests(mechanism, group, trials, seed)
+    elif isinstance(mechanism, NoisySum):
+        tests = noisy_sums.tests(mechanism, group, trials, seed)
     else:
         assert isinstance(mechanism, LocalMechanism) and of_parameter is not None
         findings += parameter_findings(mechanism, len(group.members), of_parameter)

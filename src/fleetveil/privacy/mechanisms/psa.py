@@ -28,6 +28,7 @@ class Psa(Staged):
 
     name = "psa"
     revision = 1
+    offers = frozenset({"sealed_sums"})
 
     stages: int | list[int] = 2
     """Number of resolutions served, or the layers of each stage from coarse to fine, as in `[1,3]`."""

@@ -1,0 +1,1 @@
+"""Sums to which aggregators behind the RSU add the noise, as in `central` and `split`."""

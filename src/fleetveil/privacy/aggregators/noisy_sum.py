@@ -1,0 +1,266 @@
+"""What `central` and `split` share: a vehicle sends one message, and aggregators add noise to the sum.
+
+    upload  radio  A share of the clipped update for each aggregator. The RSU passes it on, still signed
+    heard   wire   Each aggregator tells the other whose signature and share it could verify
+    sums    wire   Each sends the RSU its sum over the vehicles that all heard, with its own noise
+
+The RSU adds these answers, in which the masks cancel. The pattern is that of Prio and of the IETF's DAP,
+without their proofs that a vehicle has clipped.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import compress
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from fleetveil.crypto.envelope import Rejected
+from fleetveil.errors import InputError
+from fleetveil.privacy.aggregators import exact_noise
+from fleetveil.privacy.aggregators.grid import WORD, Grid
+from fleetveil.privacy.aggregators.metrics import AGGREGATOR_METRICS
+from fleetveil.privacy.aggregators.shares import CountedShares, Shares, WrappedShares
+from fleetveil.privacy.clipping import clip_norm
+from fleetveil.privacy.events import Budget, Claim, GaussianNoise, SumDesign, Variant
+from fleetveil.privacy.protocol import RSU, Estimate, Letters, Mechanism, Party, Phase, Public, Upload
+from fleetveil.privacy.secure.aggregation import to_bitmap
+from fleetveil.privacy.secure.sealing import trustee_id
+
+_LEAST_CLIP_STEPS = 100
+_LAST_ANSWER = "last answer"  # The name, in an aggregator's state, of the last round that it answered.
+
+
+@dataclass(frozen=True)
+class AggregatorKnowledge:
+    """What an aggregator knows of a round beyond what the RSU saw, in the units of an update.
+
+    A masked share or a seed is left out, since alone it is random whatever the update.
+    """
+
+    senders: tuple[int, ...]  # The vehicles whose uploads it verified.
+    noise: np.ndarray  # What it added to its sum. It is zero if it gave no answer.
+    updates: np.ndarray  # A row for each sender if it can read their clipped updates, and otherwise no row.
+
+
+class NoisySum(Mechanism):
+    """A mechanism whose aggregators each add enough noise to keep the budget alone."""
+
+    aggregators: ClassVar[int]
+    declared_metrics = AGGREGATOR_METRICS
+    least_uploads_key = "mechanism.least_heard"
+
+    clip: float = Field(default=1.0, gt=0)
+    """Radius of the Euclidean ball that the whole update is clipped to."""
+    epsilon: float = Field(default=3.0, gt=0)
+    """Privacy budget ε for one `mechanism.unit`, which one aggregator's noise keeps alone."""
+    unit: Literal["upload", "run"] = "run"
+    """What the budget ε covers: one `upload` or the whole `run`."""
+    delta: float = Field(default=1e-5, gt=0, lt=1)
+    """Probability δ with which each proven ε may fail."""
+    least_heard: int = Field(default=3, ge=1)
+    """Number of uploads below which the aggregators refuse a round. No ε depends on it."""
+
+    _backend: type[Shares] = WrappedShares
+
+    # The noise and the claim
+
+    def grid(self, public: Public) -> Grid:
+        """Return this group's grid, with the least noise that keeps the budget."""
+        return self._grid(public, _least_deviation(self.epsilon, self.delta))
+
+    def _grid(self, public: Public, deviation: float) -> Grid:
+        """Return the grid whose noise is `deviation` times the sensitivity of all that the budget covers.
+
+        T Gaussian releases of sensitivity 2C are one of sensitivity 2C√T (Dong, Roth and Su, Corollary 3.3).
+        """
+        uploads = public.rounds if self.unit == "run" else 1
+        noise_multiplier = 2 * math.sqrt(uploads) * deviation
+        return Grid.finest(self.clip, noise_multiplier, len(public.members), self.aggregators)
+
+    def noise_deviation(self, public: Public) -> float:
+        """Return the standard deviation of all the noise on one parameter of a released sum. It is public."""
+        grid = self.grid(public)
+        return math.sqrt(self.aggregators) * grid.noise_steps * grid.step
+
+    def _event(self, public: Public, noises: int) -> GaussianNoise | None:
+        """Return what a sum releases to an observer who cannot remove so many aggregators' noise.
+
+        Two discrete Gaussians of a scale s above 10 add up to one of twice the variance, to within a factor
+        of 1 ± 10·exp(−π²s²) < 1 ± 10⁻⁴²⁰ (Kairouz, Liu and Steinke, 2021, Theorem 11).
+        """
+        if noises == 0:
+            return None
+        grid = self.grid(public)
+        multiplier = math.sqrt(noises) * grid.continuous_noise_steps / grid.sensitivity_steps
+        return GaussianNoise(multiplier, count=1)
+
+    def claim_against(self, public: Public, observer: str, note: str) -> Claim:
+        """Return the claim whose main bounds count one aggregator's noise, which `observer` cannot remove."""
+        grid = self.grid(public)
+        to_aggregator = self._event(public, noises=self.aggregators - 1)
+        to_reader = self._event(public, noises=self.aggregators)
+        return Claim(
+            upload=self._event(public, noises=1),
+            upload_to_peer=self._event(public, noises=1),  # Vehicles hold no noise and share no secret.
+            delta=self.delta,
+            eps_parameter=math.nan,  # No bound is stated for one parameter alone.
+            eps_pair=math.nan,
+            eps_peer=math.nan,
+            note=note,
+            observer=observer,
+            variants={
+                "aggregator": Variant(to_aggregator, "one aggregator, even with the RSU's and peers' help"),
+                "reader": Variant(to_reader, "the RSU, peers and all who read the models"),
+            },
+            design=SumDesign(
+                clip_steps=grid.clip_steps,
+                noise_steps=grid.noise_steps,
+                noise_deviation=self.noise_deviation(public),
+            ),
+            budget=Budget(self.epsilon, self.unit),
+        )
+
+    def check(self, public: Public) -> None:
+        if len(public.members) < self.least_heard:
+            raise InputError(
+                f"mechanism={self.name} refuses a sum of fewer than {self.least_heard} uploads, and a group "
+                f"has {len(public.members)} clients. Lower mechanism.least_heard, or use larger groups."
+            )
+        # Planning loads no SciPy, so it takes the larger noise of Bun and Steinke (2016), Proposition 1.3.
+        log_odds = -math.log(self.delta)
+        enough = math.sqrt(2 * (log_odds + self.epsilon)) / self.epsilon
+        if self._grid(public, enough).clip_steps < _LEAST_CLIP_STEPS:
+            raise InputError(
+                f"mechanism={self.name} would need more noise than its 32-bit words hold. Raise "
+                "mechanism.epsilon, or lower federation.rounds."
+            )
+
+    # The parties and their phases
+
+    def trustee_ids(self) -> Sequence[int]:
+        return [trustee_id(number) for number in range(self.aggregators)]
+
+    @cached_property
+    def _shares(self) -> Shares:
+        return self._backend(self.trustee_ids())
+
+    def with_counted_cryptography(self) -> Self:
+        counting = self.with_fields({})
+        counting._backend = CountedShares
+        return counting
+
+    def upload_bytes(self, public: Public) -> int:
+        return self._shares.payload_bytes(public.parameters)
+
+    def least_uploads(self, public: Public) -> int:
+        return self.least_heard
+
+    def round_phases(self) -> Sequence[Phase | Upload]:
+        return (
+            Upload(self.encode, self.receive_upload, passed_on_to=self.trustee_ids()),
+            Phase("heard", self.send_heard, by="trustees"),
+            Phase("sums", self.send_sum, by="trustees"),
+        )
+
+    # A vehicle
+
+    def bound(self, update: np.ndarray) -> np.ndarray:
+        return clip_norm(update, self.clip)
+
+    def encode(self, client: Party, update: np.ndarray) -> bytes:
+        """Return the payload that the client sends for its update."""
+        return self._shares.deal(client, self.grid(client.public).words(self.bound(update)))
+
+    # An aggregator
+
+    def receive_upload(self, party: Party, sender: int, payload: bytes) -> None:
+        """Add an aggregator's share to its sum, or reject the upload. The RSU can check only its size."""
+        if len(payload) != self.upload_bytes(party.public):
+            raise Rejected("malformed")
+        if party.me == RSU:
+            return
+        share = self._shares.open(party, sender, payload)
+        party.scratch["sum"] = party.scratch.get("sum", 0) + share
+
+    def send_heard(self, aggregator: Party) -> Letters:
+        """Tell each other aggregator whose uploads this one verified."""
+        heard = to_bitmap(aggregator.public.members, aggregator.inbox.get(Upload.name, {}))
+        return {other: heard for other in self.trustee_ids() if other != aggregator.me}
+
+    def send_sum(self, aggregator: Party) -> Letters:
+        """Answer with the batch and its noisy sum, unless the batch is too small or the round was answered.
+
+        A second answer would have fresh noise, and the two could be averaged.
+        """
+        batch = self._batch(aggregator)
+        last_answer = int.from_bytes(aggregator.state.get(_LAST_ANSWER, b""))
+        if len(batch) < self.least_heard or aggregator.round <= last_answer:
+            return {}
+        aggregator.state[_LAST_ANSWER] = aggregator.round.to_bytes(4)
+        total = aggregator.scratch["sum"]
+        for sender, payload in aggregator.inbox[Upload.name].items():
+            if sender not in batch:
+                total = total - self._shares.open(aggregator, sender, payload)
+        noise = self.noise(aggregator).astype(WORD)
+        aggregator.scratch["noise"] = noise
+        return {RSU: to_bitmap(aggregator.public.members, batch) + (total + noise).tobytes()}
+
+    def _batch(self, aggregator: Party) -> set[int]:
+        """Return the vehicles that all aggregators heard. The other's word can remove one, but add none."""
+        batch = set(aggregator.inbox.get(Upload.name, {}))
+        for other in self.trustee_ids():
+            if other != aggregator.me:
+                heard = aggregator.inbox.get("heard", {}).get(other, b"")
+                batch.intersection_update(_members_in(heard, aggregator.public))
+        return batch
+
+    def noise(self, aggregator: Party) -> np.ndarray:
+        """Return this aggregator's noise for each parameter, in steps."""
+        public = aggregator.public
+        return exact_noise.discrete_gaussian(aggregator.rng, self.grid(public).noise_steps, public.parameters)
+
+    def knowledge(self, aggregator: Party) -> AggregatorKnowledge:
+        """Return what this aggregator knows once the round is over."""
+        public = aggregator.public
+        grid = self.grid(public)
+        uploads = aggregator.inbox.get(Upload.name, {})
+        senders = tuple(sorted(uploads))
+        readable = senders if self.aggregators == 1 else ()
+        updates = np.empty((len(readable), public.parameters), dtype=np.float32)
+        for row, sender in zip(updates, readable, strict=True):
+            row[:] = grid.values(self._shares.open(aggregator, sender, uploads[sender]))
+        noise = aggregator.scratch.get("noise", np.zeros(public.parameters, WORD))
+        return AggregatorKnowledge(senders, grid.values(noise), updates)
+
+    # The RSU
+
+    def decode(self, rsu: Party) -> Estimate | None:
+        answers = list(rsu.inbox.get("sums", {}).values())
+        sum_bytes = WORD.itemsize * rsu.public.parameters
+        batches = {answer[:-sum_bytes] for answer in answers}
+        if len(answers) < self.aggregators or len(batches) > 1:  # The masks would not cancel.
+            return None
+        senders = _members_in(batches.pop(), rsu.public)
+        total = np.zeros(rsu.public.parameters, WORD)
+        for answer in answers:
+            total += np.frombuffer(answer[-sum_bytes:], WORD)
+        mean = self.grid(rsu.public).values(total) / len(senders)
+        return Estimate(senders, mean.astype(np.float32)[None])
+
+
+def _members_in(bitmap: bytes, public: Public) -> tuple[int, ...]:
+    """Return the members whose bits are set."""
+    return tuple(compress(public.members, np.unpackbits(np.frombuffer(bitmap, np.uint8))))
+
+
+@lru_cache(maxsize=32)
+def _least_deviation(epsilon: float, delta: float) -> float:
+    """Return the least Gaussian noise that keeps a budget at a sensitivity of 1 (Balle and Wang, 2018)."""
+    from dp_accounting import get_sigma_gaussian
+
+    # The root finder may stop on either side of the root.
+    return float(get_sigma_gaussian(epsilon, delta)) * (1 + 1e-6)

@@ -1,0 +1,93 @@
+"""Tests of the sums to which aggregators add the noise, as each observer sees them.
+
+Every party's real handlers run, in a group of the real size of which as few upload as a release allows.
+A round of a wide model without updates gives the noise, and each slice of it is a trial. A canary's effect
+is the difference that it makes to a round with the same noise.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from fleetveil.crypto.keys import KemKeys
+from fleetveil.privacy.aggregators.noisy_sum import NoisySum
+from fleetveil.privacy.canary import scores, updates
+from fleetveil.privacy.canary.findings import ScoredTest, Setting, deltas_of, event_promises
+from fleetveil.privacy.protocol import RSU, Party, Public, Upload
+from fleetveil.streams import stream
+
+_PARAMETERS = 8
+_CLEAR_EPSILON = 6.0  # Under a smaller budget, the trials cannot tell the noise from somewhat too little.
+
+
+def tests(mechanism: NoisySum, group: Public, trials: int, seed: int) -> list[ScoredTest]:
+    """Return the tests of the real settings, and of a budget that is spent in one round, which tells most."""
+    trials = max(trials, scores.LEAST_TRIALS)
+    public = replace(group, parameters=min(group.parameters, _PARAMETERS))
+    # No ε depends on the number of uploads, and each one costs time.
+    mechanism = mechanism.with_fields({"least_heard": min(mechanism.least_heard, 3)})
+    clear = mechanism.with_fields({"epsilon": max(mechanism.epsilon, _CLEAR_EPSILON)})
+    return [
+        *_tests(mechanism, public, trials, seed, remark=""),
+        *_tests(clear, replace(public, rounds=1), trials, seed, remark=", at a larger budget for a round"),
+    ]
+
+
+def _tests(mechanism: NoisySum, public: Public, trials: int, seed: int, remark: str) -> Iterator[ScoredTest]:
+    """Yield a score for each canary and each observer against whom a bound is claimed."""
+    claim = mechanism.claim(public)
+    wide = replace(public, parameters=trials * public.parameters)
+    all_noise, own_noises = _round(mechanism, wide, np.zeros(wide.parameters), seed)
+    to_reader = {"eps_upload": claim.upload, "eps_run_reader": claim.variants["reader"].upload}
+    observers = [("the released sum", all_noise, to_reader)]
+    for number, own in enumerate(own_noises, start=1):
+        observed = f"that sum without aggregator {number}'s own noise"
+        observers.append(
+            (observed, all_noise - own, {"eps_run_aggregator": claim.variants["aggregator"].upload})
+        )
+
+    without_update, _ = _round(mechanism, public, np.zeros(public.parameters), seed)
+    for make in (updates.opposite, updates.spike):
+        # The inputs lie beyond the ball, so that the clipping is audited too.
+        canary = make(public.parameters, -10 * mechanism.clip, 10 * mechanism.clip)
+        sums = [_round(mechanism, public, update, seed)[0] for update in (canary.one, canary.other)]
+        effects = np.array(sums) - without_update
+        for observed, noise, events in observers:
+            promises = event_promises(events, deltas_of(claim))
+            if promises:
+                # Each confidence limit concerns one input, so both inputs may meet the same noise.
+                score = scores.learnt(effects[:, None] + noise.reshape(trials, -1))
+                setting = Setting("sum", observed + remark, public.parameters, len(public.members), trials)
+                yield ScoredTest(f"{canary.name}, by a learnt projection", setting, score, promises)
+
+
+def _round(
+    mechanism: NoisySum, public: Public, update: np.ndarray, seed: int
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Return the released sum and each aggregator's noise, when all but one vehicle have no update."""
+    kem = {aggregator: KemKeys.generate() for aggregator in mechanism.trustee_ids()}
+    public = replace(public, kem_keys={aggregator: keys.public for aggregator, keys in kem.items()})
+    senders = public.members[: mechanism.least_heard]
+    parties = {
+        party: Party(party, public, stream(seed, "canary", number), round=1, kem=kem.get(party))
+        for number, party in enumerate([RSU, *kem, *senders])
+    }
+    for phase in mechanism.round_phases():
+        letters = []
+        if isinstance(phase, Upload):
+            for sender in senders:
+                sent = update if sender == senders[0] else np.zeros_like(update)
+                payload = phase.encode(parties[sender], sent.astype(np.float32))
+                assert payload is not None, "no vehicle abstains"
+                letters += [(sender, recipient, payload) for recipient in [RSU, *phase.passed_on_to]]
+        else:
+            for sender in kem:
+                letters += [(sender, *addressed) for addressed in phase.send(parties[sender]).items()]
+        for sender, recipient, payload in letters:
+            phase.receive(parties[recipient], sender, payload)
+            parties[recipient].inbox.setdefault(phase.name, {})[sender] = payload
+    estimate = mechanism.decode(parties[RSU])
+    assert estimate is not None, "enough vehicles were heard"
+    released = estimate.updates[0].astype(np.float64) * len(senders)
+    return released, [mechanism.knowledge(parties[aggregator]).noise for aggregator in kem]
