@@ -336,6 +336,8 @@ def test_epsilon_is_infinite_without_a_bound_and_larger_for_a_peer():
     [
         ("ldpfl", {}, {}, "Did you mean ldp_fl"),
         ("psa", {}, {}, "not a local mechanism"),
+        ("central", {}, {}, "Run it in a sweep"),
+        ("split", {"epsilon": 3}, {}, "Run it in a sweep"),
         ("ldp_fl", {"epsilom": 1}, {}, "Did you mean epsilon"),
         ("none", {"epsilon": 1}, {}, "It has none"),
         ("ldp_fl", {"epsilon": -1}, {}, "mechanism.epsilon=-1 is not valid"),

@@ -119,6 +119,11 @@ def _plain(value: object) -> object:
 def _local_mechanism(name: str, settings: dict[str, Any]) -> LocalMechanism:
     """Return the mechanism of this name, or raise `InputError` if the mod cannot run it."""
     local = {known: kind for known, kind in MECHANISMS.members.items() if issubclass(kind, LocalMechanism)}
+    if isinstance(name, str) and name in MECHANISMS.members.keys() - local.keys():
+        raise InputError(
+            f"mechanism={name} is not a local mechanism: it needs parties or exchanges that the Flower mod "
+            f"lacks. Run it in a sweep, or choose one of {', '.join(sorted(local))}."
+        )
     if not isinstance(name, str) or name not in local:
         raise InputError(f"mechanism={name} is not a local mechanism. {suggest(str(name), local)}")
     kind = local[name]

@@ -6,6 +6,9 @@ REFERENCE_MECHANISM = "none"
 # The settings that say how private a mechanism is. When one of them is given, the other is null.
 PRIVACY_SETTINGS = ("mechanism.epsilon", "mechanism.sigma")
 
+# What a mechanism's ε takes on trust. It follows the ε in every label, lest that pass for a local one.
+TRUST = {"central": "(trusted aggregator)", "split": "(one honest aggregator)"}
+
 SYMBOLS = {
     "mechanism.epsilon": "ε",
     "mechanism.mixing": "λ",

@@ -6,7 +6,7 @@ from typing import Any
 from fleetveil.metric import Metric, Place
 
 
-def _proven(name: str, label: str, column: int, also_in: tuple[Place, ...] = ()) -> Metric:
+def _proven(name: str, label: str, column: int | None = None, also_in: tuple[Place, ...] = ()) -> Metric:
     """Declare a proven ε. It is a promise, so the worst seed's stands for all."""
     shown_in: tuple[Place, ...] = ("privacy", *also_in)
     return Metric(name, label, better="lower", shown_in=shown_in, over_seeds="bound", column=column)
@@ -16,6 +16,9 @@ EPS_UPLOAD = _proven("eps_upload", "ε per upload", column=25)
 EPS_RUN = _proven("eps_run", "ε per run", column=26, also_in=("overview",))
 EPS_RUN_PEER = _proven("eps_run_peer", "ε per run, against a peer", column=43)
 EPS_RUN_ALL_STAGES = _proven("eps_run_all_stages", "ε per run, all stages", column=45)
+# The overview has this one too, so that the run's ε under a trusted aggregator never stands there alone.
+EPS_RUN_AGGREGATOR = _proven("eps_run_aggregator", "ε per run, against an aggregator", also_in=("overview",))
+EPS_RUN_READER = _proven("eps_run_reader", "ε per run, against readers of the model")
 DELTA = Metric(
     "delta",
     "δ",
@@ -51,6 +54,8 @@ MECHANISM_METRICS: tuple[Metric, ...] = (
     _proven("eps_peer", "ε_C: against a peer", column=42),
     EPS_UPLOAD,
     EPS_RUN,
+    EPS_RUN_AGGREGATOR,
+    EPS_RUN_READER,
     EPS_RUN_PEER,
     _proven("eps_run_zero_out", "ε per run, zero-out", column=44),
     EPS_RUN_ALL_STAGES,

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fleetveil.metric import Metric, Place
-from fleetveil.privacy.labels import PRIVACY_SETTINGS
+from fleetveil.privacy.labels import PRIVACY_SETTINGS, TRUST
 from fleetveil.report import fairness
 from fleetveil.report.cell import CellResult
 from fleetveil.report.declarations import built_in
@@ -93,7 +93,7 @@ class Series:
             if value is not None:
                 # Under its config key, a term that is also an axis appears once.
                 shown[fairness.CONFIG_KEYS.get(term, term)] = value
-        return f"{self.mechanism} {in_words(shown)}".strip()
+        return f"{self.mechanism} {in_words(shown)} {TRUST.get(self.mechanism, '')}".strip()
 
     @cached_property
     def baselines(self) -> list[Baseline]:

@@ -8,7 +8,7 @@ from markupsafe import escape
 from fleetveil.privacy.accounting import MEANINGLESS_EPSILON, epsilon_text
 from fleetveil.privacy.caveats import ZONES
 from fleetveil.privacy.events import ADJACENCY
-from fleetveil.privacy.metrics import DELTA, EPS_RUN
+from fleetveil.privacy.metrics import DELTA, EPS_RUN, EPS_RUN_AGGREGATOR, EPS_RUN_READER
 from fleetveil.report import tables
 from fleetveil.report.blocks import Block, Bullets, Paragraph, Section
 from fleetveil.report.caveats import caveats_of, groups_reveal_zones
@@ -130,4 +130,9 @@ def _bound_in_words(series: Series) -> str:
     if epsilon == math.inf:
         return "no bound"
     rounds = series.config["federation"]["rounds"]
-    return f"ε ≤ {epsilon_text(epsilon)} at δ = {series.mean(DELTA.name):g} over {rounds} rounds"
+    bound = f"ε ≤ {epsilon_text(epsilon)} at δ = {series.mean(DELTA.name):g} over {rounds} rounds"
+    if not series.has(EPS_RUN_AGGREGATOR):
+        return bound
+    to_aggregator = epsilon_text(float(series.values(EPS_RUN_AGGREGATOR.name).max()))
+    to_reader = epsilon_text(float(series.values(EPS_RUN_READER.name).max()))
+    return f"{bound} (against an aggregator: {to_aggregator}, against readers of the model: {to_reader})"
