@@ -38,6 +38,8 @@ OTHER_PINS = {
     "ddg": ("25fbd24955cc", "22fe76baec45"),
     "skellam": ("833ba6dd6e1d", "b99c6bb88fa6"),
     "psa": ("c87664c1d7cb", "7c9c5310fa0a"),
+    "central": ("c89de1380f8b", "671e08989aae"),
+    "split": ("13ed8bf89889", "d20aee1d7932"),
 }
 TASK_PIN = ("56a3e687ce51", [130, 38, 48], "1.58")
 ROUTING_PIN = (455, "0.0062", 79.7)
