@@ -20,7 +20,9 @@
 #include "ns3/rng-seed-manager.h"
 #include "ns3/simulator.h"
 #include "ns3/string.h"
+#include "ns3/txop.h"
 #include "ns3/udp-socket-factory.h"
+#include "ns3/wifi-mac-queue.h"
 #include "ns3/wifi-net-device.h"
 #include "ns3/wifi-psdu.h"
 #include "ns3/yans-wifi-channel.h"
@@ -46,6 +48,15 @@ class SteeredPhy : public YansWifiPhy {
 
 struct SteeredPhyHelper : YansWifiPhyHelper {
     SteeredPhyHelper() { m_phys.front().SetTypeId(SteeredPhy::GetTypeId()); }
+};
+
+// A MAC keeps a list for every addressee that it ever had, and walks them all for each frame. An RSU that
+// serves thousands would take quadratic time, so it drops the lists when all are empty.
+struct IdleQueue : WifiMacQueue {
+    static void ForgetAddressees(const WifiMacQueue& queue) {
+        const auto container = &IdleQueue::GetContainer;  // Only a subclass may name it.
+        if (queue.IsEmpty()) const_cast<WifiMacQueueContainer&>((queue.*container)()).clear();
+    }
 };
 
 class Ns3Medium : public Medium {
@@ -118,6 +129,7 @@ class Ns3Medium : public Medium {
 
     void Beacon(int site, uint64_t id, const std::vector<int>& listeners) override {
         Site& own = sites_[site];
+        if (!all_listen_) IdleQueue::ForgetAddressees(*At(Rsu(site)).queue);
         own.listeners = listeners;
         own.next_beacon_s = Now() + beacon_interval_s_;
         // A beacon that nobody awaits still takes the channel from a transfer in progress.
@@ -143,6 +155,7 @@ class Ns3Medium : public Medium {
         int placed_second = -1;
         Ptr<Ipv4Interface> interface;
         Ptr<Socket> socket;
+        Ptr<WifiMacQueue> queue;
         std::deque<Action> done;  // One for each unicast in the MAC's queue.
     };
 
@@ -183,6 +196,7 @@ class Ns3Medium : public Medium {
         const auto device = DynamicCast<WifiNetDevice>(wifi_.Install(phy_, mac_, node).Get(0));
         radio.phy = DynamicCast<SteeredPhy>(device->GetPhy());
         radio.phy->transmit = [this, id](Ptr<const WifiPpdu> ppdu) { Radiate(id, ppdu); };
+        radio.queue = device->GetMac()->GetTxop()->GetWifiMacQueue();
         nodes_by_mac_[device->GetMac()->GetAddress()] = id;
         installed_.push_back(id);
 
