@@ -218,10 +218,8 @@ def test_set_up_is_retried_and_the_rsu_never_sees_the_secret(federate):
     assert max(row["drive"] for row in opened) > 0
 
 
-def test_a_set_up_that_cannot_finish_says_who_was_never_reached(federate, ns3_site):
-    with pytest.raises(RunError, match=r"KEY phase never reached vehicles 2, 4\. "):
-        federate(Cpq(), meddling(lambda m, _: None if m.vehicle in (2, 4) else m.data)).set_up(drives=3)
-    with pytest.raises(RunError, match=r"never reached vehicles 0\. Move scenario\.rsus"):
+def test_a_set_up_out_of_everyones_reach_fails_and_names_the_fix(federate, ns3_site):
+    with pytest.raises(RunError, match=r"Nobody can take part: .* Move scenario\.rsus"):
         federate(Cpq(), Ns3().open(replace(ns3_site, rsus=[(5000, 0)]))).set_up(drives=1)
 
 

@@ -183,7 +183,7 @@ def test_a_failed_cell_is_named_and_stops_no_other(results):
     (results.parent / "far.yaml").write_text(
         json.dumps([*TINY, "scenario.rsus=[[9000,0]]", "federation.setup_drives=1"])
     )
-    assert "never reached vehicles 0" in fleetveil(results, "run", "far.yaml", status=1)
+    assert "Nobody can take part" in fleetveil(results, "run", "far.yaml", status=1)
     plain, private = summary(results, "far")
     assert (plain["status"], plain["updates_per_round"], plain["uplink_delivery"]) == ("done", "0", "")
     assert (private["status"], private["travel_time_s"]) == ("failed", "")

@@ -76,7 +76,7 @@ class FederationSettings(Settings):
     record: bool | None = None
     """Whether the RSU's log is kept. By default it is kept when the cell has an attack."""
     setup_drives: int = Field(default=20, ge=1)
-    """The number of drives that each set-up phase may take to reach everyone."""
+    """The number of drives that each set-up phase may take. A vehicle that is not reached sits out."""
 
     @field_validator("model_bits")
     @classmethod

@@ -31,6 +31,7 @@ class _Record(TypedDict):
     rounds: list[dict[str, float]]
     parties: list[dict[str, dict[str, str]]]  # For each group, each party's state by its id.
     files: NotRequired[dict[str, str]]
+    sitting_out: NotRequired[list[int]]
 
 
 class WrittenFiles:
@@ -61,6 +62,7 @@ def save(
     `files` has the checksums of what the rounds so far have written.
     """
     record = _Record(untrained=history.untrained, rounds=history.rounds, parties=[], files=dict(files or {}))
+    record["sitting_out"] = [member for group in federation.groups for member in group.sitting_out]
     for group in federation.groups:
         record["parties"].append({str(party.me): party.dump_state() for party in group.parties.values()})
     transfers = pa.BufferOutputStream()
@@ -113,6 +115,7 @@ def restore(path: Path, federation: Federation) -> History:
             federation.groups, stored["global_models"], record["parties"], strict=True
         ):
             group.model = model
+            group.sit_out(record.get("sitting_out", []))
             group.server.restore(_arrays_under(f"server {group.number}/", stored))
             for party, state in states.items():
                 group.parties[int(party)].load_state(state)

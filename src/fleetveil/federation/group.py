@@ -1,8 +1,8 @@
 """Groups of clients, each of which shares a global model."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -57,7 +57,7 @@ class Group:
 
     def __post_init__(self) -> None:
         kem = {party: KemKeys.generate() for party in [*self.members, *self.trustees]}
-        public = Public(
+        self._planned = Public(
             group=self.number,
             members=self.members,
             parameters=len(self.model),
@@ -66,10 +66,37 @@ class Group:
             seed=public_seed(self.seed, self.number) if self.has_public_randomness else 0,
         )
         self.parties = {
-            party: Party(party, public, self._stream(party, 0), kem=kem.get(party)) for party in [RSU, *kem]
+            party: Party(party, self._planned, self._stream(party, 0), kem=kem.get(party))
+            for party in [RSU, *kem]
         }
         self.rsu = self.parties[RSU]
-        self.clients = {member: self.parties[member] for member in self.members}
+        self.clients = {member: self.parties[member] for member in self.members}  # Those who take part.
+
+    @property
+    def participants(self) -> tuple[int, ...]:
+        """The members who take part, which are all but those who sit out."""
+        return tuple(self.clients)
+
+    @property
+    def sitting_out(self) -> list[int]:
+        """The members who get no model and upload nothing, since set-up could not include them."""
+        return [member for member in self.members if member not in self.clients]
+
+    def sit_out(self, vehicles: Collection[int]) -> None:
+        """Take these vehicles out of the group that every party knows, and erase what set-up has agreed.
+
+        If nobody is left, the group keeps its planned facts, on which its claim is then made.
+        """
+        self.clients = {member: party for member, party in self.clients.items() if member not in vehicles}
+        public = self._planned
+        if self.clients:
+            kem_keys = {party: public.kem_keys[party] for party in [*self.clients, *self.trustees]}
+            public = replace(public, members=self.participants, kem_keys=kem_keys)
+        for party in self.parties.values():
+            party.public = public
+            party.state = {}
+            party.inbox = {}
+            party.scratch = {}
 
     def begin_round(self, round_: int) -> None:
         """Give each party this round's random stream, and clear what it held for the last round."""
@@ -93,8 +120,8 @@ class Group:
         return self.decoded(self.model_payload())
 
     def invite(self, round_: int, fraction: float) -> dict[int, None]:
-        """Return the round's sample of the members, as an ordered set."""
-        order = stream(self.seed, "sample", self.number, round_).permutation(self.members).tolist()
+        """Return the round's sample of the participants, as an ordered set."""
+        order = stream(self.seed, "sample", self.number, round_).permutation(self.participants).tolist()
         return dict.fromkeys(sorted(order[: sampled(len(order), fraction)]))
 
     def _stream(self, party: int, round_: int) -> np.random.Generator:

@@ -7,6 +7,7 @@ import numpy as np
 from fleetveil.federation import aggregate, phases
 from fleetveil.federation.group import Group
 from fleetveil.federation.post import Post
+from fleetveil.federation.set_up import SetUp
 from fleetveil.privacy.protocol import Estimate, Mechanism
 from fleetveil.tasks.task import Fleet
 
@@ -64,7 +65,7 @@ class Federation:
 
     def set_up(self, drives: int) -> None:
         """Run the mechanism's set-up, in at most this many drives for each phase."""
-        phases.run_set_up(self.post, self.groups, self.mechanism, drives)
+        SetUp(self.post, self.mechanism, drives).run(self.groups)
 
     def global_models(self) -> list[np.ndarray]:
         """Return the global model of each client's group."""

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -21,13 +21,15 @@ class RunCommunication(Communication):
 
     setup_bytes: float
     setup_drives: int | None
+    vehicles_sitting_out: NotRequired[int]  # It is there only if some do.
 
 
 class TrainingSummary(TypedDict):
     """The content of `training.json`."""
 
     parameters: int
-    groups: list[list[int]]
+    groups: list[list[int]]  # The members on whom each group's claim is made.
+    sitting_out: NotRequired[list[int]]  # The vehicles that set-up left out, if there are any.
     diverged: bool
     untrained: dict[str, float]  # The task's metrics before the first round.
     validation: dict[str, float]
@@ -53,13 +55,17 @@ def write(folder: Path, federation: Federation, history: History) -> None:
     uploads_by_client = np.bincount(transfers.uploads_begun(attempts), minlength=1)
     summary = TrainingSummary(
         parameters=models.shape[1],
-        groups=[list(group.members) for group in federation.groups],
+        groups=[list(group.rsu.public.members) for group in federation.groups],
         diverged=any_update_diverged or not np.isfinite(models).all(),
         untrained=history.untrained,
         validation=federation.fleet.validate(federation.global_models()),
         most_uploads_begun=int(uploads_by_client.max()),
         communication=_run_communication(attempts, len(history.rounds)),
     )
+    sitting_out = sorted(member for group in federation.groups for member in group.sitting_out)
+    if sitting_out:
+        summary["sitting_out"] = sitting_out
+        summary["communication"]["vehicles_sitting_out"] = len(sitting_out)
     write_json(folder / "training.json", summary)
 
 

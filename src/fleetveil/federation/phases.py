@@ -5,7 +5,6 @@ from functools import cache
 
 import numpy as np
 
-from fleetveil.errors import RunError
 from fleetveil.federation.group import Group
 from fleetveil.federation.post import Exchange, Letter, Post
 from fleetveil.privacy.protocol import EVERYONE, RSU, Mechanism, Phase, Upload
@@ -18,18 +17,12 @@ Audience = Mapping[int, Collection[int]]  # The clients who take part, by group.
 Updates = Mapping[int, np.ndarray]  # Each client's model minus the global one.
 
 
-def run_set_up(post: Post, groups: Sequence[Group], mechanism: Mechanism, drives: int) -> None:
-    """Run the mechanism's set-up among all clients. Raise `RunError` if a phase cannot reach them all."""
-    everyone = {group.number: dict.fromkeys(group.members) for group in groups}
-    for number, phase in enumerate(mechanism.setup_phases(), start=1):
-        exchange = _exchange(groups, phase, SET_UP_ROUND, number, everyone, drives)
-        unreached = post.exchange(exchange, _letters(groups, phase, everyone))
-        if unreached:
-            raise RunError(
-                f"The set-up of mechanism={mechanism.name} could not finish: in {drives} drives its "
-                f"{phase.name} phase never reached vehicles {', '.join(map(str, sorted(unreached)))}. "
-                "Move scenario.rsus nearer to their routes, or raise federation.setup_drives."
-            )
+def run_set_up_phase(
+    post: Post, groups: Sequence[Group], phase: Phase, number: int, audience: Audience, drives: int
+) -> set[int]:
+    """Run one phase of set-up among these groups, and return the vehicles that it did not reach."""
+    exchange = _exchange(groups, phase, SET_UP_ROUND, number, audience, drives)
+    return post.exchange(exchange, _letters(groups, phase, audience))
 
 
 def send_models(
@@ -58,6 +51,7 @@ def run_uplink(
     post: Post, groups: Sequence[Group], mechanism: Mechanism, round_: int, updates: Updates, drives: int
 ) -> None:
     """Run the mechanism's phases among the clients who have an update. A local mechanism has just one."""
+    groups = [group for group in groups if group.participants]
     audience = {
         group.number: dict.fromkeys(member for member in group.members if member in updates)
         for group in groups
@@ -103,11 +97,12 @@ def _exchange(
 ) -> Exchange:
     """Return an exchange that puts each letter into its recipient's inbox, unless the phase rejects it."""
     prompt_name = phase.prompt.name if isinstance(phase, Upload) and phase.prompt else None
+    by_number = {group.number: group for group in groups}
 
     def accept(letter: Letter) -> None:
         if prompt_name and letter.sender == RSU:
             return  # The prompt is in the inbox already.
-        recipient = groups[letter.group].parties[letter.recipient]
+        recipient = by_number[letter.group].parties[letter.recipient]
         phase.receive(recipient, letter.sender, letter.payload)
         recipient.inbox.setdefault(phase.name, {})[letter.sender] = letter.payload
 

@@ -53,7 +53,7 @@ def write_trustees(folder: Path, federation: Federation) -> None:
     first = federation.groups[0]
     groups = [
         _StoredGroup(
-            members=list(group.members),
+            members=list(group.rsu.public.members),
             public_seed=group.rsu.public.seed,
             trustees={str(trustee): group.parties[trustee].dump_state() for trustee in group.trustees},
         )

@@ -120,7 +120,10 @@ class Mechanism(Component):
     least_uploads_key: ClassVar[str] = "mechanism.survivors"  # The setting behind `least_uploads`.
 
     def setup_phases(self) -> Sequence[Phase]:
-        """Return the phases that run once, in order. Each is repeated until all its letters have arrived."""
+        """Return the phases that run once, in order. Each is repeated until all its letters have arrived.
+
+        A vehicle that one cannot reach sits out, and they all run again in the group that is left.
+        """
         return ()
 
     @abstractmethod
@@ -187,6 +190,14 @@ class Mechanism(Component):
 
     def check(self, public: Public) -> None:
         """Raise `InputError` at planning if the mechanism cannot serve this group."""
+
+    def can_serve(self, public: Public) -> bool:
+        """Return whether the mechanism can serve what is left of a group when some members sit out."""
+        try:
+            self.check(public)
+        except InputError:
+            return False
+        return True
 
 
 class LocalMechanism(Mechanism):

@@ -15,6 +15,9 @@ PROTOCOL_BYTES = Metric(
 PROTOCOL_AIRTIME = Metric(
     "protocol_airtime_s", "their airtime", "s", "{:,.1f}", better="lower", shown_in=(), column=52
 )
+SITTING_OUT = Metric(
+    "vehicles_sitting_out", "vehicles that sat out", format="{:,.0f}", better="lower", shown_in=()
+)
 
 LINK_METRICS: tuple[Metric, ...] = (
     Metric(
@@ -90,4 +93,5 @@ LINK_METRICS: tuple[Metric, ...] = (
     Metric("rejected", "objects rejected", format="{:,.0f}", better="lower", shown_in=("sizes",), column=59),
     PROTOCOL_BYTES,
     PROTOCOL_AIRTIME,
+    SITTING_OUT,
 )

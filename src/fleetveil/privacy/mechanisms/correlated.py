@@ -125,6 +125,11 @@ class Mixed(Correlated):
         else:
             super().check(public)
 
+    def can_serve(self, public: Public) -> bool:
+        if isinstance(self.mixing, list):  # It may be longer than the group that is left.
+            return self.with_fields({"mixing": max(self.mixing)}).can_serve(public)
+        return super().can_serve(public)
+
     def calibration(self, public: Public) -> FieldValues:
         if self.mixing != "best":
             return super().calibration(public)

@@ -1,0 +1,92 @@
+"""A mechanism's set-up. A vehicle that it cannot reach sits out, and its group starts again without it."""
+
+from collections.abc import Collection, Sequence
+
+from fleetveil.errors import RunError
+from fleetveil.federation import phases
+from fleetveil.federation.group import Group
+from fleetveil.federation.post import Post
+from fleetveil.privacy.protocol import RSU, Mechanism, Phase
+
+_ROLL_CALL = Phase("ROLL_CALL", send=lambda client: {RSU: b""})
+_MOST_EXCHANGES = 255  # A header has one byte for the number of its exchange.
+
+
+class SetUp:
+    """The tries at set-up of all groups, which share their drives.
+
+    A phase meets the same traffic on each try, so that a vehicle does not need its luck a second time.
+    """
+
+    def __init__(self, post: Post, mechanism: Mechanism, drives: int) -> None:
+        self._post = post
+        self._mechanism = mechanism
+        self._drives = drives  # The most that one phase of one try may take.
+        self._exchanges = 0  # Each has its own number, so that a letter of an earlier try cannot be replayed.
+        self._earlier_tries = 0
+
+    def run(self, groups: Sequence[Group]) -> None:
+        """Set each group up among the members who can be reached. Raise `RunError` if no group is left."""
+        exchanges_per_try = len(self._mechanism.setup_phases()) + 1
+        pending = list(groups)
+        while pending and self._exchanges + exchanges_per_try <= _MOST_EXCHANGES:
+            interrupted = self._try(pending)
+            self._call_the_roll(interrupted)
+            for group in interrupted:
+                if group.participants and not self._mechanism.can_serve(group.rsu.public):
+                    group.sit_out(group.members)
+            pending = [group for group in interrupted if group.participants]
+            self._earlier_tries += 1
+        for group in pending:
+            group.sit_out(group.members)
+        if not any(group.participants for group in groups):
+            raise RunError(
+                f"Nobody can take part: with federation.setup_drives={self._drives}, the set-up of "
+                f"mechanism={self._mechanism.name} reached too few vehicles to form a group. "
+                "Move scenario.rsus nearer to their routes, or raise federation.setup_drives."
+            )
+
+    def _try(self, groups: Sequence[Group]) -> list[Group]:
+        """Run the phases in order, and return the groups that had to stop because they lost a member."""
+        interrupted = []
+        for phase in self._mechanism.setup_phases():
+            audience = {group.number: dict.fromkeys(group.participants) for group in groups}
+            unreached = self._exchange(groups, phase, audience)
+            interrupted += _leave_out(unreached, groups)
+            groups = [group for group in groups if unreached.isdisjoint(audience[group.number])]
+        return interrupted
+
+    def _call_the_roll(self, groups: Sequence[Group]) -> None:
+        """Leave out those members who have never been in contact, and do not answer.
+
+        A phase that fails at its first sender tries nobody else, so each try would otherwise find just one.
+        """
+        in_contact = {transfer.vehicle for transfer in self._post.transfers if transfer.delivered}
+        audience = {
+            group.number: dict.fromkeys(member for member in group.participants if member not in in_contact)
+            for group in groups
+        }
+        _leave_out(self._exchange(groups, _ROLL_CALL, audience), groups)
+        for group in groups:
+            group.rsu.inbox.pop(_ROLL_CALL.name, None)
+
+    def _exchange(self, groups: Sequence[Group], phase: Phase, audience: phases.Audience) -> set[int]:
+        """Run one phase, and return the vehicles that it did not reach."""
+        self._exchanges += 1
+        transfers = self._post.transfers
+        first = len(transfers)
+        unreached = phases.run_set_up_phase(
+            self._post, groups, phase, self._exchanges, audience, self._drives
+        )
+        # A later try's drives are recorded under numbers of their own, so that they are counted.
+        earlier_drives = self._earlier_tries * self._drives
+        transfers[first:] = [row._replace(drive=earlier_drives + row.drive) for row in transfers[first:]]
+        return unreached
+
+
+def _leave_out(vehicles: Collection[int], groups: Sequence[Group]) -> list[Group]:
+    """Have these vehicles sit out, and return the groups that they were in."""
+    affected = [group for group in groups if any(member in vehicles for member in group.participants)]
+    for group in affected:
+        group.sit_out(vehicles)
+    return affected
