@@ -66,7 +66,7 @@ federation:
   evaluate_every: 1
   # Whether the RSU's log is kept. By default it is kept when the cell has an attack.
   record: null
-  # The number of drives that each set-up phase may take to reach everyone.
+  # The number of drives that each set-up phase may take. A vehicle that is not reached sits out.
   setup_drives: 20
 
 audit:

@@ -36,8 +36,8 @@ ignore: []
 categories: []
 # Decimal mark of the table's numbers. `auto` refuses a file in which it could be either.
 decimal: auto
-# Encoding of the table's text files, such as `cp1251` or `shift_jis`. Default: UTF-8, UTF-16 or cp1252,
-# whichever fits.
+# Encoding of the table's text files, such as `cp1251` or `shift_jis`. Default: UTF-8, UTF-16, or else the
+# likeliest code page, which a note names.
 encoding: null
 # Share of each client's blocks of rows that is held out for validation.
 validation_share: 0.1

@@ -1,6 +1,7 @@
 """Atomic writes and locks, so that a reader never meets half a file; and reading users' files."""
 
 import bz2
+import codecs
 import fcntl
 import gzip
 import hashlib
@@ -19,6 +20,9 @@ from fleetveil.errors import InputError
 
 # From the likeliest. Latin-1 fits any bytes, so one always matches.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
+# The detector takes its prior from a country's domain, and fetches nothing. Without a Western prior it reads
+# the "£" and "µg/m³" of cp1252 as Central European letters.
+_WESTERN_HINT = "https://example.uk/"
 _GZIP_MAGIC = b"\x1f\x8b"
 _BZIP2_MAGIC = b"BZh"
 _BYTES_AT_ONCE = 2**20
@@ -44,26 +48,30 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8")
 
 
-def encoding_of(raw: bytes) -> str:
-    """Return the name of the first of our encodings in which the bytes are valid."""
+def decode(raw: bytes) -> str:
+    """Return a sweep file or XML as editors save it: UTF-8, UTF-16 with its mark, or cp1252."""
     import charset_normalizer
 
-    # The library also judges whether a sample looks like prose. Tables do not, and that judgement takes
-    # the UTF-8 cell "5€" for Windows' code page. With a sample of one byte, validity alone decides.
+    # The library also judges whether a sample looks like prose. These files do not, and that judgement takes
+    # the UTF-8 text "5€" for Windows' code page. With a sample of one byte, validity alone decides.
     matches = charset_normalizer.from_bytes(
         raw, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=math.inf, preemptive_behaviour=False
     )
-    return matches[0].encoding
+    return raw.decode(matches[0].encoding).removeprefix("\ufeff")
 
 
-def decode(raw: bytes) -> str:
-    """Return text as editors and spreadsheets save it: UTF-8, UTF-16 with its mark, or cp1252."""
-    return raw.decode(encoding_of(raw)).removeprefix("\ufeff")
+def encoding_of(raw: bytes) -> str:
+    """Return the encoding that a browser would find: that of a mark, UTF-8, or the likeliest code page."""
+    import frostwork.encoding
+
+    # Without the line break, the last letter of "café" would pass for UTF-8 that was cut short.
+    web_name = frostwork.detect_encoding(raw + b"\n", url=_WESTERN_HINT)
+    return codecs.lookup(frostwork.encoding.codec_name(web_name) or web_name).name
 
 
-def decode_lines(raw: bytes, encoding: str) -> Iterator[str]:
+def decode_lines(raw: bytes, encoding: str, errors: str = "strict") -> Iterator[str]:
     """Yield the lines of the text, without holding them all. Every line break becomes \\n."""
-    lines: TextIO = io.TextIOWrapper(io.BytesIO(raw), encoding)
+    lines: TextIO = io.TextIOWrapper(io.BytesIO(raw), encoding, errors)
     yield lines.readline().removeprefix("\ufeff")
     yield from lines
 

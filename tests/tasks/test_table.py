@@ -127,6 +127,27 @@ def test_a_windows_code_page_is_recognised_and_named(tmp_path, encoding, labels,
 
 @pytest.mark.parametrize(
     ("encoding", "labels"),
+    [
+        ("cp1251", ["асфальт", "грунт"]),
+        ("cp1253", ["βρεγμένο", "στεγνό"]),
+        ("cp932", ["でこぼこ", "なめらか"]),
+    ],
+)
+def test_another_script_is_guessed_named_and_keyed(tmp_path, encoding, labels):
+    guessed = read(tmp_path, log_of(labels).encode(encoding))
+    assert guessed.classes == labels
+    assert f"is read as {encoding}." in guessed.notes[0]
+    # Samples of these bytes may be stored under their plain digest, with garbled labels.
+    assert guessed.fingerprint != content_digest([tmp_path / "log.csv"])
+
+
+@pytest.mark.parametrize("last_label", ["café", "µg/m³", "m/s²"])
+def test_a_western_letter_at_the_very_end_is_kept(tmp_path, last_label):
+    assert last_label in read(tmp_path, f"car,x,label\na,1,bad\nb,2,{last_label}".encode("cp1252")).classes
+
+
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
     [("cp1250", ["dobrý", "špatně"]), ("shift_jis", ["乾燥", "凍結"]), (1251, ["да", "нет"])],
 )
 def test_a_named_encoding_is_used_and_keyed(tmp_path, encoding, labels):

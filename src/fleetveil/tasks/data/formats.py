@@ -54,11 +54,12 @@ def read_sheet(path: Path, label: str, encoding: str | None = None) -> Sheet | N
     if raw.startswith(_WORKBOOK_MAGICS):
         raise InputError(f"task.data: {path} is a workbook or an archive. Save the table as CSV.")
     read_as = encoding or encoding_of(raw)
-    lines = decode_lines(raw, read_as)
-    del raw  # So that the bytes are freed once the lines have been read.
     guess = None
     if encoding is None and not read_as.startswith("utf"):
         guess = f"It is not UTF-8, and is read as {read_as}. If its letters look wrong, set task.encoding."
+    # A byte that a guessed code page lacks is spelt out, so that two labels never become one.
+    lines = decode_lines(raw, read_as, errors="backslashreplace" if guess else "strict")
+    del raw  # So that the bytes are freed once the lines have been read.
     try:
         sheet = delimited.read(path, lines, label)
     except UnicodeError:

@@ -16,6 +16,7 @@ from fleetveil.tasks.data.sheet import Sheet, comparable, joined, release_freed_
 from fleetveil.tasks.data.table_types import Layout, Outline, Telemetry
 
 _MOST_CATEGORIES = 100
+_PLAIN_ENCODINGS = {None, "utf-8", "utf-16-le", "utf-16-be", "cp1252"}  # Parquet has none.
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def _read(source: _Source, layout: Layout) -> Telemetry:
     sheets = _labelled_sheets(source, layout, notes)
     fingerprint = content_digest(source.tables)
     encodings = [sheet.encoding for sheet in sheets]
-    if layout.encoding:
+    if layout.encoding or not _PLAIN_ENCODINGS.issuperset(encodings):
         # The plain fingerprint stands for these bytes read as UTF or in a Western code page.
         fingerprint = digest([fingerprint, encodings])
     if _drop_placeholder_rows(sheets, layout, notes):

@@ -51,8 +51,8 @@ class Table(Perceptron):
     decimal: Literal["auto", "point", "comma"] = "auto"
     """Decimal mark of the table's numbers. `auto` refuses a file in which it could be either."""
     encoding: Annotated[Name | None, Neutral(None)] = None
-    """Encoding of the table's text files, such as `cp1251` or `shift_jis`. Default: UTF-8, UTF-16 or
-    cp1252, whichever fits."""
+    """Encoding of the table's text files, such as `cp1251` or `shift_jis`. Default: UTF-8, UTF-16, or
+    else the likeliest code page, which a note names."""
     validation_share: float = Field(default=0.1, gt=0, le=0.4)
     """Share of each client's blocks of rows that is held out for validation."""
     test_share: float = Field(default=0.2, gt=0, le=0.4)
