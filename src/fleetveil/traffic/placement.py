@@ -1,4 +1,4 @@
-"""Chooses a destination, origins and an RSU's site on a map for which the user named none."""
+"""Chooses a destination, origins and the RSUs' sites on a map for which the user named none."""
 
 import math
 from collections import Counter
@@ -16,6 +16,7 @@ _CANDIDATES = 40  # Of each kind, among which the destination is sought.
 _ROOMY_M = 60  # On an edge this long, a queue can form without blocking the junction before it.
 _LONGEST_TRIP_S = 180  # On empty roads.
 _CONTACT_M = 80  # A vehicle this near an RSU is taken to be in contact.
+_MOST_RSUS = 100  # As many as `scenario.rsus` takes.
 _SATURATED_HEADWAY_S = 2  # Between the cars of one lane, on green.
 # Random trips suit no city's signal plans, so there are half as many as on CPQ's map, or fewer.
 _LEAST_PERIOD_S = 3.5
@@ -52,7 +53,7 @@ def choose(roads: Roads, vehicles: int, origins: Sequence[str], destination: str
     return Placement(
         destination=roads.edges[routes[0][-1]],
         origins=[roads.edges[route[0]] for route in routes],
-        rsus=[_rsu(roads, routes)],
+        rsus=_rsus(roads, routes),
         departure_window_s=min(window_s, 3600),
         trip_limit_s=max(600, limit_s),
         background_period_s=max(_LEAST_PERIOD_S, period_s),
@@ -126,20 +127,33 @@ def _origins(roads: Roads, free_flow_s: list[float], destination: int) -> list[i
     return [candidates[index] for index in chosen]
 
 
-def _rsu(roads: Roads, routes: Sequence[Route]) -> str:
-    """Return the junction that most routes pass, and of those the one that they stay near for longest."""
+def _rsus(roads: Roads, routes: Sequence[Route]) -> list[str]:
+    """Return junctions such that every route passes one.
+
+    Each is the one that most of the remaining routes pass, and of those the one they stay near for longest.
+    """
     from scipy.spatial import KDTree
 
+    names = list(roads.junctions)
     junctions = KDTree(list(roads.junctions.values()))
-    routes_near: Counter[int] = Counter()
-    points_near: Counter[int] = Counter()
+    remaining = []  # For each route that passes no RSU yet, the number of its points near each junction.
     for route in routes:
-        near_each_point = junctions.query_ball_point(_points_every_10_m(roads, route), _CONTACT_M)
-        passed = [junction for near in near_each_point for junction in near]
-        routes_near.update(set(passed))
-        points_near.update(passed)
-    best = max(sorted(routes_near), key=lambda index: (routes_near[index], points_near[index]), default=0)
-    return list(roads.junctions)[best]
+        points = _points_every_10_m(roads, route)
+        near_each_point = junctions.query_ball_point(points, _CONTACT_M)
+        passed = Counter(junction for near in near_each_point for junction in near)
+        if not passed:  # A very wide junction's centre lies far from the lanes that meet there.
+            distances_m, nearest = junctions.query(points)
+            passed[nearest[distances_m.argmin()]] = 1
+        remaining.append(passed)
+
+    chosen = []
+    while remaining and len(chosen) < _MOST_RSUS:
+        routes_near = Counter(junction for passed in remaining for junction in passed)
+        points_near: Counter[int] = sum(remaining, Counter())
+        best = max(sorted(routes_near), key=lambda index: (routes_near[index], points_near[index]))
+        chosen.append(names[best])
+        remaining = [passed for passed in remaining if best not in passed]
+    return chosen
 
 
 def _points_every_10_m(roads: Roads, route: Route) -> np.ndarray:
