@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Literal, Self
 
@@ -15,6 +15,7 @@ from fleetveil.privacy.protocol import FieldValues, LocalMechanism, Public
 
 LARGEST_EPSILON = 100  # Per parameter. Far sooner than this, a bit is no longer flipped at all.
 _SMALLEST_STRENGTH = 1e-7
+_PROBING_STRENGTH = 0.1  # Groups are compared at this strength, before the right one is known.
 
 
 class Budgeted(LocalMechanism):
@@ -94,6 +95,10 @@ class Budgeted(LocalMechanism):
         return _largest(
             partial(self._overspend, public, tight=True), by_rdp, min(2 * by_rdp, LARGEST_EPSILON)
         )
+
+    def least_private(self, groups: Sequence[Public]) -> Public:
+        """Return the first of these groups in which no other needs more noise to meet the budget."""
+        return max(groups, key=lambda group: self._overspend(group, _PROBING_STRENGTH, tight=False))
 
     def _can_meet_budget(self, public: Public) -> bool:
         return self._overspend(public, _SMALLEST_STRENGTH, tight=False) <= 0

@@ -1,10 +1,11 @@
 """Finds the noise at which a mechanism meets a budget for a whole upload or run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fleetveil.config.schema import Config
 from fleetveil.files import read_json, write_json
+from fleetveil.privacy.budget import Budgeted
 from fleetveil.privacy.protocol import Mechanism, Public
 from fleetveil.stages import labels
 from fleetveil.stages.inputs import AnyMechanism, Artifact, Folder, Inputs
@@ -14,7 +15,7 @@ from fleetveil.stages.stage import CellPlanner, Cost, Facts, Stage, register
 @dataclass(frozen=True)
 class CalibrationInputs(Inputs):
     mechanism: AnyMechanism
-    clients: int
+    clients: int  # The size of the group for which the noise is chosen.
     parameters: int
     rounds: int
 
@@ -32,7 +33,7 @@ class Calibrate(Stage[CalibrationInputs]):
             return None
         inputs = CalibrationInputs(
             mechanism=config.mechanism,
-            clients=config.federation.clients,
+            clients=_least_private_size(config),
             parameters=config.smallest_group.parameters,
             rounds=config.federation.rounds,
         )
@@ -42,9 +43,22 @@ class Calibrate(Stage[CalibrationInputs]):
         return Cost(seconds=5, memory_mb=400)
 
     def run(self, inputs: CalibrationInputs, folder: Path) -> None:
-        # The whole fleet counts as one group, because its two most exposed clients may share a group.
-        fleet = Public(0, tuple(range(inputs.clients)), inputs.parameters, inputs.rounds)
-        write_json(folder / "calibration.json", inputs.mechanism.calibration(fleet))
+        group = Public(0, tuple(range(inputs.clients)), inputs.parameters, inputs.rounds)
+        write_json(folder / "calibration.json", inputs.mechanism.calibration(group))
+
+
+def _least_private_size(config: Config) -> int:
+    """Return the number of clients among whom the mechanism's claim is weakest.
+
+    That is the whole fleet, whose two most exposed clients may share a group. Only a plug-in's claim can be
+    weaker in one of the smaller groups.
+    """
+    mechanism = config.mechanism
+    clients = config.federation.clients
+    if not (mechanism.source and isinstance(mechanism, Budgeted)):
+        return clients
+    fleet = replace(config.smallest_group, members=tuple(range(clients)))
+    return len(mechanism.least_private([fleet, *config.groups_of_each_size]).members)
 
 
 def calibrated(mechanism: Mechanism, calibration: Folder | None) -> Mechanism:

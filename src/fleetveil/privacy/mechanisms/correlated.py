@@ -130,6 +130,11 @@ class Mixed(Correlated):
             return self.with_fields({"mixing": max(self.mixing)}).can_serve(public)
         return super().can_serve(public)
 
+    def least_private(self, groups: Sequence[Public]) -> Public:
+        if self.mixing == "best":  # It is chosen later, for the group that this returns.
+            return self.with_fields({"mixing": 0.5}).least_private(groups)
+        return super().least_private(groups)
+
     def calibration(self, public: Public) -> FieldValues:
         if self.mixing != "best":
             return super().calibration(public)
