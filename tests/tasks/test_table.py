@@ -315,3 +315,19 @@ def test_an_unnamed_column_of_data_and_nearly_equal_clients_are_noted(tmp_path):
         "log.csv: column 3 has no name and is left out. To use it, name it in the header.",
         "'Van' and 'van' count as two clients. If they are one, spell them alike.",
     ]
+
+
+def test_planning_reads_each_table_once(tmp_path, monkeypatch):
+    files_read = []
+
+    def read_file(path, limit):
+        files_read.append(path.name)
+        return path.read_bytes()
+
+    monkeypatch.setattr(formats, "read_file", read_file)
+    rows = [f"car_{at % 2},{at},a{at % 2},b{at % 3},c{at % 4}\n" for at in range(60)]
+    (tmp_path / "log.csv").write_text("car,speed,one,two,three\n" + "".join(rows))
+    overrides = ["task=table", f"task.data={tmp_path / 'log.csv'}", "task.client=car", "link=ideal"]
+    plan = Plan.make("cell", [*overrides, "seed=0,1", "task.label=one,two,three", "mechanism=none,ldp_fl"])
+    assert len(plan.cells) == 12
+    assert files_read == ["log.csv"] * 3  # The label decides which line is the header.

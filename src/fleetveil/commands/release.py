@@ -23,7 +23,9 @@ def release(
     from fleetveil.publish import later_release
 
     store = Store(results.expanduser().absolute())
-    opened = later_release.release(store, StoredCells(store).full_name(cell), round_, resolution)
+    name = StoredCells(store).full_name(cell)
+    store.create()
+    opened = later_release.release(store, name, round_, resolution)
     for file, survivors in opened.survivors_by_file.items():
         print(f"The mean update of {survivors} survivors: {file}")
     print(f"Charged to {opened.ledger}." if opened.charged else f"Nothing new is charged to {opened.ledger}.")

@@ -27,6 +27,7 @@ def ui(
         raise InputError(
             f"{store.root} has no finished cell. Run a sweep, or name the folder with --results."
         )
+    store.create()  # MLflow writes to its database.
     try:
         socket.create_server((_LOOPBACK, port)).close()
     except (OSError, OverflowError) as error:

@@ -32,12 +32,15 @@ class Store:
     root: Path
 
     def create(self) -> None:
+        """Make the folder if it is not there, and raise `InputError` unless it can be written."""
         try:
             (self.root / "locks").mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self.root).close()  # The folder may exist, and be read-only.
+            for folder in (self.root, self.root / "locks"):  # They may exist, and be read-only.
+                tempfile.TemporaryFile(dir=folder).close()
         except OSError as error:
             raise InputError(
-                f"Results cannot go in {self.root}: {error.strerror}. Name another folder."
+                f"Results cannot go in {self.root}: {error.strerror}. Name another folder with --results, "
+                "such as a copy of this one."
             ) from None
 
     def running(self) -> AbstractContextManager[None]:
