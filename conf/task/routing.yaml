@@ -36,3 +36,6 @@ position_scale: 1.0
 learner: fused
 # Whether impossible turns are left out of the Bellman target. CPQ leaves them in.
 mask_target: true
+# Whether a vehicle that comes to an edge again takes the fastest path's turn there, except in training. It
+# does by default with `turns` on your own map.
+# leave_loops: false

@@ -4,18 +4,21 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+import yaml
 
 from fleetveil import limits
 from fleetveil.config.schema import Config
 from fleetveil.engine.plan import Plan
+from fleetveil.engine.store import Store
+from fleetveil.engine.stored_cells import StoredCells
 from fleetveil.errors import InputError
 from fleetveil.tasks.routing import Routing
 from fleetveil.tasks.task import World
-from fleetveil.traffic import drivers, programs
+from fleetveil.traffic import drivers, placement, programs
 from fleetveil.traffic.background import build_background
 from fleetveil.traffic.demand import assign_origins, evaluation_demands
 from fleetveil.traffic.episode import Episode, Outcome
-from fleetveil.traffic.roads import build_network
+from fleetveil.traffic.roads import Roads, build_network
 from fleetveil.traffic.scenario import Scenario, preview
 from fleetveil.traffic.simulator import Simulator
 from tests.traffic.town import extract
@@ -90,6 +93,32 @@ def test_the_fleet_learns_the_town_from_its_turns(town):
     assert learned["arrival_rate"] >= 0.9
     assert learned["travel_time_s"] < min(1.25 * fastest["travel_time_s"], 0.7 * untrained["travel_time_s"])
     assert Routing(observation="turns").observer(scenario.roads, scenario.destination).probes().shape[1] == 17
+
+
+@pytest.mark.slow
+def test_a_model_that_circles_a_block_still_arrives(town):
+    _, config, scenario = town
+    roads = scenario.roads
+    arrival_rates = {}
+    with Simulator(scenario) as simulator:
+        for leave_loops in (False, config.task.leave_loops):
+            task = config.task.model_copy(update={"leave_loops": leave_loops})
+            fleet = task.open(World(10, 1, 0, None, simulator, assign_origins(scenario, 0)))
+            # This network takes the fastest turn everywhere, except that it never enters the destination.
+            fleet.learner.q_values = lambda model, state: -state[1:-1:4]
+            driver = fleet._greedy(fleet.models)
+            for edge, turns in enumerate(driver.observer.turns):
+                others = {
+                    a: turn for a, turn in turns.items() if roads.turns[edge][turn] != scenario.destination
+                }
+                driver.observer.turns[edge] = others or turns
+            arrival_rates[leave_loops] = drivers.evaluate(simulator, driver)["arrival_rate"]
+    assert arrival_rates == {False: 0, True: 1}
+
+
+def test_only_an_own_map_leaves_loops_by_default():
+    [cell] = Plan.make("cell", ["link=ideal", "task.observation=turns"]).cells
+    assert cell.config["task"]["leave_loops"] is False
 
 
 @pytest.mark.slow
@@ -173,6 +202,39 @@ def test_longitude_and_latitude_put_an_rsu_where_netconvert_put_that_place(town,
     degrees = [11.3 + 330 / 79_300, 44.5 + 260 / 111_200]  # The town's node 24.
     [site], _ = rsus_of(f"scenario.map={path}", f"scenario.rsus=[{degrees[::order]}]")
     assert site == pytest.approx(scenario.roads.junctions["24"], abs=0.05)
+
+
+def test_a_stored_cell_with_an_rsu_in_degrees_is_planned_again_in_metres(town, tmp_path):
+    _, config, scenario = town
+    stored = Config.parse(config.values).values
+    stored["scenario"]["rsus"] = [[11.3 + 330 / 79_300, 44.5 + 260 / 111_200]]  # The town's node 24.
+    (tmp_path / "cells" / "old").mkdir(parents=True)
+    (tmp_path / "cells" / "old" / "config.yaml").write_text(yaml.safe_dump(stored))
+    [cell] = StoredCells(Store(tmp_path)).plan_today("old").cells
+    assert cell.config["scenario"]["rsus"] == [pytest.approx(scenario.roads.junctions["24"], abs=0.05)]
+
+
+def fork(junctions):
+    """Return roads from the west and from the north, which meet at (0, 0) and go on to the east."""
+    shapes = [[(-1000, 0), (0, 0)], [(0, 1000), (0, 0)], [(0, 0), (1000, 0)]]
+    turns = [[2], [2], []]
+    green_lanes = [[1], [1], []]
+    return Roads(
+        ["west", "north", "east"], [1000] * 3, [14] * 3, shapes, turns, junctions, [1] * 3, green_lanes
+    )
+
+
+@pytest.mark.parametrize(
+    ("junctions", "rsus"),
+    [
+        ({"w": (-1000, 0), "n": (0, 1000), "middle": (0, 0)}, ["middle"]),
+        ({"w": (-1000, 0), "n": (0, 1000), "aside": (500, 500)}, ["n", "w"]),
+        ({"w": (-1000, 0), "wide": (90, 500)}, ["w", "wide"]),
+    ],
+    ids=["one on both routes", "none on both", "none near one"],
+)
+def test_each_origins_route_passes_an_rsu(junctions, rsus):
+    assert sorted(placement.choose(fork(junctions), 10, ["west", "north"], "east")["rsus"]) == rsus
 
 
 @pytest.mark.slow

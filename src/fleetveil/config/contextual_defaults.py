@@ -24,6 +24,7 @@ KEYS = frozenset(
         "task.episodes",
         "task.hidden",
         "task.learning_rate",
+        "task.leave_loops",
         "task.observation",
     }
 )
@@ -45,11 +46,11 @@ def complete(values: ConfigValues) -> Config:
         places = _places(scenario.map, config.federation.clients, origins, destination)
         config = _with_defaults(config, values, places)
     if config.driven:
-        config = _with_rsus_in_metres(config, values)
+        config = with_rsus_in_metres(config, values)
     return config
 
 
-def _with_rsus_in_metres(config: Config, values: ConfigValues) -> Config:
+def with_rsus_in_metres(config: Config, values: ConfigValues) -> Config:
     """Put metres in place of longitudes and latitudes, so that keys and stored configs hold the metres."""
     scenario = config.scenario
     sites = [

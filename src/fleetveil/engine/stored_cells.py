@@ -1,11 +1,13 @@
 """Finds a cell by its name in a results folder, and plans it again from its stored config."""
 
+from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
 
 import yaml
 
 from fleetveil.config import plugins
+from fleetveil.config.contextual_defaults import with_rsus_in_metres
 from fleetveil.config.schema import Config, ConfigValues
 from fleetveil.engine.plan import Plan, stored_plans
 from fleetveil.engine.store import Store
@@ -81,6 +83,7 @@ class StoredCells:
 def _plan_of(name: str, values: ConfigValues, plugin_files: list[str]) -> Plan:
     config = Config.parse(values)
     if config.driven:
+        config = with_rsus_in_metres(config, deepcopy(values))  # A stored config may hold degrees.
         config.scenario.check()
     plan = Plan(name, plugin_files=plugin_files)
     plan.add_cells([config])

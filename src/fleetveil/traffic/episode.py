@@ -84,6 +84,10 @@ class Driver(ABC):
         needs a lookahead.
         """
 
+    def turn_again(self, vehicle: int, edge: int, traffic: Traffic) -> int:
+        """Return the turn at an edge that the vehicle has already driven on this trip."""
+        return self.turn(vehicle, edge, traffic)
+
     def cut_off(self, vehicle: int, edge: int, traffic: Traffic) -> None:  # noqa: B027
         """Take note that the vehicle's trip has failed on this edge."""
 
@@ -241,7 +245,8 @@ class Episode:
             ahead_m += scenario.roads.length_m[later]
         settled = len(route)
         while ahead_m <= scenario.lookahead_m and route[-1] != scenario.destination:
-            turn = self._driver.turn(vehicle, route[-1], traffic)
+            choose = self._driver.turn_again if route.count(route[-1]) > 1 else self._driver.turn
+            turn = choose(vehicle, route[-1], traffic)
             route.append(scenario.roads.turns[route[-1]][turn])
             ahead_m += scenario.roads.length_m[route[-1]]
         if len(route) > settled:

@@ -16,12 +16,17 @@ class Greedy(Driver):
     observer: Observer
     q_values: Callable[[np.ndarray, np.ndarray], np.ndarray]  # Takes a model and a state.
     models: Sequence[np.ndarray]  # By vehicle.
+    way_out: Driver | None = None  # If there is one, it chooses wherever the vehicle has been before.
 
     def turn(self, vehicle: int, edge: int, traffic: Traffic) -> int:
         turns = self.observer.turns[edge]
         if len(turns) == 1:
             return next(iter(turns.values()))
         return turns[self.best_action(vehicle, edge, self.observer.state(edge, traffic))]
+
+    def turn_again(self, vehicle: int, edge: int, traffic: Traffic) -> int:
+        # The network has no memory, so it would choose as before, and circle until the trip's limit.
+        return (self.way_out or self).turn(vehicle, edge, traffic)
 
     def best_action(self, vehicle: int, edge: int, state: np.ndarray) -> int:
         values = self.q_values(self.models[vehicle], state).tolist()

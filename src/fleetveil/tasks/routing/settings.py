@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from fleetveil.registry import Settings
+from fleetveil.registry import Neutral, Settings
 from fleetveil.tasks.routing.network import Network
 from fleetveil.tasks.routing.observation import Observer, PerTurn, WholeMap
 from fleetveil.traffic.roads import Roads
@@ -47,6 +47,9 @@ class RoutingSettings(Settings):
     same steps several times faster."""
     mask_target: bool = True
     """Whether impossible turns are left out of the Bellman target. CPQ leaves them in."""
+    leave_loops: Annotated[bool, Neutral(False)] = False
+    """Whether a vehicle that comes to an edge again takes the fastest path's turn there, except in training.
+    It does by default with `turns` on your own map."""
 
     @model_validator(mode="after")
     def _replay_holds_a_batch(self) -> Self:

@@ -36,7 +36,9 @@ class Routing(RoutingSettings, Task):
 
     def usual(self, own_map: bool) -> DottedValues:
         observation_is_left_open = "observation" not in self.model_fields_set
-        if self.observation == "turns" or (own_map and observation_is_left_open):
+        if own_map and (self.observation == "turns" or observation_is_left_open):
+            return {**_PER_TURN_DEFAULTS, "task.leave_loops": True}
+        if self.observation == "turns":
             return dict(_PER_TURN_DEFAULTS)
         return {}
 
