@@ -25,7 +25,7 @@ scenario:
   # Edge at whose end every trip finishes. On your own map it is chosen by default.
   # destination: E15
   # Sites of the roadside units, as junctions (`[J3,J6]`) or as coordinates: metres (`[[300,100]]`), or
-  # longitude and latitude. On your own map they are chosen by default, and `fleetveil sites` suggests more.
+  # longitude and latitude. On your own map they are chosen for you, and `fleetveil sites` suggests more.
   # rsus: [J3]
   # Time between the departures of random background trips.
   background_period_s: 1.75

@@ -32,7 +32,7 @@ class ScenarioSettings(Settings):
         default=["J3"], min_length=1, max_length=100
     )
     """Sites of the roadside units, as junctions (`[J3,J6]`) or as coordinates: metres (`[[300,100]]`), or
-    longitude and latitude. On your own map they are chosen by default, and `fleetveil sites` suggests more."""
+    longitude and latitude. On your own map they are chosen for you, and `fleetveil sites` suggests more."""
     background_period_s: float = Field(default=1.75, ge=0.1)
     """Time between the departures of random background trips."""
     warmup_s: int = Field(default=200, ge=0)
