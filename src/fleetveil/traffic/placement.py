@@ -146,7 +146,7 @@ def _rsus(roads: Roads, routes: Sequence[Route]) -> list[str]:
             passed[nearest[distances_m.argmin()]] = 1
         remaining.append(passed)
 
-    chosen = []
+    chosen: list[str] = []
     while remaining and len(chosen) < _MOST_RSUS:
         routes_near = Counter(junction for passed in remaining for junction in passed)
         points_near: Counter[int] = sum(remaining, Counter())
