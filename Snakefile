@@ -12,6 +12,7 @@ RUN = RuleContext(workflow, config)
 
 
 include: "workflow/rules/prepare.smk"
+include: "workflow/rules/city.smk"
 include: "workflow/rules/cells.smk"
 include: "workflow/rules/publish.smk"
 include: "workflow/rules/standalone.smk"

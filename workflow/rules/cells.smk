@@ -12,6 +12,8 @@ rule train_cell:
     priority: 1
     input:
         scenario=TRAIN.input("scenario"),
+        city=TRAIN.input("city"),
+        map_only=TRAIN.input("map_only", "baseline.json"),
         data=TRAIN.input("data"),
         calibration=TRAIN.input("calibration", "calibration.json"),
         contacts=TRAIN.input("contacts"),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from fleetveil import limits
 from fleetveil.attacks.attack import Outline
+from fleetveil.config import city
 from fleetveil.config.schema import Config
 from fleetveil.crypto import signatures
 from fleetveil.errors import InputError
@@ -32,7 +33,8 @@ def check(config: Config) -> list[str]:
             f"federation.group_size is above the {federation.clients} federation.clients. Lower it."
         )
     signatures.scheme(config.signature)  # It raises if the scheme's library is missing.
-    notes = list(config.task.check(federation.clients))
+    notes = city.check(config)
+    notes += config.task.check(federation.clients)
     if config.driven and config.scenario.demand:
         notes += check_demand(config.scenario.map, config.scenario.demand_paths)
     if config.places_rsus:

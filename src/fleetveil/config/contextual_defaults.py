@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
+from fleetveil.config import city
 from fleetveil.config.schema import Config, ConfigValues
 from fleetveil.traffic import geography, placement
 from fleetveil.traffic.roads import BUNDLED_MAPS
@@ -28,19 +29,26 @@ KEYS = frozenset(
         "task.observation",
     }
 )
+_USUAL_CITY = "ingolstadt"
 _ROAD_TURNOUT = 0.5  # The share of the vehicles that a round can count on, if they must pass an RSU.
 
 
 def complete(values: ConfigValues) -> Config:
     """Return the config of these values, with a contextual default for each key that they leave unset."""
     config = Config.parse(values)
+    if config.task.needs_city:
+        config = _with_defaults(config, values, {"scenario.map": _USUAL_CITY})
     scenario = config.scenario
+    if scenario.is_city:
+        config = _with_defaults(config, values, city.fleet_defaults(config))
     own_map = scenario.map not in BUNDLED_MAPS
     turnout = config.federation.fraction
     if config.link.needs_positions:
         turnout *= _ROAD_TURNOUT
     config = _with_defaults(config, values, config.task.usual(own_map) | config.mechanism.usual(turnout))
-    if own_map and config.driven:
+    if scenario.is_city and config.driven:
+        config = _with_defaults(config, values, city.radio_defaults(config))
+    elif own_map and config.driven:
         origins = tuple(scenario.origins) if "origins" in scenario.model_fields_set else ()
         destination = scenario.destination if "destination" in scenario.model_fields_set else None
         places = _places(scenario.map, config.federation.clients, origins, destination)

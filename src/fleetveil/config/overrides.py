@@ -17,7 +17,7 @@ from fleetveil.config import interpolation
 from fleetveil.config.composition import OPTIONAL_GROUPS, Composer
 from fleetveil.config.schema import GROUPS, known_keys
 from fleetveil.errors import InputError, suggest
-from fleetveil.traffic.roads import BUNDLED_MAPS
+from fleetveil.traffic.scenario import NAMED_MAPS
 
 Grid = dict[str, list[Any]]  # The values of each key. A key that `~key` removed has none.
 
@@ -55,10 +55,10 @@ def read_grid(overrides: Sequence[str], file: Path | None, composer: Composer) -
 
 
 def absolute_path(value: Any, folder: Path) -> Any:
-    """Return a path, or a list of them, as seen from `folder`. A bundled map, null and `${...}` stay."""
+    """Return a path, or a list of them, as seen from `folder`. A map's name, null and `${...}` stay."""
     if isinstance(value, list):
         return [absolute_path(item, folder) for item in value]
-    if value is None or value in BUNDLED_MAPS or interpolation.occurs_in(value):
+    if value is None or value in NAMED_MAPS or interpolation.occurs_in(value):
         return value
     return str(folder / Path(str(value)).expanduser())
 

@@ -41,7 +41,7 @@ class Federation:
         training_metrics = self.fleet.train(round_)
 
         # Lines 10 to 17, protected uplink: those who got the model clip, encode, sign and send their updates.
-        updates = {client: self.fleet.models[client] - model for client, model in verified.items()}
+        updates = {client: self.fleet.update(client, model) for client, model in verified.items()}
         non_finite_updates = aggregate.zero_non_finite(updates)
         phases.run_uplink(self.post, self.groups, self.mechanism, round_, updates, self.drives)
 

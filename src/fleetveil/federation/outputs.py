@@ -50,6 +50,7 @@ def write(folder: Path, federation: Federation, history: History) -> None:
     attempts = pa.concat_tables(history.transfers)
     pq.write_table(attempts.combine_chunks(), folder / "transfers.parquet")
     sealed.write_trustees(folder, federation)
+    federation.fleet.write(folder, federation.global_models())
 
     any_update_diverged = any(row["non_finite_updates"] for row in history.rounds)
     uploads_by_client = np.bincount(transfers.uploads_begun(attempts), minlength=1)

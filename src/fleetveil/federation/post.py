@@ -34,6 +34,8 @@ class Exchange:
     prompt: str | None = None  # The name of the RSU's letter, if each vehicle's own must wait for it.
     passed_on_to: Sequence[int] = ()  # The trustees who get each letter by wire, as its sender signed it.
     acknowledged: set[int] = field(default_factory=set)  # The post adds those that an RSU knows it reached.
+    # The post adds the time at which each vehicle's radio had finished receiving, if the link keeps time.
+    received_s: dict[int, float] = field(default_factory=dict)
 
 
 class Transfer(NamedTuple):
@@ -154,6 +156,10 @@ class Post:
             except Rejected as reason:
                 rejections[at] = str(reason)
         self._record(exchange, drive, hops, carried, rejections)
+        for attempt in carried.attempts:
+            hop = hops[attempt.message]
+            if not hop.uplink and attempt.end_s is not None:
+                exchange.received_s[hop.vehicle] = max(attempt.end_s, exchange.received_s.get(hop.vehicle, 0))
 
     def _open(self, exchange: Exchange, hop: _Hop, sealed: bytes) -> None:
         """Verify what arrived, and hand it to its recipient. Either step may raise `Rejected`."""

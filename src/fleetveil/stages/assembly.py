@@ -7,6 +7,7 @@ from typing import Protocol
 
 from fleetveil.config.schema import FederationSettings
 from fleetveil.crypto import signatures
+from fleetveil.federation.city_drives import CityDrives
 from fleetveil.federation.drives import Drives
 from fleetveil.federation.group import Group, split
 from fleetveil.federation.loop import Federation
@@ -16,7 +17,9 @@ from fleetveil.privacy.protocol import Mechanism
 from fleetveil.radio.link import Carrier
 from fleetveil.streams import stream
 from fleetveil.tasks.task import Task, World
+from fleetveil.traffic.city.days import Days
 from fleetveil.traffic.demand import assign_origins
+from fleetveil.traffic.roads import Point
 from fleetveil.traffic.simulator import Simulator
 
 # These never read `Public.seed`. They are listed by name, since a plug-in that builds on one may read it.
@@ -49,17 +52,32 @@ def assemble(
     carrier: Carrier,
     data: Path | None = None,
     groups: Sequence[tuple[int, ...]] = (),
+    *,
+    days: Days | None = None,
+    sites: Sequence[Point] = (),
 ) -> Federation:
-    """Return a federation that is ready for its set-up. Without `groups`, the settings form them."""
+    """Return a federation that is ready for its set-up. Without `groups`, the settings form them.
+
+    A city's fleet has `days` in place of a simulator, and its RSUs stand at `sites`.
+    """
     federation = settings.federation
     trustees = settings.mechanism.trustee_ids()
-    origins = assign_origins(simulator.scenario, settings.seed) if simulator else []
-    world = World(federation.clients, federation.rounds, settings.seed, data, simulator, origins)
+    origins: list[int] = []
+    starts: list[Point] = []
+    if simulator:
+        origins = assign_origins(simulator.scenario, settings.seed)
+        starts = [simulator.scenario.roads.shapes[origin][0] for origin in origins]
+        sites = simulator.scenario.rsus
+    elif days:
+        origins = [trip.origin for trip in days.city.trips]
+        starts = [days.city.links.roads.shapes[origin][0] for origin in origins]
+    world = World(federation.clients, federation.rounds, settings.seed, data, simulator, origins, days)
     fleet = settings.task.open(world)
     if federation.weighting == "equal":
         fleet.weights = None
     parties = [*range(federation.clients), *trustees]
-    post = Post(signature_scheme(settings), parties, carrier, Drives(world, fleet))
+    drives = CityDrives(days, fleet, settings.seed) if days else Drives(world, fleet)
+    post = Post(signature_scheme(settings), parties, carrier, drives)
     built_groups = [
         Group(
             number,
@@ -73,7 +91,7 @@ def assemble(
             federation.model_bits,
             has_public_randomness=settings.mechanism.name not in WITHOUT_PUBLIC_RANDOMNESS,
         )
-        for number, members in enumerate(groups or _form_groups(federation, world))
+        for number, members in enumerate(groups or _form_groups(federation, settings.seed, starts, sites))
     ]
     return Federation(fleet, settings.mechanism, post, built_groups, federation.fraction, federation.drives)
 
@@ -84,15 +102,15 @@ def signature_scheme(settings: TrainingSettings) -> signatures.Scheme:
     return scheme.counted() if settings.federation.cryptography == "counted" else scheme
 
 
-def _form_groups(federation: FederationSettings, world: World) -> list[tuple[int, ...]]:
-    clients = stream(world.seed, "groups").permutation(world.clients).tolist()
-    if federation.groups_by_zone and world.simulator:
-        scenario = world.simulator.scenario
+def _form_groups(
+    federation: FederationSettings, seed: int, starts: Sequence[Point], sites: Sequence[Point]
+) -> list[tuple[int, ...]]:
+    clients = stream(seed, "groups").permutation(federation.clients).tolist()
+    if federation.groups_by_zone and starts:
 
         def zone(client: int) -> tuple[int, float]:
             """Return the RSU that is nearest to the client's origin, and the distance to it."""
-            start = scenario.roads.shapes[world.origins[client]][0]
-            distances_m = [math.dist(start, site) for site in scenario.rsus]
+            distances_m = [math.dist(starts[client], site) for site in sites]
             return distances_m.index(min(distances_m)), min(distances_m)
 
         clients.sort(key=zone)

@@ -18,9 +18,10 @@ from fleetveil.traffic.simulator import Simulator
 @dataclass(frozen=True)
 class ContactsInputs(Inputs):
     link: AnyLink
-    rsus: RsuSites
+    # A city has neither sites nor a scenario here. It needs only the survey, which holds for any map.
+    rsus: RsuSites | None
     ns3: str  # Its version.
-    scenario: Artifact[ScenarioInputs]
+    scenario: Artifact[ScenarioInputs] | None
     ns3_program: Annotated[
         Folder, OutsideTheKey("The link's revision stands for its program, on any machine.")
     ]
@@ -36,14 +37,16 @@ class TraceContacts(Stage[ContactsInputs]):
         config = cell.config
         if config.link.program is None:
             return None
+        scenario = cell.optional(BuildScenario)
         inputs = ContactsInputs(
             link=config.link,
-            rsus=config.scenario.rsus,
+            rsus=config.scenario.rsus if scenario else None,
             ns3=installed_ns3().version,
-            scenario=cell.required(BuildScenario),
+            scenario=scenario,
             ns3_program=CompileRadio().plan_program(cell, "ns3", role="ns3_program"),
         )
-        return cell.add(self, f"{labels.of_map(config)}-{config.link.name}", inputs)
+        place = labels.of_map(config) if scenario else "survey"
+        return cell.add(self, f"{place}-{config.link.name}", inputs)
 
     def cost(self, config: Config) -> Cost:
         # A link that replays the traces also needs the fate of data frames at each distance.
@@ -55,8 +58,9 @@ class TraceContacts(Stage[ContactsInputs]):
 
         radio = inputs.link
         assert isinstance(radio, Radio)
-        scenario = open_scenario(inputs.scenario, inputs.rsus)
-        site = Site(scenario.rsus, inputs.ns3_program.path / "ns3")
-        with Simulator(scenario) as simulator:
-            contacts.record_drives(radio, site, simulator, folder)
-        contacts.survey(radio, site, folder, frames=radio.reads_contacts)
+        program = inputs.ns3_program.path / "ns3"
+        if inputs.scenario:
+            scenario = open_scenario(inputs.scenario, inputs.rsus)
+            with Simulator(scenario) as simulator:
+                contacts.record_drives(radio, Site(scenario.rsus, program), simulator, folder)
+        contacts.survey(radio, Site((), program), folder, frames=radio.reads_contacts)

@@ -57,13 +57,13 @@ class BuildScenario(Stage[ScenarioInputs]):
 
     def plan(self, cell: CellPlanner) -> Artifact[ScenarioInputs] | None:
         config = cell.config
-        if not config.driven:
+        if not config.driven or config.scenario.is_city:
             return None
         inputs = ScenarioInputs(
             settings=config.scenario.model_copy(update={"rsus": _PLACEHOLDER_SITES}),
             file_digests=_file_digests(config.scenario),
             clients=config.federation.clients,
-            sumo=_sumo_version(),
+            sumo=sumo_version(),
             demand_revision=_demand_revision(config.scenario),
         )
         return cell.add(self, labels.of_map(config), inputs)
@@ -89,9 +89,14 @@ def _check_unchanged(inputs: ScenarioInputs) -> None:
         if found != inputs.file_digests[name]:
             path = getattr(inputs.settings, name)
             raise InputError(f"scenario.{name}: {path} changed after the run was planned. Run it again.")
-    if _sumo_version() != inputs.sumo:
+    check_sumo_version(inputs.sumo)
+
+
+def check_sumo_version(planned: str) -> None:
+    """Raise `InputError` if a job has another SUMO than the one that its key names."""
+    if sumo_version() != planned:
         raise InputError(
-            f"The run was planned with SUMO {inputs.sumo}, and its job has {_sumo_version()}. "
+            f"The run was planned with SUMO {planned}, and its job has {sumo_version()}. "
             "Install the same version for both."
         )
 
@@ -127,5 +132,6 @@ def _file_digest(name_or_path: str) -> str:
 
 
 @cache
-def _sumo_version() -> str:
+def sumo_version() -> str:
+    """Return the version of the installed SUMO."""
     return version("libsumo")

@@ -1,5 +1,6 @@
 """Trains one fleet with one mechanism over one link."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +10,8 @@ from fleetveil.config.schema import Config, FederationSettings
 from fleetveil.radio.link import Carrier, Site
 from fleetveil.stages import labels, rounds
 from fleetveil.stages.calibrate import Calibrate, calibrated, calibration_facts
+from fleetveil.stages.city import BuildCity, rsu_sites
+from fleetveil.stages.city_baseline import DriveBaseline, read_baseline
 from fleetveil.stages.contacts import TraceContacts
 from fleetveil.stages.data import PrepareData
 from fleetveil.stages.inputs import (
@@ -25,6 +28,9 @@ from fleetveil.stages.program import CompileRadio, installed_ns3
 from fleetveil.stages.scenario import BuildScenario, RsuSites, ScenarioInputs, open_scenario
 from fleetveil.stages.stage import CellPlanner, Cost, Facts, Stage, register
 from fleetveil.stages.training_cost import training_cost
+from fleetveil.traffic.city.city import City
+from fleetveil.traffic.city.days import Days
+from fleetveil.traffic.roads import Point
 from fleetveil.traffic.scenario import Scenario
 from fleetveil.traffic.simulator import Simulator
 
@@ -47,6 +53,8 @@ class TrainInputs(Inputs):
     program: Annotated[
         Folder | None, OutsideTheKey("The link's revision stands for its program, on any machine.")
     ]
+    city: Folder | None = None
+    map_only: Folder | None = None  # That baseline, which is the test of an untrained fleet in a city.
 
 
 @register
@@ -78,6 +86,8 @@ class Train(Stage[TrainInputs]):
             calibration=cell.optional(Calibrate),
             contacts=cell.optional(TraceContacts) if link.reads_contacts else None,
             program=cell.optional(CompileRadio),
+            city=cell.optional(BuildCity),
+            map_only=DriveBaseline().plan_baseline(cell, "map_only") if config.task.needs_city else None,
         )
         return cell.add(self, labels.of_cell(replace(config, seed=seed)), inputs, role)
 
@@ -91,11 +101,15 @@ class Train(Stage[TrainInputs]):
         inputs = replace(inputs, mechanism=calibrated(inputs.mechanism, inputs.calibration))
         settings = inputs.federation
         scenario = open_scenario(inputs.scenario, inputs.rsus) if inputs.scenario else None
+        city = City(inputs.city.path) if inputs.city else None
+        map_only = read_baseline(inputs.map_only) if inputs.map_only else None
+        days = Days(city, inputs.seed, inputs.link.needs_positions, map_only) if city else None
+        sites = _sites(inputs, scenario, city)
         data = inputs.data.path if inputs.data else None
         reporter = rounds.Reporter(folder, settings.rounds)
         with Simulator(scenario) if scenario else nullcontext() as simulator:
             history = training.train(
-                assemble(inputs, simulator, _open_link(inputs, scenario), data),
+                assemble(inputs, simulator, _open_link(inputs, sites), data, days=days, sites=sites),
                 folder,
                 rounds.checkpoint_beside(folder),
                 rounds=settings.rounds,
@@ -113,10 +127,19 @@ class Train(Stage[TrainInputs]):
         }
 
 
-def _open_link(inputs: TrainInputs, scenario: Scenario | None) -> Carrier:
+def _sites(inputs: TrainInputs, scenario: Scenario | None, city: City | None) -> Sequence[Point]:
+    """Return the RSUs' positions, or none if they are no input of this training."""
+    if inputs.rsus and city:
+        return rsu_sites(city, inputs.rsus)
+    if inputs.rsus and scenario:
+        return scenario.rsus
+    return ()
+
+
+def _open_link(inputs: TrainInputs, sites: Sequence[Point]) -> Carrier:
     link = inputs.link
     site = Site(
-        rsus=scenario.rsus if scenario and inputs.rsus else (),
+        rsus=sites,
         program=inputs.program.path / link.program if inputs.program and link.program else None,
         contacts=inputs.contacts.path if inputs.contacts else None,
     )

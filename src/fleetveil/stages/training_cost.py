@@ -3,6 +3,9 @@
 from fleetveil.config.schema import Config
 from fleetveil.federation import model_codec
 from fleetveil.stages.stage import Cost
+from fleetveil.traffic.city import contents
+from fleetveil.traffic.city.city import TEST_DAYS
+from fleetveil.traffic.city.contents import Excerpt
 from fleetveil.traffic.scenario import preview
 
 _START_S = 4.0
@@ -19,12 +22,24 @@ _UNDRIVEN_SLOWNESS = 2.7
 _UNDRIVEN_MB = 800
 _DRIVEN_MB = 600
 _NS3_MB = 200
+# A city's day, for each car in its traffic and each of SUMO's steps in a second.
+_DAY_S_PER_CAR = 0.007
+_DAY_MB_PER_CAR = 0.04
 
 
 def training_cost(config: Config) -> Cost:
     """Return what the training of a cell will roughly need."""
     seconds = _START_S + config.federation.rounds * _round_s(config)
+    if config.task.needs_city:
+        seconds += (1 + TEST_DAYS) * city_day_cost(config).seconds  # One day precedes the first round.
     return Cost(seconds, _memory_mb(config), _disk_bytes(config))
+
+
+def city_day_cost(config: Config) -> Cost:
+    """Return what one simulated day of the cell's city will roughly need."""
+    found = contents.read(Excerpt.of(config.scenario))
+    cars = len(found.traffic.cars) + found.traffic.bound_cars
+    return Cost(1 + _DAY_S_PER_CAR * cars / found.step_s, _DRIVEN_MB + _DAY_MB_PER_CAR * cars)
 
 
 def _phases(config: Config) -> int:
@@ -50,7 +65,12 @@ def _round_s(config: Config) -> float:
 
 
 def _driving_s(config: Config) -> float:
-    """Return the time of a round's SUMO episodes."""
+    """Return the time of a round's SUMO episodes or days."""
+    if config.scenario.is_city:
+        days = max(_phases(config) - 1, 1) if config.link.needs_positions else 1
+        if config.task.needs_city and config.federation.evaluate_every < config.federation.rounds:
+            days += TEST_DAYS // config.federation.evaluate_every
+        return days * city_day_cost(config).seconds
     episodes = 0.0
     if config.task.drives:
         episodes += getattr(config.task, "episodes", 0) + _TEST_EPISODES / config.federation.evaluate_every
@@ -66,9 +86,14 @@ def _memory_mb(config: Config) -> float:
     federation = config.federation
     models_mb = 6e-5 * config.smallest_group.parameters
     transfers_mb = 2e-4 * _phases(config) * federation.rounds
-    replay_buffer_mb = 4 if config.task.drives else 0
+    replay_buffer_mb = 4 if "q_network" in config.task.offers else 0
     memory_mb = federation.clients * (models_mb + replay_buffer_mb + transfers_mb)
-    memory_mb += _DRIVEN_MB if config.driven else _UNDRIVEN_MB
+    if not config.driven:
+        memory_mb += _UNDRIVEN_MB
+    elif config.scenario.is_city:
+        memory_mb += city_day_cost(config).memory_mb
+    else:
+        memory_mb += _DRIVEN_MB
     if config.link.program == "ns3":
         memory_mb += _NS3_MB
     return memory_mb

@@ -2,8 +2,7 @@
 
 from fleetveil.metric import Metric
 
-TASK_METRICS: tuple[Metric, ...] = (
-    Metric(
+VALIDATION_SCORE = Metric(
         "validation_score",
         "validation score",
         better="higher",
@@ -14,7 +13,10 @@ TASK_METRICS: tuple[Metric, ...] = (
         ),
         source="training.validation.score",
         column=61,
-    ),
+    )
+
+TASK_METRICS: tuple[Metric, ...] = (
+    VALIDATION_SCORE,
     Metric(
         "non_finite_updates",
         "updates that were not finite",

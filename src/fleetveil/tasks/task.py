@@ -12,6 +12,8 @@ import numpy as np
 from fleetveil.errors import InputError
 from fleetveil.files import content_digest, digest
 from fleetveil.registry import Component, DottedValues, KeyValues, Registry
+from fleetveil.traffic.city.day import Steering
+from fleetveil.traffic.city.days import Days
 from fleetveil.traffic.drivers import FastestPath
 from fleetveil.traffic.episode import Driver
 from fleetveil.traffic.roads import Roads
@@ -27,8 +29,10 @@ class World:
     rounds: int
     seed: int
     data: Path | None = None  # The folder that `Task.prepare` filled.
-    simulator: Simulator | None = None  # It is there if the task drives or the link needs positions.
-    origins: list[int] = field(default_factory=list)  # Each vehicle's starting edge, if there is a simulator.
+    # If the task drives or the link needs positions, there are a city's days or else a simulator.
+    simulator: Simulator | None = None
+    origins: list[int] = field(default_factory=list)  # Each vehicle's starting edge, if the fleet drives.
+    days: Days | None = None
 
 
 class Fleet(ABC):
@@ -42,6 +46,10 @@ class Fleet(ABC):
     def adopt(self, client: int, model: np.ndarray) -> None:
         """Give a client the new global model, which it has verified."""
         self.models[client] = model
+
+    def update(self, client: int, model: np.ndarray) -> np.ndarray:
+        """Return what a client hands to its mechanism, after it was given this global model and trained."""
+        return np.asarray(self.models[client] - model)
 
     @abstractmethod
     def train(self, round_: int) -> dict[str, float]:
@@ -67,11 +75,20 @@ class Fleet(ABC):
         """Return the driver that steers the vehicles while they talk to the RSU."""
         return FastestPath(scenario)
 
+    def steering(self) -> Steering:
+        """Return how the vehicles find their way through a city. By default they keep their own routes."""
+        return Steering()
+
+    def write(self, folder: Path, models: Sequence[np.ndarray]) -> None:
+        """Add files of the task's own to a finished training's folder, given each client's global model."""
+
 
 class Task(Component):
     """The settings of what a fleet learns, from which its data and its `Fleet` are made."""
 
     drives: ClassVar[bool] = False  # Whether it needs the scenario even on the ideal link.
+    needs_city: ClassVar[bool] = False  # Whether it steers the cars of a whole SUMO scenario.
+    usual_fleet_share: ClassVar[float | None] = None  # Of a city's cars, in a cell that names no fleet.
     counts_samples: ClassVar[bool] = True  # Whether its fleet may have `weights`.
     usual_strategy: ClassVar[str] = "fedavg"  # The strategy of a cell that names none.
 

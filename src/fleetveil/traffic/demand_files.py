@@ -5,22 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from fleetveil import limits
 from fleetveil.errors import InputError
-from fleetveil.traffic import xml_file
+from fleetveil.traffic import includes
 
 VEHICLES = ("vehicle", "trip", "flow")
 PASSENGERS = ("person", "personFlow", "container", "containerFlow")
 STOPPING_PLACES = ("busStop", "trainStop", "containerStop", "parkingArea", "chargingStation")
 
-_DEFINITIONS = ("vType", "vTypeDistribution", "route", "routeDistribution")
+DEFINITIONS = ("vType", "vTypeDistribution", "route", "routeDistribution")
 _DEPARTURES = (*VEHICLES, *PASSENGERS, "interval")
 _INFRASTRUCTURE = (*STOPPING_PLACES, "taz", "tlLogic")
 _DETECTORS = ("inductionLoop", "e1Detector", "laneAreaDetector", "e2Detector")  # A signal plan may read them.
 # These act at times of day, which an episode does not keep, or would change the fleet's roads and routes.
 _CONTROLS = ("rerouter", "variableSpeedSign", "calibrator", "vaporizer", "WAUT", "preference", "type")
-_CONTENT = (*_DEFINITIONS, *_DEPARTURES, *_INFRASTRUCTURE, *_DETECTORS, *_CONTROLS, "stop", "param")
-_MOST_FILES = 10_000
+_CONTENT = (*DEFINITIONS, *_DEPARTURES, *_INFRASTRUCTURE, *_DETECTORS, *_CONTROLS, "stop", "param")
 _KEY = "scenario.demand"
 
 
@@ -36,10 +34,10 @@ class DemandFiles:
 
 def read(paths: Sequence[str]) -> DemandFiles:
     """Return the demand in these files. Detectors' outputs, polygons and the like are dropped."""
-    reader = _Reader()
-    elements = [element for path in paths for element in reader.content(Path(path), including=())]
+    reader = includes.Reader(_KEY, _unwrapped)
+    elements = [element for path in paths for element in reader.content(Path(path))]
     routes = Element("routes")
-    routes.extend(element for element in elements if element.tag in _DEFINITIONS)
+    routes.extend(element for element in elements if element.tag in DEFINITIONS)
     routes.extend(element for element in elements if element.tag in _DEPARTURES)
     if not any(element.tag in VEHICLES for element in routes.iter()):
         raise InputError(
@@ -54,40 +52,10 @@ def read(paths: Sequence[str]) -> DemandFiles:
                 detector.set("file", "NUL")
                 infrastructure.append(detector)
     infrastructure.extend(element for element in elements if element.tag in _INFRASTRUCTURE)
-    _drop_outputs(routes)
-    _drop_outputs(infrastructure)
+    drop_output_parameters(routes)
+    drop_output_parameters(infrastructure)
     controls = sorted({element.tag for element in elements if element.tag in _CONTROLS})
     return DemandFiles(reader.paths, routes, infrastructure, controls)
-
-
-class _Reader:
-    """Puts the content of each included file in the place of its `<include>`, as SUMO's parser does."""
-
-    def __init__(self) -> None:
-        self.paths: list[Path] = []
-        self._bytes = 0
-
-    def content(self, path: Path, including: tuple[Path, ...]) -> list[Element]:
-        """Return the elements of a file. `including` is the chain of files that leads to it."""
-        if path.resolve() in map(Path.resolve, including):
-            raise InputError(f"{_KEY}: {path} includes itself. Remove the <include> from {including[-1]}.")
-        if including and not path.is_file():
-            raise InputError(f"{_KEY}: {including[-1]} includes {path}, which is no file. Mend its href.")
-        _, text = xml_file.read(path, _KEY)
-        self.paths.append(path)
-        self._bytes += len(text)
-        limits.check(len(self.paths), _MOST_FILES, f"The number of files in {_KEY}", "Check its includes.")
-        limits.check(self._bytes, limits.MAP_BYTES, f"The number of bytes in {_KEY}", "Use a part of it.")
-
-        root = xml_file.parse(text)
-        for parent in [element for element in root.iter() if element.find("include") is not None]:
-            parent[:] = [part for child in parent for part in self._expanded(child, (*including, path))]
-        return list(_unwrapped(root))
-
-    def _expanded(self, element: Element, including: tuple[Path, ...]) -> list[Element]:
-        if element.tag != "include":
-            return [element]
-        return self.content(including[-1].parent / element.get("href", ""), including)
 
 
 def _unwrapped(element: Element) -> Iterator[Element]:
@@ -99,8 +67,8 @@ def _unwrapped(element: Element) -> Iterator[Element]:
             yield from _unwrapped(child)
 
 
-def _drop_outputs(root: Element) -> None:
-    """Remove the parameters that would have each episode write files."""
+def drop_output_parameters(root: Element) -> None:
+    """Remove the parameters that would have each simulation write files."""
     for parent in root.iterfind(".//param/.."):
         for parameter in parent.findall("param"):
             key = parameter.get("key", "")

@@ -1,7 +1,7 @@
 """When the vehicles and flows of a demand depart, read from their attributes as SUMO reads them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
@@ -46,7 +46,7 @@ def seconds(text: str | None) -> float | None:
     return time_s if math.isfinite(time_s) else None
 
 
-def of_all(routes: Element, interval: Element | None = None) -> Iterator[Departures]:
+def of_all(routes: Iterable[Element], interval: Element | None = None) -> Iterator[Departures]:
     """Yield the departures of each vehicle, passenger and flow that goes by the clock."""
     for element in routes:
         if element.tag == "interval":

@@ -9,6 +9,7 @@ from typing import Any
 
 from fleetveil.errors import InputError, RunError
 from fleetveil.traffic import programs, xml_file
+from fleetveil.traffic.city import configuration, published
 
 NETWORK = "map.net.xml"
 _BUNDLED = Path(__file__).parent / "maps"
@@ -79,7 +80,10 @@ def source_files(map_: str) -> list[Path]:
 
 
 def build_network(map_: str, folder: Path) -> None:
-    """Write the SUMO network of a bundled map, a user's network or an OpenStreetMap extract to the folder."""
+    """Write the SUMO network of whatever `scenario.map` names to the folder."""
+    if published.is_city(map_):
+        _import_map(configuration.read(map_).network, folder)
+        return
     if map_ not in BUNDLED_MAPS:
         _import_map(Path(map_), folder)
         return
@@ -101,7 +105,7 @@ def _import_map(path: Path, folder: Path) -> None:
         return
     if root != "osm":
         raise InputError(
-            f"scenario.map: {path} holds <{root}>, and not a network. Name a SUMO .net.xml or an .osm file."
+            f"scenario.map: {path} holds <{root}>, and not a network. Name a .net.xml, .osm or .sumocfg file."
         )
     extract = folder / "map.osm.xml"
     extract.write_bytes(content)
@@ -120,12 +124,21 @@ def _import_map(path: Path, folder: Path) -> None:
 
 def read_roads(folder: Path, map_: str) -> Roads:
     """Return the roads of the network that `build_network` wrote. Errors name the map."""
+    return roads_of(read_network(folder, map_), map_)
+
+
+def read_network(folder: Path, map_: str) -> Any:
+    """Return the network that `build_network` wrote, as sumolib holds it."""
     import sumolib
 
     try:
-        net = sumolib.net.readNet(str(folder / NETWORK), withLatestPrograms=True)
+        return sumolib.net.readNet(str(folder / NETWORK), withLatestPrograms=True)
     except Exception as error:  # sumolib lets through whatever its parser raises.
         raise InputError(f"scenario.map: {map_} is not a SUMO network ({error}). Name a .net.xml.") from error
+
+
+def roads_of(net: Any, map_: str) -> Roads:
+    """Return the edges of sumolib's network that cars may use."""
     edges = [edge for edge in net.getEdges() if edge.allows("passenger")]
     if not edges:
         raise InputError(f"scenario.map: {map_} has no edge for cars. Name a .net.xml made by netconvert.")

@@ -9,18 +9,28 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from fleetveil.errors import InputError, suggest
-from fleetveil.registry import Name, Names, Settings, as_list
+from fleetveil.registry import Name, Names, Neutral, Settings, as_list
+from fleetveil.traffic.city import published
 from fleetveil.traffic.roads import BUNDLED_MAPS, Point, Roads, build_network, read_roads
 
 _DECELERATION_M_S2 = 4.5  # SUMO's default car.
 _LANE_CHANGE_M = 100
+NAMED_MAPS = (*BUNDLED_MAPS, *published.CITIES)
 
 Coordinates = Annotated[list[float], Field(min_length=2, max_length=2)]
 
 
 class ScenarioSettings(Settings):
     map: str = "fldqn"
-    """Name of a bundled map, or path of a SUMO network or an OpenStreetMap extract, gzipped or not."""
+    """Name of a bundled map, or path of a SUMO network or an OpenStreetMap extract, gzipped or not. A city
+    is a whole SUMO scenario: the path of its .sumocfg, or the name `ingolstadt`."""
+    fleet_share: Annotated[float | None, Neutral(None)] = Field(default=None, gt=0, le=1)
+    """Share of a city's cars that are the fleet, in place of `federation.clients`. With `task=navigation`
+    it is 0.4 by default."""
+    begin_s: Annotated[float | None, Neutral(None)] = Field(default=None, ge=0)
+    """Time of day at which a city's vehicles begin to depart. By default it is the .sumocfg's `begin`."""
+    end_s: Annotated[float | None, Neutral(None)] = Field(default=None, gt=0)
+    """Time of day after which none of a city's vehicles departs. By default it is the .sumocfg's `end`."""
     demand: str | Annotated[list[str], Field(min_length=1)] | None = None
     """Path of SUMO trips, flows or routes to drive in the background, in place of random ones. A list
     (`[cars.rou.xml,stops.add.xml]`) names several route files and additional files."""
@@ -45,6 +55,11 @@ class ScenarioSettings(Settings):
     """How SUMO runs: in-process as `libsumo`, or over a socket as `traci`. The results are the same."""
 
     @property
+    def is_city(self) -> bool:
+        """Whether the map is a whole SUMO scenario, in which each car has its own trip."""
+        return published.is_city(self.map)
+
+    @property
     def horizon_s(self) -> int:
         """The time by which every trip of an episode has ended."""
         return self.warmup_s + self.departure_window_s + self.trip_limit_s
@@ -57,6 +72,13 @@ class ScenarioSettings(Settings):
     def check(self) -> None:
         """Raise `InputError` unless the fleet can drive this scenario."""
         roads = preview(self.map)
+        if not self.is_city:
+            self._check_trips(roads)
+        sites = self.rsu_sites(roads)
+        if len(sites) > len(set(sites)):
+            raise InputError("scenario.rsus names one place twice. Remove the repeat.")
+
+    def _check_trips(self, roads: Roads) -> None:
         for key, edges in [("origins", self.origins), ("destination", [self.destination])]:
             for edge in edges:
                 if edge not in roads.edges:
@@ -78,9 +100,6 @@ class ScenarioSettings(Settings):
                     f"scenario.trip_limit_s: even on empty roads the trip from {origin} takes "
                     f"{trip_s:.0f} s. Raise the limit, or change the origin."
                 )
-        sites = self.rsu_sites(roads)
-        if len(sites) > len(set(sites)):
-            raise InputError("scenario.rsus names one place twice. Remove the repeat.")
 
     def rsu_sites(self, roads: Roads) -> list[Point]:
         """Return the position of each RSU."""
@@ -100,10 +119,8 @@ class ScenarioSettings(Settings):
 @cache
 def preview(map_: str) -> Roads:
     """Return a map's roads, for checks that run before the scenario stage."""
-    if map_ not in BUNDLED_MAPS and not Path(map_).is_file():
-        raise InputError(
-            f"scenario.map: {map_} is neither a file nor a bundled map ({', '.join(BUNDLED_MAPS)})."
-        )
+    if map_ not in NAMED_MAPS and not Path(map_).is_file():
+        raise InputError(f"scenario.map: {map_} is neither a file nor a bundled map ({', '.join(NAMED_MAPS)}).")
     with tempfile.TemporaryDirectory() as folder:
         build_network(map_, Path(folder))
         return read_roads(Path(folder), map_)

@@ -11,13 +11,14 @@ TRAVEL_TIME = Metric(
     shown_in=("overview", "trade_off", "paired", "learning", "bars"),
     column=11,
 )
+# It is shown wherever travel time is, which means little without it.
+ARRIVAL_RATE = Metric(
+    "arrival_rate", "arrived", format="{:.1%}", better="higher", shown_in=TRAVEL_TIME.shown_in, column=12
+)
 
 ROUTING_METRICS: tuple[Metric, ...] = (
     TRAVEL_TIME,
-    # It is shown wherever travel time is, which means little without it.
-    Metric(
-        "arrival_rate", "arrived", format="{:.1%}", better="higher", shown_in=TRAVEL_TIME.shown_in, column=12
-    ),
+    ARRIVAL_RATE,
     Metric("time_loss_s", "time loss", "s", "{:,.1f}", better="lower", shown_in=("bars",), column=55),
     Metric("waiting_time_s", "waiting", "s", "{:,.1f}", better="lower", shown_in=("bars",), column=56),
     Metric(

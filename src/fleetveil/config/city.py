@@ -1,0 +1,127 @@
+"""The defaults and the checks of a cell whose map is a whole SUMO scenario."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from fleetveil import limits
+from fleetveil.config.schema import Config
+from fleetveil.errors import InputError
+from fleetveil.radio.links.replay import Replay
+from fleetveil.radio.siting import city_sites
+from fleetveil.registry import DottedValues
+from fleetveil.traffic.city import build, contents
+from fleetveil.traffic.city.contents import Contents, Excerpt
+from fleetveil.traffic.scenario import ScenarioSettings
+
+_CITY_KEYS = ("fleet_share", "begin_s", "end_s")
+_SHARED_KEYS = ("map", "rsus")
+_LEAST_ROUTES = 200  # With fewer cars outside the fleet, random trips help to choose the RSUs.
+_SETUP_DAYS = 2  # The same commuters pass the same RSUs, so further days would reach few others.
+
+
+def fleet_defaults(config: Config) -> DottedValues:
+    """Return the size of a city's fleet, if a share of its cars decides that."""
+    scenario = config.scenario
+    share = scenario.fleet_share
+    if share is None and "clients" not in config.federation.model_fields_set:
+        share = config.task.usual_fleet_share
+    if share is None:
+        return {}
+    size = contents.read(Excerpt.of(scenario)).fleet_size(share)
+    limits.check(size, limits.CLIENTS, "The city's fleet", "Lower scenario.fleet_share.")
+    return {"scenario.fleet_share": share, "federation.clients": size}
+
+
+def radio_defaults(config: Config) -> DottedValues:
+    """Return a city's RSUs, unless the user named them, and the days that a set-up may take."""
+    defaults: DottedValues = {"federation.setup_drives": _SETUP_DAYS}
+    if "rsus" not in config.scenario.model_fields_set:
+        defaults["scenario.rsus"] = _sites(Excerpt.of(config.scenario), config.federation.clients)
+    return defaults
+
+
+@cache
+def _sites(excerpt: Excerpt, vehicles: int) -> list[str]:
+    """Return sites for the traffic outside the fleet, so that they tell nothing of the fleet's own trips."""
+    found = contents.read(excerpt)
+    routes = [car.map_only_route for car in found.traffic.outside_fleet(vehicles)]
+    if len(routes) < _LEAST_ROUTES:
+        routes += found.links.random_routes(_LEAST_ROUTES)
+    # Any link gets the sites of the default radio, so that links can be compared.
+    return city_sites(found.links.roads, routes, Replay().range_m())
+
+
+def check(config: Config) -> list[str]:
+    """Raise `InputError` if the cell and its map do not fit. Otherwise return what its user should know."""
+    scenario = config.scenario
+    if not scenario.is_city:
+        _check_map_that_is_no_city(config)
+        return []
+    if config.task.drives and not config.task.needs_city:
+        raise InputError(
+            f"task={config.task.name} sends every vehicle to one destination, and the cars of "
+            f"{scenario.map} have trips of their own. Choose task=navigation, or name the .net.xml alone."
+        )
+    if not config.driven:
+        return []
+    for key in _changed_keys(scenario):
+        if key not in (*_CITY_KEYS, *_SHARED_KEYS):
+            raise InputError(f"scenario.{key} does not apply to a city, whose .sumocfg decides that. Remove it.")
+    if config.federation.drives > 1:
+        raise InputError("In a city a round is one day, and so one drive. Remove federation.drives.")
+    found = contents.read(Excerpt.of(scenario))
+    _check_fleet(config, found)
+    if config.link.needs_positions and not round(1 / found.step_s, 6).is_integer():
+        raise InputError(
+            f"link={config.link.name} needs a position in each second, and {scenario.map} has a step-length "
+            f"of {found.step_s:g} s. Change it to one that divides a second, or choose link=ideal."
+        )
+    _check_that_it_loads(Excerpt.of(scenario))
+    return [f"scenario.map: {note}" for note in _left_out(found)]
+
+
+def _check_map_that_is_no_city(config: Config) -> None:
+    fix = "Set scenario.map to the path of a .sumocfg, or to ingolstadt."
+    if config.task.needs_city:
+        raise InputError(f"task={config.task.name} needs a city, in which each car has its own trip. {fix}")
+    for key in _changed_keys(config.scenario):
+        if key in _CITY_KEYS:
+            raise InputError(f"scenario.{key} applies only to a city. {fix}")
+
+
+def _changed_keys(scenario: ScenarioSettings) -> list[str]:
+    return list(scenario.model_dump(exclude_defaults=True))
+
+
+def _check_fleet(config: Config, found: Contents) -> None:
+    clients = config.federation.clients
+    share = config.scenario.fleet_share
+    if share is not None and clients != found.fleet_size(share):
+        raise InputError(
+            f"scenario.fleet_share={share:g} is {found.fleet_size(share):,} cars, and federation.clients is "
+            f"{clients:,}. Set only one of the two."
+        )
+    if clients > len(found.traffic.cars):
+        raise InputError(
+            f"federation.clients is above the {len(found.traffic.cars):,} cars of {config.scenario.map} "
+            "that can join the fleet. Lower it, or set scenario.fleet_share in its place."
+        )
+
+
+@cache
+def _check_that_it_loads(excerpt: Excerpt) -> None:
+    build.check_that_it_loads(contents.read(excerpt))
+
+
+def _left_out(found: Contents) -> Iterator[str]:
+    traffic = found.traffic
+    if traffic.out_of_order:
+        yield (
+            f"{traffic.out_of_order:,} departures stand below a later one in their file, and SUMO ignores "
+            "them. Sort the file to have them drive."
+        )
+    if traffic.bound_cars > len(traffic.cars) / 10:
+        yield (
+            f"{traffic.bound_cars:,} cars or flows of cars drive but cannot join the fleet, because they have "
+            "stops or a via, or name no first and last edge."
+        )

@@ -1,0 +1,54 @@
+"""The drives of a city's fleet. A round is a day, on which a vehicle hears the model and then uploads."""
+
+from collections.abc import Mapping
+
+from fleetveil.errors import InputError
+from fleetveil.federation.phases import MODEL_PHASE
+from fleetveil.federation.post import Exchange
+from fleetveil.privacy.protocol import Upload
+from fleetveil.radio.link import Drive
+from fleetveil.streams import simulator_seed, stream
+from fleetveil.tasks.task import Fleet
+from fleetveil.traffic.city.days import Days
+from fleetveil.traffic.tracks import Tracks
+
+
+class CityDrives:
+    """The source of each exchange's drives in a city."""
+
+    def __init__(self, days: Days, fleet: Fleet, seed: int) -> None:
+        self._days = days
+        self._fleet = fleet
+        self._seed = seed
+        self._model_received_s: Mapping[int, float] = {}
+
+    def __call__(self, exchange: Exchange, number: int) -> Drive:
+        """Return the drive with this number of an exchange. Its day is simulated only if a link asks."""
+        radio_seed = simulator_seed(stream(self._seed, f"drive {exchange.name}", exchange.round, number))
+        if exchange.name == MODEL_PHASE:
+            self._model_received_s = exchange.received_s
+
+        def tracks() -> Tracks:
+            steering = self._fleet.steering()
+            if exchange.name == MODEL_PHASE:
+                return _tracks(self._days.of_round(exchange.round, steering).tracks)
+            if _follows_the_model(exchange):
+                whole_day = _tracks(self._days.of_round(exchange.round, steering).tracks)
+                return whole_day.after(self._model_received_s)
+            return _tracks(self._days.extra((exchange.round, exchange.number, number), steering).tracks)
+
+        return Drive(tracks, exchange.round, radio_seed)
+
+
+def _follows_the_model(exchange: Exchange) -> bool:
+    """Return whether a vehicle can send this as soon as it has the model.
+
+    Any other phase waits for all vehicles' letters of the phase before, and so takes a day of its own.
+    """
+    return exchange.name == Upload.name and exchange.number == 1 and exchange.prompt is None
+
+
+def _tracks(tracks: Tracks | None) -> Tracks:
+    if tracks is None:
+        raise InputError("The link reads the vehicles' trajectories. Give its class `needs_positions = True`.")
+    return tracks

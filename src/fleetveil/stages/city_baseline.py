@@ -1,0 +1,55 @@
+"""Drives a city's fleet through the test days in one of the ways that need no learning."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from fleetveil.config.schema import Config
+from fleetveil.files import read_json, write_json
+from fleetveil.stages import labels
+from fleetveil.stages.city import BuildCity
+from fleetveil.stages.inputs import Artifact, Folder, Inputs
+from fleetveil.stages.stage import CellPlanner, Cost, Stage, register
+from fleetveil.stages.training_cost import city_day_cost
+from fleetveil.traffic.city import baselines, outputs
+from fleetveil.traffic.city.city import TEST_DAYS, City
+from fleetveil.traffic.city.day import simulate
+
+_FILE = "baseline.json"
+
+
+@dataclass(frozen=True)
+class BaselineInputs(Inputs):
+    baseline: str
+    city: Folder
+
+
+def read_baseline(driven: Folder) -> dict[str, float]:
+    """Return a baseline's mean metrics over the test days."""
+    return dict(read_json(driven.path / _FILE)["mean"])
+
+
+@register
+class DriveBaseline(Stage[BaselineInputs]):
+    name = "city_baseline"
+    inputs = BaselineInputs
+    outputs = (_FILE,)
+
+    def plan(self, cell: CellPlanner) -> None:
+        """Add nothing, because the stages that read a baseline ask for it by `plan_baseline`."""
+
+    def plan_baseline(self, cell: CellPlanner, name: str) -> Artifact[BaselineInputs]:
+        """Add one of `baselines.NAMES` to the cell."""
+        number = baselines.NAMES.index(name)
+        inputs = BaselineInputs(name, cell.required(BuildCity))
+        return cell.add(self, f"{labels.of_map(cell.config)}-{name}", inputs, role=f"baseline:{number}")
+
+    def cost(self, config: Config) -> Cost:
+        day = city_day_cost(config)
+        return Cost(TEST_DAYS * day.seconds, day.memory_mb)
+
+    def run(self, inputs: BaselineInputs, folder: Path) -> None:
+        city = City(inputs.city.path)
+        steering = baselines.steering(city, inputs.baseline)
+        days = [simulate(city, steering, draw).trips for draw in city.test_days()]
+        by_day = [trips.metrics() for trips in days]
+        write_json(folder / _FILE, {"mean": outputs.mean_metrics(days), "days": by_day})

@@ -1,0 +1,5 @@
+"""A city's fleet learns how long each link takes, and routes on that."""
+
+from fleetveil.tasks.navigation.task import Navigation
+
+__all__ = ["Navigation"]

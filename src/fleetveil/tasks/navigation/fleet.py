@@ -1,0 +1,133 @@
+"""The vehicles' side of navigation. Each day a vehicle hears the model, reports, and measures anew."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from fleetveil.tasks.navigation import classes, delays, reports
+from fleetveil.tasks.navigation.settings import NavigationSettings
+from fleetveil.tasks.task import Fleet, World
+from fleetveil.traffic.city.day import Steering
+from fleetveil.traffic.city.links import Route
+from fleetveil.traffic.city.outputs import Crossings
+
+DELAYS_FILE = "delays.parquet"
+
+
+class NavigationFleet(Fleet):
+    """The global model is the sum of each round's mean report, from which a vehicle estimates the delays.
+
+    A vehicle sets out on the model that it held that morning, so what it hears on the way serves tomorrow.
+    """
+
+    def __init__(self, settings: NavigationSettings, world: World) -> None:
+        assert world.days is not None
+        self._settings = settings
+        self._days = world.days
+        self._city = world.days.city
+        self._map_only_s = self._city.links.map_only_s
+        self._link_classes = classes.of_links(self._city.links)
+        self.initial_model = np.zeros(sum(reports.blocks(len(self._city.links))), dtype=np.float32)
+        self.models = np.tile(self.initial_model, (world.clients, 1))
+        self._routes = self._city.map_only_routes
+        self._measured: list[Crossings] = []  # Of each day so far. Day 0 precedes the first round.
+        self._heard_today: set[int] = set()
+        self._heard_on_last_day: set[int] = set()
+
+    def adopt(self, client: int, model: np.ndarray) -> None:
+        super().adopt(client, model)
+        self._heard_today.add(client)
+
+    def steering(self) -> Steering:
+        return Steering.along(self._routes)
+
+    def train(self, round_: int) -> dict[str, float]:
+        day = self._days.of_round(round_, self.steering())
+        if not self._measured:
+            self._measured.append(self._days.before_first_round(self.steering()))
+        self._measured.append(day.crossings)
+        self._routes = self._routes_on(list(self.models))
+        self._heard_on_last_day = self._heard_today
+        self._heard_today = set()
+        return {"training_day_time_s": day.trips.metrics()["travel_time_s"]}
+
+    def update(self, client: int, model: np.ndarray) -> np.ndarray:
+        """Return yesterday's report, since the vehicle passes the RSU before today's trip is over."""
+        yesterday = self._measured[-2]
+        first, end = np.searchsorted(yesterday.car, [client, client + 1])
+        crossed = yesterday.link[first:end]
+        delays_s = yesterday.time_s[first:end] - self._map_only_s[crossed]
+        counted_s = np.minimum(delays_s, self._settings.longest_delay_s)
+        return reports.write(crossed, counted_s, self._link_classes).astype(np.float32)
+
+    def evaluate(self, models: Sequence[np.ndarray]) -> dict[str, float]:
+        """Drive the test days. A vehicle that the last day's model missed keeps the model that it holds."""
+        known = [
+            model if client in self._heard_on_last_day else self.models[client]
+            for client, model in enumerate(models)
+        ]
+        return self._days.test(self._routes_on(known))
+
+    def validate(self, models: Sequence[np.ndarray]) -> dict[str, float]:
+        last_day = self._measured[-1]
+        predicted_s = np.empty(len(last_day.link))
+        for model, clients in _clients_by_model(models):
+            theirs = np.isin(last_day.car, clients)
+            predicted_s[theirs] = self._times_s(model)[last_day.link[theirs]]
+        squared_errors = (predicted_s - last_day.time_s) ** 2
+        return {"score": -float(np.sqrt(squared_errors.sum() / max(len(squared_errors), 1)))}
+
+    def write(self, folder: Path, models: Sequence[np.ndarray]) -> None:
+        """Write each link's learned delay, beside the true one. That truth is under no privacy at all."""
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        links = len(self._map_only_s)
+        crossed = np.concatenate([day.link for day in self._measured])
+        times_s = np.concatenate([day.time_s for day in self._measured])
+        crossings = np.bincount(crossed, minlength=links)
+        mean_s = np.bincount(crossed, times_s, minlength=links) / np.where(crossings, crossings, np.nan)
+        learned_s = np.mean([self._times_s(model) for model, _ in _clients_by_model(models)], axis=0)
+        columns = {
+            "edge": self._city.links.roads.edges,
+            "map_only_s": self._map_only_s,
+            "learned_delay_s": learned_s - self._map_only_s,
+            "true_delay_s": mean_s - self._map_only_s,
+            "crossings": crossings,
+        }
+        pq.write_table(pa.table(columns), folder / DELAYS_FILE)
+
+    def state(self) -> dict[str, np.ndarray]:
+        measured = {f"day {number}": np.column_stack(day) for number, day in enumerate(self._measured)}
+        return super().state() | measured
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        super().restore(state)
+        self._routes = self._routes_on(list(self.models))
+        days = sum(name.startswith("day ") for name in state)
+        self._measured = [Crossings.from_table(state[f"day {number}"]) for number in range(days)]
+
+    def _times_s(self, model: np.ndarray) -> np.ndarray:
+        """Return the time that each link takes by this model."""
+        vehicles = len(self.models)
+        delays_s = delays.estimate_s(model, self._link_classes, vehicles, self._settings.prior_spread_s)
+        # A model that is not finite leaves the map's times.
+        return np.maximum(self._map_only_s + np.nan_to_num(delays_s), self._city.links.free_flow_s)
+
+    def _routes_on(self, models: Sequence[np.ndarray]) -> list[Route]:
+        """Return each vehicle's quickest route by the model that is given for it."""
+        routes = {}
+        for model, clients in _clients_by_model(models):
+            trips = [self._city.trips[client] for client in clients]
+            found = self._city.links.shortest_routes(self._times_s(model), trips)
+            routes.update(zip(clients, found, strict=True))
+        return [routes[client] for client in range(len(models))]
+
+
+def _clients_by_model(models: Sequence[np.ndarray]) -> list[tuple[np.ndarray, list[int]]]:
+    """Return each distinct model with the clients who hold it."""
+    clients: dict[bytes, list[int]] = {}
+    for client, model in enumerate(models):
+        clients.setdefault(model.tobytes(), []).append(client)
+    return [(models[holders[0]], holders) for holders in clients.values()]

@@ -1,0 +1,45 @@
+"""The navigation task, as a sweep selects it."""
+
+from fleetveil.registry import DottedValues
+from fleetveil.tasks.navigation import reports
+from fleetveil.tasks.navigation.fleet import NavigationFleet
+from fleetveil.tasks.navigation.metrics import NAVIGATION_METRICS
+from fleetveil.tasks.navigation.settings import NavigationSettings
+from fleetveil.tasks.task import TASKS, Fleet, Task, World
+from fleetveil.traffic.roads import Roads
+
+_ROUNDS = 3
+_REPORT_S = 1e-4  # To write one.
+
+
+@TASKS.register
+class Navigation(NavigationSettings, Task):
+    """A city's commuters report how long each link took, and route on the delays that they learn."""
+
+    name = "navigation"
+    drives = True
+    needs_city = True
+    usual_fleet_share = 0.4
+    counts_samples = False
+    declared_metrics = NAVIGATION_METRICS
+    offers = frozenset({"trip_reports"})
+
+    def usual(self, own_map: bool) -> DottedValues:
+        return {
+            "federation.rounds": _ROUNDS,
+            "federation.evaluate_every": _ROUNDS,  # A test costs as much as three rounds.
+            "mechanism.clip": 1.0,  # The norm of a report.
+        }
+
+    def parameters(self, roads: Roads | None) -> int:
+        return sum(self.blocks(roads))
+
+    def blocks(self, roads: Roads | None) -> list[int]:
+        assert roads is not None
+        return reports.blocks(len(roads.edges))
+
+    def round_s(self, clients: int, parameters: int) -> float:
+        return clients * _REPORT_S
+
+    def open(self, world: World) -> Fleet:
+        return NavigationFleet(self, world)

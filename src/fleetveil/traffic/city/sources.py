@@ -1,0 +1,99 @@
+"""The content of a city's route files and additional files, with every output switched off."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree.ElementTree import Element
+
+from fleetveil.errors import InputError
+from fleetveil.files import content_digest, digest
+from fleetveil.traffic import includes
+from fleetveil.traffic.city import configuration
+from fleetveil.traffic.city.configuration import ADDITIONAL_OPTION, KEY, ROUTES_OPTION, Configuration
+from fleetveil.traffic.demand_files import drop_output_parameters
+
+_NO_FILE = "NUL"  # SUMO discards what it writes to this name, on every system.
+_READ_A_FILE = ("rerouter", "variableSpeedSign", "calibrator")  # For all others, `file` names an output.
+_OUTPUT_ATTRIBUTES = ("file", "output", "dest")
+_ROOTS = ("routes", "additional", "additionals", "add", "tlLogics", "shapes", "tazs", "detectors")
+
+
+class SourceFile(NamedTuple):
+    path: Path
+    elements: list[Element]
+
+
+@dataclass(frozen=True)
+class Sources:
+    """All that a city's configuration reads."""
+
+    configuration: Configuration
+    routes: list[SourceFile]
+    additional: list[SourceFile]
+    attached: dict[str, Path]  # The files that an element names, by the name that it now has for them.
+    paths: list[Path]  # Every file but the configuration, included ones too.
+
+    def digest(self) -> str:
+        """Return a digest of the options and of every file's content, wherever the files lie."""
+        roles = {option: len(paths) for option, paths in self.configuration.files.items()}
+        return digest([self.configuration.options, roles, [content_digest([path]) for path in self.paths]])
+
+    def file_behind(self, reason: str) -> Path:
+        """Return the file that defines what SUMO's error names last, or else the configuration."""
+        for name in reversed(re.findall(r"'([^']*)'", reason)):
+            flow_name = name.rpartition(".")[0]  # SUMO calls a flow's vehicles FLOW.0, FLOW.1 and so on.
+            for file in (*self.routes, *self.additional):
+                defined = {part.get("id") for element in file.elements for part in element.iter()}
+                if name in defined or flow_name in defined:
+                    return file.path
+        return self.configuration.path
+
+
+def read(map_: str) -> Sources:
+    """Return the sources of the city that `scenario.map` names."""
+    given = configuration.read(map_)
+    reader = includes.Reader(KEY, _content)
+    routes = [SourceFile(path, reader.content(path)) for path in given.files.get(ROUTES_OPTION, [])]
+    additional = [SourceFile(path, reader.content(path)) for path in given.files.get(ADDITIONAL_OPTION, [])]
+    attached: dict[str, Path] = {}
+    for file in (*routes, *additional):
+        for element in file.elements:
+            _attach_input(element, file.path, attached)
+            _switch_off_outputs(element)
+    others = [
+        path
+        for option, paths in given.files.items()
+        if option not in (ROUTES_OPTION, ADDITIONAL_OPTION)
+        for path in paths
+    ]
+    return Sources(given, routes, additional, attached, [*others, *reader.paths, *attached.values()])
+
+
+def _content(root: Element) -> Iterator[Element]:
+    """Yield what stands within a file's root. An included file may also be one element with no root."""
+    if root.tag in _ROOTS or "id" not in root.attrib and root.tag != "interval" and len(root):
+        yield from root
+    else:
+        yield root
+
+
+def _attach_input(element: Element, source: Path, attached: dict[str, Path]) -> None:
+    """Give the file that an element reads a name under which a copy can lie beside the others."""
+    if element.tag not in _READ_A_FILE or not element.get("file"):
+        return
+    path = source.parent / element.attrib["file"]
+    if not path.is_file():
+        raise InputError(f"{KEY}: a {element.tag} in {source} reads {path}, which is no file. Mend it.")
+    name = f"attached-{len(attached)}{path.suffix}"
+    attached[name] = path
+    element.set("file", name)
+
+
+def _switch_off_outputs(element: Element) -> None:
+    for attribute in _OUTPUT_ATTRIBUTES:
+        is_input = attribute == "file" and element.tag in _READ_A_FILE
+        if attribute in element.attrib and not is_input:
+            element.set(attribute, _NO_FILE)
+    drop_output_parameters(element)
