@@ -15,8 +15,16 @@ seed: 0
 signature: ML-DSA-44
 
 scenario:
-  # Name of a bundled map, or path of a SUMO network or an OpenStreetMap extract, gzipped or not.
+  # Name of a bundled map, or path of a SUMO network or an OpenStreetMap extract, gzipped or not. A city is a
+  # whole SUMO scenario: the path of its .sumocfg, or the name `ingolstadt`.
   map: fldqn
+  # Share of a city's cars that are the fleet, in place of `federation.clients`. With `task=navigation` it is
+  # 0.4 by default.
+  fleet_share: null
+  # Time of day at which a city's vehicles begin to depart. By default it is the .sumocfg's `begin`.
+  begin_s: null
+  # Time of day after which none of a city's vehicles departs. By default it is the .sumocfg's `end`.
+  end_s: null
   # Path of SUMO trips, flows or routes to drive in the background, in place of random ones. A list
   # (`[cars.rou.xml,stops.add.xml]`) names several route files and additional files.
   demand: null

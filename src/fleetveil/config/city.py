@@ -6,8 +6,8 @@ from functools import cache
 from fleetveil import limits
 from fleetveil.config.schema import Config
 from fleetveil.errors import InputError
+from fleetveil.radio.city_siting import city_sites
 from fleetveil.radio.links.replay import Replay
-from fleetveil.radio.siting import city_sites
 from fleetveil.registry import DottedValues
 from fleetveil.traffic.city import build, contents
 from fleetveil.traffic.city.contents import Contents, Excerpt
@@ -48,7 +48,7 @@ def _sites(excerpt: Excerpt, vehicles: int) -> list[str]:
     if len(routes) < _LEAST_ROUTES:
         routes += found.links.random_routes(_LEAST_ROUTES)
     # Any link gets the sites of the default radio, so that links can be compared.
-    return city_sites(found.links.roads, routes, Replay().range_m())
+    return city_sites(found.links, routes, Replay().range_m())
 
 
 def check(config: Config) -> list[str]:
@@ -66,7 +66,9 @@ def check(config: Config) -> list[str]:
         return []
     for key in _changed_keys(scenario):
         if key not in (*_CITY_KEYS, *_SHARED_KEYS):
-            raise InputError(f"scenario.{key} does not apply to a city, whose .sumocfg decides that. Remove it.")
+            raise InputError(
+                f"scenario.{key} does not apply to a city, whose .sumocfg decides that. Remove it."
+            )
     if config.federation.drives > 1:
         raise InputError("In a city a round is one day, and so one drive. Remove federation.drives.")
     found = contents.read(Excerpt.of(scenario))
@@ -122,6 +124,6 @@ def _left_out(found: Contents) -> Iterator[str]:
         )
     if traffic.bound_cars > len(traffic.cars) / 10:
         yield (
-            f"{traffic.bound_cars:,} cars or flows of cars drive but cannot join the fleet, because they have "
-            "stops or a via, or name no first and last edge."
+            f"{traffic.bound_cars:,} cars or flows of cars drive but cannot join the fleet, because they "
+            "have stops or a via, or name no first and last edge."
         )

@@ -50,5 +50,7 @@ def _follows_the_model(exchange: Exchange) -> bool:
 
 def _tracks(tracks: Tracks | None) -> Tracks:
     if tracks is None:
-        raise InputError("The link reads the vehicles' trajectories. Give its class `needs_positions = True`.")
+        raise InputError(
+            "The link reads the vehicles' trajectories. Give its class `needs_positions = True`."
+        )
     return tracks

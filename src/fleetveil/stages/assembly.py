@@ -70,7 +70,7 @@ def assemble(
         sites = simulator.scenario.rsus
     elif days:
         origins = [trip.origin for trip in days.city.trips]
-        starts = [days.city.links.roads.shapes[origin][0] for origin in origins]
+        starts = [days.city.links.shapes[origin][0] for origin in origins]
     world = World(federation.clients, federation.rounds, settings.seed, data, simulator, origins, days)
     fleet = settings.task.open(world)
     if federation.weighting == "equal":

@@ -34,7 +34,7 @@ class CityInputs(Inputs):
 
 def rsu_sites(city: City, rsus: RsuSites) -> list[Point]:
     """Return the position of each RSU in a built city."""
-    return ScenarioSettings(rsus=rsus).rsu_sites(city.links.roads)
+    return ScenarioSettings(rsus=rsus).rsu_sites(city.links)
 
 
 @register

@@ -46,12 +46,11 @@ class CompareBaselines(Stage[BaselinesInputs]):
         return Cost(seconds=1, memory_mb=100)
 
     def run(self, inputs: BaselinesInputs, folder: Path) -> None:
-        means = {
-            baselines.NAMES[number]: read_baseline(driven)
-            for number, driven in inputs.baseline.items()
-        }
+        means = {baselines.NAMES[number]: read_baseline(driven) for number, driven in inputs.baseline.items()}
         # It is chosen on the test days themselves, which favours the baseline.
         best = min(baselines.REROUTING, key=lambda name: means[name]["travel_time_s"])
         means["rerouting"] = means[best]
         write_json(folder / "baselines.json", {"best_rerouting": best, "metrics": means})
-        write_json(folder / "metrics.json", {f"{name}_time_s": means[name]["travel_time_s"] for name in _LABELS})
+        write_json(
+            folder / "metrics.json", {f"{name}_time_s": means[name]["travel_time_s"] for name in _LABELS}
+        )

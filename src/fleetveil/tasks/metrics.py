@@ -3,17 +3,17 @@
 from fleetveil.metric import Metric
 
 VALIDATION_SCORE = Metric(
-        "validation_score",
-        "validation score",
-        better="higher",
-        shown_in=("tuning",),
-        note=(
-            "The score is the last model's accuracy, or minus its travel time, on data that neither training "
-            "nor testing sees."
-        ),
-        source="training.validation.score",
-        column=61,
-    )
+    "validation_score",
+    "validation score",
+    better="higher",
+    shown_in=("tuning",),
+    note=(
+        "The score is the last model's accuracy, or minus its travel time, on data that neither training "
+        "nor testing sees."
+    ),
+    source="training.validation.score",
+    column=61,
+)
 
 TASK_METRICS: tuple[Metric, ...] = (
     VALIDATION_SCORE,

@@ -79,7 +79,7 @@ class Fleet(ABC):
         """Return how the vehicles find their way through a city. By default they keep their own routes."""
         return Steering()
 
-    def write(self, folder: Path, models: Sequence[np.ndarray]) -> None:
+    def write(self, folder: Path, models: Sequence[np.ndarray]) -> None:  # noqa: B027 (optional)
         """Add files of the task's own to a finished training's folder, given each client's global model."""
 
 

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from fleetveil.errors import InputError, suggest
 from fleetveil.registry import Name, Names, Neutral, Settings, as_list
-from fleetveil.traffic.city import published
+from fleetveil.traffic.city import links, published
 from fleetveil.traffic.roads import BUNDLED_MAPS, Point, Roads, build_network, read_roads
 
 _DECELERATION_M_S2 = 4.5  # SUMO's default car.
@@ -120,7 +120,11 @@ class ScenarioSettings(Settings):
 def preview(map_: str) -> Roads:
     """Return a map's roads, for checks that run before the scenario stage."""
     if map_ not in NAMED_MAPS and not Path(map_).is_file():
-        raise InputError(f"scenario.map: {map_} is neither a file nor a bundled map ({', '.join(NAMED_MAPS)}).")
+        raise InputError(
+            f"scenario.map: {map_} is neither a file nor a bundled map ({', '.join(NAMED_MAPS)})."
+        )
+    if published.is_city(map_):
+        return links.preview(map_)
     with tempfile.TemporaryDirectory() as folder:
         build_network(map_, Path(folder))
         return read_roads(Path(folder), map_)

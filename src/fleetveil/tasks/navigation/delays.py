@@ -1,47 +1,87 @@
 """Turns the noisy sum of the fleet's reports into a delay for each link.
 
-Each class's delay is shrunk towards the map's, and each link's towards its class's. The more noise the sum
-holds, the nearer the result stays to the map, so a sum that is all noise does no harm.
+Each class's delay is shrunk towards none, and each stretch's towards what its links' classes predict. The
+more noise the sum holds, the nearer the result stays to the map's times.
 """
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from fleetveil.tasks.navigation import reports
+from fleetveil.tasks.navigation.pools import CLASSES, Pools
 from fleetveil.tasks.navigation.reports import UNIT_S, Sums
 
+
+class _Kind(NamedTuple):
+    """One normal part of a prior on how far a pool's delay per link is from the expected one."""
+
+    share: float
+    mean_s: float
+    spread_s: float
+
+
+_CLASS_PRIOR = (_Kind(share=1.0, mean_s=0, spread_s=10),)
+# Most stretches are nearly as their classes predict, and a few hold a queue. Together their mean is zero.
+_STRETCH_PRIOR = (_Kind(share=0.9, mean_s=-3, spread_s=4), _Kind(share=0.1, mean_s=27, spread_s=30))
 _CROSSING_SPREAD_S = 20  # How much two crossings of one link differ.
 _CROSSING_WEIGHT = 0.15  # About what one crossing adds to the visits in a report.
 _NOISE_STEPS = np.linspace(-3, 3, 13)  # The noise on a count of visits, in standard deviations.
-_LEAST_VARIANCE = 1e-18  # So that a link with no visits and no noise divides nothing by zero.
+_LEAST_VARIANCE = 1e-18  # So that a pool with no visits and no noise divides nothing by zero.
 
 
-def estimate_s(model: np.ndarray, link_classes: np.ndarray, vehicles: int, spread_s: float) -> np.ndarray:
+def estimate_s(model: np.ndarray, pools: Pools, vehicles: int) -> np.ndarray:
     """Return each link's delay beyond the map's time.
 
-    The model is the sum, over the rounds, of the mean report of about so many vehicles. `spread_s` is the
-    standard deviation that delays are expected to have, before any report is read.
+    The model is the sum, over the rounds, of the mean report of about so many vehicles.
     """
-    sums = reports.parts(model.astype(float) * vehicles)
+    if not model.any() or not np.isfinite(model).all():
+        return np.zeros(len(pools.classes))
+    sums = reports.parts(model.astype(float) * vehicles, pools)
     noise = float(np.sqrt(np.mean(sums.blanks**2)))
-    spread = spread_s / UNIT_S
-    by_class = _posterior_mean(sums.classes, np.zeros(len(sums.classes.visits)), spread, noise)
-    return UNIT_S * _posterior_mean(sums.links, by_class[link_classes], spread, noise)
+    unrepresentative = _unrepresentative_variance(sums.stretches.visits, pools)
+    by_class = _posterior_mean(sums.classes, _CLASS_PRIOR, noise, unrepresentative)[pools.classes]
+
+    expected = np.bincount(pools.stretches, by_class) / np.bincount(pools.stretches)
+    unexpected = Sums(sums.stretches.visits, sums.stretches.delays - sums.stretches.visits * expected)
+    by_stretch = _posterior_mean(unexpected, _STRETCH_PRIOR, noise)[pools.stretches]
+    return np.asarray(UNIT_S * (by_class + by_stretch))
 
 
-def _posterior_mean(sums: Sums, expected: np.ndarray, spread: float, noise: float) -> np.ndarray:
-    """Return the mean of each delay, given its noisy sums and a normal prior around the expected delay.
+def _unrepresentative_variance(stretch_visits: np.ndarray, pools: Pools) -> np.ndarray:
+    """Return for each class how far the mean of its visited links may be from that of all its links.
 
-    With v visits, the sum of delays is v times the delay plus normal noise, and the posterior is the normal
-    one (Gelman et al., Bayesian Data Analysis, section 2.5). The visits are noisy too. So this averages
-    that posterior over the counts that they could have, each weighted by how well it explains both sums.
+    Without this, one jammed street would be held against every street that looks like it.
     """
-    steps = _NOISE_STEPS[:, None]
-    visits = np.maximum(sums.visits + noise * steps, 0)
-    sampling_variance = visits * _CROSSING_WEIGHT * (_CROSSING_SPREAD_S / UNIT_S) ** 2
-    variance = (visits * spread) ** 2 + sampling_variance + noise**2 + _LEAST_VARIANCE
-    surprise = sums.delays - visits * expected
-    means = expected + visits * spread**2 * surprise / variance
+    link_visits = np.maximum(stretch_visits, 0)[pools.stretches]
+    visits = np.bincount(pools.classes, link_visits, minlength=CLASSES)
+    squared_visits = np.bincount(pools.classes, link_visits**2, minlength=CLASSES)
+    link_variance_s2 = sum(kind.share * (kind.mean_s**2 + kind.spread_s**2) for kind in _STRETCH_PRIOR)
+    return np.asarray(link_variance_s2 / UNIT_S**2 * squared_visits / (visits**2 + _LEAST_VARIANCE))
 
-    log_weights = -(steps**2 + surprise**2 / variance + np.log(variance)) / 2
-    weights = np.exp(log_weights - log_weights.max(axis=0))
+
+def _posterior_mean(
+    sums: Sums, prior: Sequence[_Kind], noise: float, further_variance: np.ndarray | float = 0
+) -> np.ndarray:
+    """Return the mean of each pool's delay per link, given its noisy sums.
+
+    With v visits, the sum of delays is v times that delay plus normal noise, so a normal prior has a normal
+    posterior (Gelman et al., Bayesian Data Analysis, section 2.5). Neither the kind of pool nor the true v
+    is known. So this averages the posteriors over both, each weighted by how well it explains the sums.
+    """
+    means = []
+    log_weights = []
+    for kind in prior:
+        mean = kind.mean_s / UNIT_S
+        spread = kind.spread_s / UNIT_S
+        for step in _NOISE_STEPS:
+            visits = np.maximum(sums.visits + step * noise, 0)
+            sampling_variance = visits * _CROSSING_WEIGHT * (_CROSSING_SPREAD_S / UNIT_S) ** 2
+            sampling_variance += visits**2 * further_variance
+            variance = (visits * spread) ** 2 + sampling_variance + noise**2 + _LEAST_VARIANCE
+            surprise = sums.delays - visits * mean
+            means.append(mean + visits * spread**2 * surprise / variance)
+            log_weights.append(np.log(kind.share) - (step**2 + surprise**2 / variance + np.log(variance)) / 2)
+    weights = np.exp(log_weights - np.max(log_weights, axis=0))
     return np.asarray(np.average(means, axis=0, weights=weights))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fleetveil.tasks.navigation import classes, delays, reports
+from fleetveil.tasks.navigation import delays, pools, reports
 from fleetveil.tasks.navigation.settings import NavigationSettings
 from fleetveil.tasks.task import Fleet, World
 from fleetveil.traffic.city.day import Steering
@@ -27,8 +27,8 @@ class NavigationFleet(Fleet):
         self._days = world.days
         self._city = world.days.city
         self._map_only_s = self._city.links.map_only_s
-        self._link_classes = classes.of_links(self._city.links)
-        self.initial_model = np.zeros(sum(reports.blocks(len(self._city.links))), dtype=np.float32)
+        self._pools = pools.of_links(self._city.links, settings.stretch_m)
+        self.initial_model = np.zeros(sum(reports.blocks(self._pools)), dtype=np.float32)
         self.models = np.tile(self.initial_model, (world.clients, 1))
         self._routes = self._city.map_only_routes
         self._measured: list[Crossings] = []  # Of each day so far. Day 0 precedes the first round.
@@ -59,7 +59,7 @@ class NavigationFleet(Fleet):
         crossed = yesterday.link[first:end]
         delays_s = yesterday.time_s[first:end] - self._map_only_s[crossed]
         counted_s = np.minimum(delays_s, self._settings.longest_delay_s)
-        return reports.write(crossed, counted_s, self._link_classes).astype(np.float32)
+        return reports.write(crossed, counted_s, self._pools).astype(np.float32)
 
     def evaluate(self, models: Sequence[np.ndarray]) -> dict[str, float]:
         """Drive the test days. A vehicle that the last day's model missed keeps the model that it holds."""
@@ -90,7 +90,7 @@ class NavigationFleet(Fleet):
         mean_s = np.bincount(crossed, times_s, minlength=links) / np.where(crossings, crossings, np.nan)
         learned_s = np.mean([self._times_s(model) for model, _ in _clients_by_model(models)], axis=0)
         columns = {
-            "edge": self._city.links.roads.edges,
+            "edge": self._city.links.edges,
             "map_only_s": self._map_only_s,
             "learned_delay_s": learned_s - self._map_only_s,
             "true_delay_s": mean_s - self._map_only_s,
@@ -110,14 +110,12 @@ class NavigationFleet(Fleet):
 
     def _times_s(self, model: np.ndarray) -> np.ndarray:
         """Return the time that each link takes by this model."""
-        vehicles = len(self.models)
-        delays_s = delays.estimate_s(model, self._link_classes, vehicles, self._settings.prior_spread_s)
-        # A model that is not finite leaves the map's times.
-        return np.maximum(self._map_only_s + np.nan_to_num(delays_s), self._city.links.free_flow_s)
+        delays_s = delays.estimate_s(model, self._pools, vehicles=len(self.models))
+        return np.maximum(self._map_only_s + delays_s, self._city.links.at_limit_s)
 
     def _routes_on(self, models: Sequence[np.ndarray]) -> list[Route]:
         """Return each vehicle's quickest route by the model that is given for it."""
-        routes = {}
+        routes: dict[int, Route] = {}
         for model, clients in _clients_by_model(models):
             trips = [self._city.trips[client] for client in clients]
             found = self._city.links.shortest_routes(self._times_s(model), trips)

@@ -1,11 +1,12 @@
 """The navigation task, as a sweep selects it."""
 
 from fleetveil.registry import DottedValues
-from fleetveil.tasks.navigation import reports
+from fleetveil.tasks.navigation import pools, reports
 from fleetveil.tasks.navigation.fleet import NavigationFleet
 from fleetveil.tasks.navigation.metrics import NAVIGATION_METRICS
 from fleetveil.tasks.navigation.settings import NavigationSettings
 from fleetveil.tasks.task import TASKS, Fleet, Task, World
+from fleetveil.traffic.city.links import Links
 from fleetveil.traffic.roads import Roads
 
 _ROUNDS = 3
@@ -35,8 +36,8 @@ class Navigation(NavigationSettings, Task):
         return sum(self.blocks(roads))
 
     def blocks(self, roads: Roads | None) -> list[int]:
-        assert roads is not None
-        return reports.blocks(len(roads.edges))
+        assert isinstance(roads, Links), "Planning refuses a map that is no city."
+        return reports.blocks(pools.of_links(roads, self.stretch_m))
 
     def round_s(self, clients: int, parameters: int) -> float:
         return clients * _REPORT_S

@@ -5,7 +5,6 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree
 
@@ -46,7 +45,9 @@ def write(contents: Contents, vehicles: int, folder: Path) -> City:
         shutil.copyfile(path, folder / name)
     for option, paths in contents.sources.configuration.files.items():
         if option not in files:
-            files[option] = [f"{option}-{number}{''.join(path.suffixes)}" for number, path in enumerate(paths)]
+            files[option] = [
+                f"{option}-{number}{''.join(path.suffixes)}" for number, path in enumerate(paths)
+            ]
             for path, name in zip(paths, files[option], strict=True):
                 shutil.copyfile(path, folder / name)
 
@@ -58,7 +59,7 @@ def write(contents: Contents, vehicles: int, folder: Path) -> City:
         trips=[list(car.trip) for car in fleet],
     )
     write_json(folder / PLAN_FILE, plan, indent=None)
-    write_json(folder / LINKS_FILE, asdict(contents.links), indent=None)
+    write_json(folder / LINKS_FILE, vars(contents.links), indent=None)
     return City(folder)
 
 

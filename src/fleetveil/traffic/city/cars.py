@@ -116,7 +116,7 @@ class _Catalogue:
     """The types and routes that a city's files define by name."""
 
     def __init__(self, files: Sequence[SourceFile], links: Links) -> None:
-        self._link_numbers = {name: number for number, name in enumerate(links.roads.edges)}
+        self._link_numbers = {name: number for number, name in enumerate(links.edges)}
         self._types: dict[str | None, Element] = {_DEFAULT_TYPE: Element("vType")}
         self._routes: dict[str | None, Element] = {}
         definitions = [element for file in files for element in file.elements if element.tag in DEFINITIONS]

@@ -12,7 +12,6 @@ from fleetveil.files import read_json
 from fleetveil.streams import simulator_seed, stream
 from fleetveil.traffic.city.cars import departure_s
 from fleetveil.traffic.city.links import Links, Route, Trip
-from fleetveil.traffic.roads import Roads
 
 PLAN_FILE = "city.json"
 LINKS_FILE = "links.json"
@@ -54,8 +53,7 @@ class City:
         self._plan: CityPlan = read_json(folder / PLAN_FILE)
         self.begin_s = self._plan["begin_s"]
         self.trips = [Trip(*ends) for ends in self._plan["trips"]]
-        stored = read_json(folder / LINKS_FILE)
-        self.links = Links(Roads(**stored.pop("roads")), **stored)
+        self.links = Links(**read_json(folder / LINKS_FILE))
 
     @cached_property
     def cars(self) -> list[ElementTree.Element]:

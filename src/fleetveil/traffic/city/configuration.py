@@ -90,11 +90,13 @@ def _as_sumo_saves_it(path: Path) -> ElementTree.Element:
 
 
 def _existing_files(configuration: Path, option: str, value: str) -> list[Path]:
-    names = [unquote(name.strip()) for name in value.split(",") if name.strip()]
-    paths = [configuration.parent / name for name in names]
+    names = [unquote(name).strip() for name in value.split(",")]
+    paths = [configuration.parent / name for name in names if name]
     for path in paths:
         if not path.is_file():
-            raise InputError(f"{KEY}: the {option} of {configuration} names {path}, which is no file. Mend it.")
+            raise InputError(
+                f"{KEY}: the {option} of {configuration} names {path}, which is no file. Mend it."
+            )
     return paths
 
 

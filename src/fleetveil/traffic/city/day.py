@@ -57,7 +57,9 @@ def simulate(
         numbers = {car.attrib["id"]: number for number, car in enumerate(city.cars)}
         return Day(
             outputs.read_trips(folder / _TRIPS_FILE, numbers),
-            outputs.read_crossings(folder / _CROSSINGS_FILE, numbers, city.links) if crossings else _NO_CROSSINGS,
+            outputs.read_crossings(folder / _CROSSINGS_FILE, numbers, city.links)
+            if crossings
+            else _NO_CROSSINGS,
             outputs.read_tracks(folder / _POSITIONS_FILE, numbers) if tracks else None,
         )
 
@@ -112,8 +114,10 @@ def _car(city: City, number: int, routes: Sequence[Route] | None, parameters: Ma
         car = Element(own.tag, own.attrib)
         car.extend(own)
     else:
-        car = Element("vehicle", {name: own.attrib[name] for name in own.attrib if name not in _ROUTING_ATTRIBUTES})
-        edges = city.links.roads.edges
+        car = Element(
+            "vehicle", {name: own.attrib[name] for name in own.attrib if name not in _ROUTING_ATTRIBUTES}
+        )
+        edges = city.links.edges
         SubElement(car, "route", edges=" ".join(edges[link] for link in routes[number]))
         car.extend(own.findall("param"))
     for key, value in parameters.items():

@@ -27,7 +27,9 @@ class Days:
         if round_ not in self._latest:
             self._latest.clear()
             draw = self.city.draw_day(self._seed, "training", round_)
-            self._latest[round_] = simulate(self.city, steering, draw, crossings=True, tracks=self._with_tracks)
+            self._latest[round_] = simulate(
+                self.city, steering, draw, crossings=True, tracks=self._with_tracks
+            )
         return self._latest[round_]
 
     def before_first_round(self, steering: Steering) -> Crossings:

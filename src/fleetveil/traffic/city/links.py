@@ -29,32 +29,28 @@ class Trip(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Links:
-    """What anyone can read from the map. Each list has an entry for each of the roads' edges."""
+class Links(Roads):
+    """A city's roads, with what stands at the end of each. All of it is public."""
 
-    roads: Roads
     has_signal: list[bool]  # At its end.
     must_yield: list[bool]  # At its end, on every turn.
 
-    def __len__(self) -> int:
-        return len(self.roads.edges)
-
     @property
-    def free_flow_s(self) -> np.ndarray:
+    def at_limit_s(self) -> np.ndarray:
         """The time that each link takes at its speed limit."""
-        return np.array(self.roads.length_m) / np.array(self.roads.speed_m_s)
+        return np.array(self.length_m) / np.array(self.speed_m_s)
 
     @property
     def map_only_s(self) -> np.ndarray:
         """The time that each link takes by the map alone."""
-        return self.free_flow_s + _MAP_ONLY_SIGNAL_S * np.array(self.has_signal) + _MAP_ONLY_LINK_S
+        return self.at_limit_s + _MAP_ONLY_SIGNAL_S * np.array(self.has_signal) + _MAP_ONLY_LINK_S
 
     def shortest_routes(self, times_s: np.ndarray, trips: Sequence[Trip]) -> list[Route]:
         """Return each trip's quickest route if the links take these times. It is empty if there is none."""
         from scipy.sparse import csr_array
         from scipy.sparse.csgraph import dijkstra
 
-        turns = self.roads.turns
+        turns = self.turns
         leaving = np.repeat(np.arange(len(turns)), [len(following) for following in turns])
         entering = np.array([link for following in turns for link in following], dtype=int)
         graph = csr_array((times_s[entering], (leaving, entering)), shape=(len(turns), len(turns)))
@@ -74,7 +70,7 @@ class Links:
 
     def random_routes(self, trips: int) -> list[Route]:
         """Return the map's routes for so many trips between random links, without those that have none."""
-        ends = stream(0, "random trips").integers(len(self), size=(trips, 2)).tolist()
+        ends = stream(0, "random trips").integers(len(self.edges), size=(trips, 2)).tolist()
         routes = self.shortest_routes(self.map_only_s, [Trip(*pair) for pair in ends])
         return [route for route in routes if route]
 
@@ -95,7 +91,7 @@ def read(folder: Path, map_: str) -> Links:
     roads = roads_of(net, map_)
     connections = [_car_connections(net.getEdge(name)) for name in roads.edges]
     return Links(
-        roads,
+        **vars(roads),
         has_signal=[any(one.getTLSID() for one in leaving) for leaving in connections],
         must_yield=[_all_yield(leaving) for leaving in connections],
     )

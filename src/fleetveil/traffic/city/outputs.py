@@ -76,7 +76,7 @@ def read_crossings(path: Path, numbers: CarNumbers, links: Links) -> Crossings:
     A trip's first and last links are left out: it covers only a part of each, and never passes the last
     one's end.
     """
-    link_numbers = {name: number for number, name in enumerate(links.roads.edges)}
+    link_numbers = {name: number for number, name in enumerate(links.edges)}
     rows = []
     for vehicle in _elements(path, "vehicle"):
         route = vehicle.find("route")
@@ -102,7 +102,9 @@ def read_tracks(path: Path, numbers: CarNumbers) -> Tracks:
     cars = pc.index_in(samples["vehicle_id"], value_set=pa.array(list(numbers)))
     samples = samples.append_column("car", cars).filter(cars.is_valid())
     xy_m = np.column_stack([samples["vehicle_x"].to_numpy(), samples["vehicle_y"].to_numpy()])
-    return Tracks.from_samples(len(numbers), samples["car"].to_numpy(), samples["timestep_time"].to_numpy(), xy_m)
+    return Tracks.from_samples(
+        len(numbers), samples["car"].to_numpy(), samples["timestep_time"].to_numpy(), xy_m
+    )
 
 
 def _elements(path: Path, tag: str) -> Iterator[ElementTree.Element]:

@@ -73,7 +73,7 @@ def read(map_: str) -> Sources:
 
 def _content(root: Element) -> Iterator[Element]:
     """Yield what stands within a file's root. An included file may also be one element with no root."""
-    if root.tag in _ROOTS or "id" not in root.attrib and root.tag != "interval" and len(root):
+    if root.tag in _ROOTS or ("id" not in root.attrib and root.tag != "interval" and len(root)):
         yield from root
     else:
         yield root

@@ -23,7 +23,7 @@ class Window(NamedTuple):
 
 def without_intervals(elements: Sequence[Element], begin_s: float) -> list[Element]:
     """Return a file's elements with each flow's begin and end written on the flow itself."""
-    flat = []
+    flat: list[Element] = []
     for element in elements:
         if element.tag == "interval":
             for flow in element:
