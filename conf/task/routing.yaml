@@ -27,8 +27,8 @@ exploration_share: 0.8
 second_visit_penalty_s: 20.0
 # Penalty κ₃ for choosing an edge for the third time in a trip, and for each time after that.
 later_visit_penalty_s: 50.0
-# Travel time that is worth a reward of −1.
-reward_scale_s: 100.0
+# Travel time that is worth a reward of −1. With `turns` on your own map the default is 20.
+# reward_scale_s: 100.0
 # Largest magnitude of the vehicle's coordinates in the state. More makes a short run learn sooner.
 position_scale: 1.0
 # What takes the gradient steps: `torch` with autograd, or one `fused` compiled kernel, which takes the same
@@ -36,6 +36,9 @@ position_scale: 1.0
 learner: fused
 # Whether impossible turns are left out of the Bellman target. CPQ leaves them in.
 mask_target: true
+# Whether `turns` shows the square root of each detour, so that small ones stand out. It does by default on
+# your own map.
+# root_of_detour: false
 # Whether a vehicle that comes to an edge again takes the fastest path's turn there, except in training. It
 # does by default with `turns` on your own map.
 # leave_loops: false

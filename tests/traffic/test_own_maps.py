@@ -116,9 +116,20 @@ def test_a_model_that_circles_a_block_still_arrives(town):
     assert arrival_rates == {False: 0, True: 1}
 
 
-def test_only_an_own_map_leaves_loops_by_default():
-    [cell] = Plan.make("cell", ["link=ideal", "task.observation=turns"]).cells
-    assert cell.config["task"]["leave_loops"] is False
+def test_only_an_own_map_has_the_defaults_for_short_blocks(town):
+    keys = ("root_of_detour", "reward_scale_s", "leave_loops")
+    [bundled] = Plan.make("cell", ["link=ideal", "task.observation=turns"]).cells
+    assert [bundled.config["task"][key] for key in keys] == [False, 100, False]
+    assert [town[1].values["task"][key] for key in keys] == [True, 20, True]
+
+
+def test_a_detour_of_three_seconds_is_an_input_of_one():
+    # From the start, two roads of 100 m and 130 m lead to the end, all at 10 m/s.
+    edges = ["start", "short", "long", "end"]
+    turns = [[1, 2], [3], [3], []]
+    roads = Roads(edges, [100, 100, 130, 100], [10] * 4, [], turns, {}, [1] * 4, [])
+    observer = Routing(observation="turns", root_of_detour=True).observer(roads, destination=3)
+    assert observer.probes()[0, [1, 5]].tolist() == [0, 1]
 
 
 @pytest.mark.slow

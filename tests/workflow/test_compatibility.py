@@ -103,8 +103,8 @@ def test_the_same_cells_made_today_have_the_releases_files(stored, results):
     for path in (path for pattern in patterns for path in (stored / "results").glob(pattern)):
         if path.name not in ("manifest.json", "rounds.parquet"):
             today = (results / path.relative_to(stored / "results")).read_bytes()
-            if path.match("cells/*/config.yaml"):  # The release had neither of these keys.
-                today = re.sub(rb"  (weighting|leave_loops): \w+\n", b"", today)
+            if path.match("cells/*/config.yaml"):  # The release had none of these keys.
+                today = re.sub(rb"  (weighting|leave_loops|root_of_detour): \w+\n", b"", today)
             assert today == path.read_bytes(), path
 
 

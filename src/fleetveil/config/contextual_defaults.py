@@ -27,6 +27,8 @@ KEYS = frozenset(
         "task.learning_rate",
         "task.leave_loops",
         "task.observation",
+        "task.reward_scale_s",
+        "task.root_of_detour",
     }
 )
 _USUAL_CITY = "ingolstadt"

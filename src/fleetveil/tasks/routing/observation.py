@@ -118,12 +118,14 @@ class PerTurn(Observer):
     _FEATURES = 4
     INPUTS = TURNS * _FEATURES + 1
     _DETOUR_SCALE_S = 30.0
+    _ROOT_DETOUR_SCALE_S = 3.0
     _TIME_LEFT_SCALE_S = 200.0
     _STRETCH_M = 100.0
     own_inputs = slice(-1, None)
 
-    def __init__(self, roads: Roads, destination: int) -> None:
+    def __init__(self, roads: Roads, destination: int, root_of_detour: bool = False) -> None:
         super().__init__(roads, destination)
+        self._root_of_detour = root_of_detour
         for edge, open_turns in enumerate(self.turns):
             time_left_s = [self._free_flow_s[following] for following in roads.turns[edge]]
             fastest_turns = sorted(open_turns, key=time_left_s.__getitem__)[: self.TURNS]
@@ -159,10 +161,16 @@ class PerTurn(Observer):
             detour_s = self._roads.crossing_s(edge) + self._free_flow_s[following] - self._free_flow_s[edge]
             first = self._FEATURES * action
             state[first] = 1
-            state[first + 1] = min(detour_s / self._DETOUR_SCALE_S, 5)
+            state[first + 1] = min(self._detour_input(detour_s), 5)
             stretches.append(self._stretch_from(following))
         state[-1] = min(self._free_flow_s[edge] / self._TIME_LEFT_SCALE_S, 5)
         return state, stretches
+
+    def _detour_input(self, detour_s: float) -> float:
+        if self._root_of_detour:
+            # Among short blocks a wrong turn costs a few seconds, which a linear scale hardly shows.
+            return math.sqrt(max(detour_s, 0) / self._ROOT_DETOUR_SCALE_S)
+        return detour_s / self._DETOUR_SCALE_S
 
     def _stretch_from(self, edge: int) -> list[int]:
         """Return the first edges of the fastest path from this one, up to `_STRETCH_M` or the destination."""

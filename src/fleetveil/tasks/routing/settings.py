@@ -39,7 +39,7 @@ class RoutingSettings(Settings):
     later_visit_penalty_s: float = Field(default=50.0, ge=0)
     """Penalty κ₃ for choosing an edge for the third time in a trip, and for each time after that."""
     reward_scale_s: float = Field(default=100.0, gt=0)
-    """Travel time that is worth a reward of −1."""
+    """Travel time that is worth a reward of −1. With `turns` on your own map the default is 20."""
     position_scale: float = Field(default=1.0, gt=0)
     """Largest magnitude of the vehicle's coordinates in the state. More makes a short run learn sooner."""
     learner: Literal["fused", "torch"] = "fused"
@@ -47,6 +47,9 @@ class RoutingSettings(Settings):
     same steps several times faster."""
     mask_target: bool = True
     """Whether impossible turns are left out of the Bellman target. CPQ leaves them in."""
+    root_of_detour: Annotated[bool, Neutral(False)] = False
+    """Whether `turns` shows the square root of each detour, so that small ones stand out. It does by default
+    on your own map."""
     leave_loops: Annotated[bool, Neutral(False)] = False
     """Whether a vehicle that comes to an edge again takes the fastest path's turn there, except in training.
     It does by default with `turns` on your own map."""
@@ -68,7 +71,7 @@ class RoutingSettings(Settings):
     def observer(self, roads: Roads, destination: int) -> Observer:
         if self.observation == "map":
             return WholeMap(roads, destination, self.position_scale)
-        return PerTurn(roads, destination)
+        return PerTurn(roads, destination, self.root_of_detour)
 
     def exploration(self, round_: int, rounds: int) -> float:
         """Return the share of random turns in this round."""

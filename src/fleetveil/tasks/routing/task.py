@@ -17,6 +17,8 @@ _PER_TURN_DEFAULTS = {
     "task.learning_rate": 5e-3,
     "task.discount": 0.7,
 }
+# On a town's short blocks, most detours take a few seconds, and wrong turns soon close a loop.
+_OWN_MAP_DEFAULTS = {"task.root_of_detour": True, "task.reward_scale_s": 20.0, "task.leave_loops": True}
 # The gradient steps after one episode take this long with CPQ's fleet and network.
 _CPQ_LEARNING_S = 0.05
 _CPQ_CLIENTS = 50
@@ -37,7 +39,7 @@ class Routing(RoutingSettings, Task):
     def usual(self, own_map: bool) -> DottedValues:
         observation_is_left_open = "observation" not in self.model_fields_set
         if own_map and (self.observation == "turns" or observation_is_left_open):
-            return {**_PER_TURN_DEFAULTS, "task.leave_loops": True}
+            return _PER_TURN_DEFAULTS | _OWN_MAP_DEFAULTS
         if self.observation == "turns":
             return dict(_PER_TURN_DEFAULTS)
         return {}
