@@ -8,3 +8,5 @@ selections: 5
 shuffles: 5
 # Seeds of the runs that the attacker simulates, as `[0,1,2]`. A cell's own seed is left out.
 shadow_seeds: []
+# Number of home zones in a city, each with about equally many of the fleet's vehicles.
+zones: 8

@@ -44,6 +44,7 @@ rule attack_cell:
         train=ATTACK.input("train"),
         shadow=ATTACK.input("shadow"),
         scenario=ATTACK.input("scenario"),
+        city=ATTACK.input("city"),
         calibration=ATTACK.input("calibration", "calibration.json"),
     output:
         attacks=ATTACK.output("attacks.json"),

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, TypedDict
 from fleetveil.attacks.metrics import ATTACK_METRICS
 from fleetveil.attacks.view import View
 from fleetveil.registry import Component, Registry
+from fleetveil.tasks.navigation.truth import TrueReports
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Recording:
     view: View
     origins: list[int]  # Empty where nothing drives.
     seed: int
+    true_reports: TrueReports | None = None  # Only navigation has them.
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Outline:
     rounds: int
     origins: int
     seed: int
+    is_city: bool = False
 
 
 class AttackerScores(TypedDict, total=False):

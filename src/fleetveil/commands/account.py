@@ -49,7 +49,7 @@ def _caveats(subject: mechanisms.Subject, proven: "Account") -> list[str]:
     if math.isinf(proven["eps_run"]):
         return []
     config = subject.config
-    found = caveats.of_run(config.task.drives, config.link.needs_positions)
+    found = caveats.of_run(config.task.drives, config.link.needs_positions, config.scenario.is_city)
     if groups_reveal_zones(config.values):
         found.append(caveats.ZONES)
     return found

@@ -22,6 +22,7 @@ from fleetveil.traffic.own_demand import check_demand
 def check(config: Config) -> list[str]:
     """Raise `InputError` if the cell cannot run. Otherwise return what its user should know."""
     federation = config.federation
+    notes = city.check(config)
     _check_needs(config)
     if config.attacked and not config.records:
         raise InputError(
@@ -33,7 +34,6 @@ def check(config: Config) -> list[str]:
             f"federation.group_size is above the {federation.clients} federation.clients. Lower it."
         )
     signatures.scheme(config.signature)  # It raises if the scheme's library is missing.
-    notes = city.check(config)
     notes += config.task.check(federation.clients)
     if config.driven and config.scenario.demand:
         notes += check_demand(config.scenario.map, config.scenario.demand_paths)
@@ -57,6 +57,7 @@ def check(config: Config) -> list[str]:
         rounds=federation.rounds,
         origins=len(config.scenario.origins),
         seed=config.seed,
+        is_city=config.scenario.is_city,
     )
     config.attack.check(outline)
     return notes
@@ -81,7 +82,10 @@ def _check_needs(config: Config) -> None:
     components = config.components()
     offered = {offer for component in components.values() for offer in component.offers}
     for group, component in components.items():
-        for need, in_words in component.needs.items():
+        needs = component.needs
+        if config.scenario.is_city and config.driven and component.needs_in_a_city is not None:
+            needs = component.needs_in_a_city
+        for need, in_words in needs.items():
             if need not in offered:
                 chosen = " ".join(f"{name}={other.name}" for name, other in components.items())
                 raise InputError(f"{group}={component.name} needs {in_words}. Change one of: {chosen}.")

@@ -8,14 +8,21 @@ STEERED_CONTACTS = (
     "A vehicle's local model, which has no noise, steers the drive on which it uploads. So its contacts "
     "with the RSU leak its update, outside any ε."
 )
+COMMUTERS_CONTACTS = (
+    "When and at which RSU a commuter is reached follows from its trip. So its contacts give away where it "
+    "lives, outside any ε."
+)
 ZONES = (
     "federation.grouping=zone forms groups by origin, and every message's header has the group's number. "
     "That number alone can name a vehicle's origin, under any mechanism and any ε."
 )
 
 
-def of_run(task_drives: bool, link_needs_positions: bool) -> list[str]:
+def of_run(task_drives: bool, link_needs_positions: bool, in_a_city: bool = False) -> list[str]:
     """Return the sentences that must stand beside the ε of a run with such a task and link."""
-    if not task_drives:
-        return []
-    return [TRIPS, STEERED_CONTACTS] if link_needs_positions else [TRIPS]
+    caveats = [TRIPS] if task_drives else []
+    if link_needs_positions and in_a_city:
+        caveats.append(COMMUTERS_CONTACTS)
+    elif link_needs_positions and task_drives:
+        caveats.append(STEERED_CONTACTS)
+    return caveats

@@ -9,6 +9,7 @@ from fleetveil.radio.link import LINKS
 from fleetveil.registry import Registry
 from fleetveil.report.selection import ConfigValues
 from fleetveil.tasks.task import TASKS
+from fleetveil.traffic.city.published import is_city
 
 
 def caveats_of(config: ConfigValues) -> list[str]:
@@ -20,7 +21,7 @@ def caveats_of(config: ConfigValues) -> list[str]:
     link = config["link"]["name"]
     task_drives = _is_built_in(TASKS, task) and TASKS[task].drives
     link_needs_positions = not _is_built_in(LINKS, link) or LINKS[link].needs_positions
-    return caveats.of_run(task_drives, link_needs_positions)
+    return caveats.of_run(task_drives, link_needs_positions, is_city(config["scenario"]["map"]))
 
 
 def groups_reveal_zones(config: ConfigValues) -> bool:

@@ -61,9 +61,13 @@ def _value_text(value: Any) -> str:
     return json.dumps(value)
 
 
+def _drives(cell: CellResult) -> bool:
+    return "scenario" in cell.folders or "city" in cell.folders
+
+
 def _software(cells: Sequence[CellResult], manifests: Sequence[Mapping[str, Any]]) -> str:
     titles = dict(_SOFTWARE)
-    if any("scenario" in cell.folders for cell in cells):
+    if any(map(_drives, cells)):
         titles["libsumo"] = "SUMO"
     used = []
     for name, title in titles.items():
@@ -91,7 +95,7 @@ def _settings(cells: Sequence[CellResult]) -> Iterator[str]:
     for section in _CONFIG_SECTIONS:
         configs_by_member: dict[str, list[Mapping[str, Any]]] = {}
         for cell in cells:
-            if section == "scenario" and "scenario" not in cell.folders:
+            if section == "scenario" and not _drives(cell):
                 continue
             config = cell.config[section]
             configs_by_member.setdefault(config.get("name", ""), []).append(config)

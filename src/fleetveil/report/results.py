@@ -27,7 +27,7 @@ class Baseline:
     """What a task's metrics are without any learning."""
 
     label: str
-    linestyle: str
+    linestyle: Any  # As Matplotlib takes it.
     metrics: Mapping[str, float | None]
 
 

@@ -72,7 +72,9 @@ def _mean_and_interval(metric: Metric, values: np.ndarray, plus_sign: str = "") 
 
 def _baseline_rows(series: Sequence[Series], metrics: Sequence[Metric]) -> list[list[str]]:
     """Return a row for each baseline of each scenario."""
-    by_scenario = {one.scenario_folder: one for one in series if one.baselines}
+    by_scenario = {
+        one.scenario_folder or one.first.folders.get("city"): one for one in series if one.baselines
+    }
     rows = []
     for one in by_scenario.values():
         which = f" (beside {one.label})" if len(by_scenario) > 1 else ""

@@ -35,6 +35,20 @@ def explanation(sweep: SweepResult) -> Iterator[Paragraph]:
         )
 
 
+@ATTACK_EXPLANATIONS.add
+def explanation_for_a_city(sweep: SweepResult) -> Iterator[Paragraph]:
+    if any(one.attack == Origin.name and "city" in one.first.folders for one in sweep.series):
+        yield Paragraph(
+            "In a city the attackers name a vehicle's home zone. Each is told the zones and the true reports "
+            "of half the fleet, and is scored on the other half. Chance is the share of the fullest zone. "
+            "<i>Contacts only</i> reads no payload, just when and at which RSU a vehicle was reached, "
+            "which no ε covers. "
+            "Where only noisy sums are released, the attacker also knows every other vehicle's report and "
+            "takes those from the sum, which is the worst case that the ε is proven for. "
+            "The control repeats an attack with the zones shuffled. An attack that fails proves no privacy."
+        )
+
+
 @ATTACK_CHARTS.add
 def progress(sweep: SweepResult) -> Iterator[Chart]:
     caption = "Vehicles whose origin the RSU inferred. Means over seeds."
@@ -42,7 +56,7 @@ def progress(sweep: SweepResult) -> Iterator[Chart]:
 
 
 def _attacked(series: Sequence[Series]) -> list[Series]:
-    return [one for one in series if one.attack == Origin.name]
+    return [one for one in series if one.attack == Origin.name and "city" not in one.first.folders]
 
 
 def _progress_figure(series: Sequence[Series]) -> Figure | None:

@@ -32,11 +32,11 @@ def maps(sweep: SweepResult) -> Iterator[Section]:
     cells = _cells_with_distinct_maps(sweep.series)[:_MOST_MAPS]
     charts = []
     for number, cell in enumerate(cells, start=1):
-        caption = _caption(cell)
+        text = caption(cell)
         if len(cells) > 1:
-            caption += f" As in {cell.name}."
+            text += f" As in {cell.name}."
         link = cell.config["link"]["name"]
-        charts.append(Chart(f"map_{number}", _draw(cell), caption, link, compares_cells=False))
+        charts.append(Chart(f"map_{number}", _draw(cell), text, link, compares_cells=False))
     if charts:
         yield Section(40, "Map and radio coverage", charts)
 
@@ -52,7 +52,8 @@ def _cells_with_distinct_maps(series: Sequence[Series]) -> list[CellResult]:
     return with_coverage or list(by_map.values())
 
 
-def _caption(cell: CellResult) -> str:
+def caption(cell: CellResult) -> str:
+    """Return a sentence on what the coverage of a cell's map shows."""
     link = cell.config["link"]
     if link["name"] == "ideal":
         return "Every vehicle is reached everywhere."
@@ -68,24 +69,34 @@ def _draw(cell: CellResult) -> Figure:
     roads = Roads(**read_json(cell.folders["scenario"] / "roads.json"))
     scenario = ScenarioSettings.model_validate(cell.config["scenario"])
     is_small = len(roads.junctions) <= _MOST_NAMED_JUNCTIONS
-    figure, [[axes]] = panels(1, 1, 4.4 if is_small else 7)
-    axes.set(aspect="equal", xlabel="m", ylabel="m")
-    axes.grid(False)
-    road_width = 1 if len(roads.shapes) < _MOST_THICK_ROADS else 0.4
-    axes.add_collection(LineCollection(roads.shapes, colors=GREY, linewidths=road_width))
-    axes.autoscale_view()
+    figure, axes = draw_roads(roads, height_in=4.4 if is_small else 7)
     for edge in scenario.origins:
         _mark_edge(axes, roads, edge, "#D55E00", "origin")
     _mark_edge(axes, roads, scenario.destination, "#009E73", "destination")
     if is_small:
         for name, point in roads.junctions.items():
             axes.annotate(name, point, xytext=(5, 6), textcoords="offset points", color=GREY)
-    rsus = np.array(scenario.rsu_sites(roads))
+    draw_rsus(figure, axes, cell, np.array(scenario.rsu_sites(roads)))
+    return figure
+
+
+def draw_roads(roads: Roads, height_in: float) -> tuple[Figure, Axes]:
+    """Return a figure of one panel with these roads in grey."""
+    figure, [[axes]] = panels(1, 1, height_in)
+    axes.set(aspect="equal", xlabel="m", ylabel="m")
+    axes.grid(False)
+    road_width = 1 if len(roads.shapes) < _MOST_THICK_ROADS else 0.4
+    axes.add_collection(LineCollection(roads.shapes, colors=GREY, linewidths=road_width))
+    axes.autoscale_view()
+    return figure, axes
+
+
+def draw_rsus(figure: Figure, axes: Axes, cell: CellResult, rsus: np.ndarray) -> None:
+    """Add the RSUs at these positions, their coverage if it was surveyed, and the legend."""
     if "contacts" in cell.folders:
         _shade_coverage(figure, axes, cell, rsus)
     axes.plot(*rsus.T, marker="^", markersize=10, color="#0b3d6b", linestyle="", label="RSU")
     legend_below(figure)
-    return figure
 
 
 def _mark_edge(axes: Axes, roads: Roads, edge: str, colour: str, label: str) -> None:

@@ -16,13 +16,17 @@ def drivers_that_do_not_learn(series: Series) -> Iterator[Baseline]:
         yield Baseline("SUMO's rerouting", ":", stored["sumo_rerouting"])
 
 
+def _routes(sweep: SweepResult) -> bool:
+    return sweep.evaluates(TRAVEL_TIME) and any("city" not in one.first.folders for one in sweep.series)
+
+
 @TEST_DATA.add
 def fixed_scenarios(sweep: SweepResult) -> Iterator[str]:
-    if sweep.evaluates(TRAVEL_TIME):
+    if _routes(sweep):
         yield "three fixed scenarios, in which a failed trip is charged the whole trip limit"
 
 
 @UTILITY_TITLE.add
 def traffic(sweep: SweepResult) -> Iterator[str]:
-    if sweep.evaluates(TRAVEL_TIME):
+    if _routes(sweep):
         yield "Traffic"

@@ -1,6 +1,6 @@
 """Attacks the RSU's log of a training run, and scores the attack."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +17,8 @@ from fleetveil.stages.inputs import AnyAttack, Artifact, Folder, Inputs, Numbere
 from fleetveil.stages.scenario import ScenarioInputs, open_scenario
 from fleetveil.stages.stage import CellPlanner, Cost, Facts, Stage, register
 from fleetveil.stages.train import Train, TrainInputs
+from fleetveil.tasks.navigation.truth import TrueReports
+from fleetveil.traffic.city.city import City
 from fleetveil.traffic.demand import assign_origins
 
 
@@ -30,6 +32,7 @@ class AttackInputs(Inputs):
     layer_sizes: Annotated[list[int], OutsideTheKey("They follow from the training's task, map and data.")]
     # It is True where the attack has attackers that read the group numbers. None stays out of the key.
     reads_group_numbers: bool | None = None
+    city: Annotated[Folder | None, OutsideTheKey("The training's key covers it.")] = None
 
 
 @register
@@ -54,6 +57,7 @@ class RunAttack(Stage[AttackInputs]):
             calibration=train.inputs.calibration,
             layer_sizes=config.task.blocks(config.roads()),
             reads_group_numbers=reads_group_numbers or None,
+            city=train.inputs.city,
         )
         return cell.add(self, f"{config.attack.name}-{labels.of_cell(config)}", inputs)
 
@@ -91,4 +95,10 @@ def _recording(inputs: AttackInputs, run: Folder, seed: int) -> Recording:
         rsus=len(training.rsus) if training.rsus and training.link.needs_positions else 1,
         groups_by_zone=training.federation.groups_by_zone,
     )
+    if inputs.city:
+        city = City(inputs.city.path)
+        true_reports = TrueReports(run.path) if "trip_reports" in training.task.offers else None
+        return Recording(
+            replace(view, roads=city.links), [trip.origin for trip in city.trips], seed, true_reports
+        )
     return Recording(view, assign_origins(scenario, seed) if scenario else [], seed)

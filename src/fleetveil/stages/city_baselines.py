@@ -12,13 +12,6 @@ from fleetveil.stages.inputs import Artifact, Inputs, NumberedFolders
 from fleetveil.stages.stage import CellPlanner, Cost, Stage, register
 from fleetveil.traffic.city import baselines
 
-_LABELS = {
-    "free_flow": "free flow",
-    "map_only": "map only",
-    "own_routes": "the scenario's own routes",
-    "rerouting": "SUMO's rerouting",
-}
-
 
 @dataclass(frozen=True)
 class BaselinesInputs(Inputs):
@@ -33,7 +26,7 @@ class CompareBaselines(Stage[BaselinesInputs]):
     # The report shows them as rows and lines, so no table has them as columns.
     declared_metrics = tuple(
         Metric(f"{name}_time_s", f"travel time by {label}", "s", "{:,.1f}", shown_in=(), over_seeds="fixed")
-        for name, label in _LABELS.items()
+        for name, label in baselines.LABELS.items()
     )
 
     def plan(self, cell: CellPlanner) -> Artifact[BaselinesInputs] | None:
@@ -52,5 +45,6 @@ class CompareBaselines(Stage[BaselinesInputs]):
         means["rerouting"] = means[best]
         write_json(folder / "baselines.json", {"best_rerouting": best, "metrics": means})
         write_json(
-            folder / "metrics.json", {f"{name}_time_s": means[name]["travel_time_s"] for name in _LABELS}
+            folder / "metrics.json",
+            {f"{name}_time_s": means[name]["travel_time_s"] for name in baselines.LABELS},
         )

@@ -67,7 +67,8 @@ def _round_s(config: Config) -> float:
 def _driving_s(config: Config) -> float:
     """Return the time of a round's SUMO episodes or days."""
     if config.scenario.is_city:
-        days = max(_phases(config) - 1, 1) if config.link.needs_positions else 1
+        by_radio = [phase for phase in config.mechanism.round_phases() if phase.by != "trustees"]
+        days = len(by_radio) if config.link.needs_positions else 1
         if config.task.needs_city and config.federation.evaluate_every < config.federation.rounds:
             days += TEST_DAYS // config.federation.evaluate_every
         return days * city_day_cost(config).seconds

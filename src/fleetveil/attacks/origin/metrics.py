@@ -20,6 +20,11 @@ ORIGIN_METRICS: tuple[Metric, ...] = (
         "origin_known_group_accuracy", "origins found from the group", column=None, shown_in=("overview",)
     ),
     accuracy_metric("origin_shadow_group_accuracy", "origins found from shadow groups", column=None),
+    accuracy_metric("origin_reports_accuracy", "origins found from reports", None, shown_in=("overview",)),
+    accuracy_metric("origin_operator_accuracy", "origins found from the operator's uploads", column=None),
+    accuracy_metric("origin_aggregator_accuracy", "origins found by an aggregator", column=None),
+    accuracy_metric("origin_reader_accuracy", "origins found by a reader of the model", column=None),
+    accuracy_metric("origin_combined_accuracy", "origins found from reports and contacts", column=None),
 )
 
 WITH_KNOWN_ORIGINS = {
@@ -34,4 +39,10 @@ WITH_SHADOW_RUNS = {
     "shadow_contacts": "shadow runs: contacts only",
     "shadow_group": "shadow runs: group number only",
 }
-ATTACKER_LABELS = WITH_KNOWN_ORIGINS | WITH_SHADOW_RUNS
+IN_A_CITY = {
+    "operator": "roadside operator: uploads only",
+    "aggregator": "one aggregator: uploads and sums only",
+    "reader": "reader of the model: sums only",
+    "combined": "best-placed observer, with the contacts too",
+}
+ATTACKER_LABELS = WITH_KNOWN_ORIGINS | WITH_SHADOW_RUNS | IN_A_CITY

@@ -21,7 +21,9 @@ from fleetveil.attacks.origin.attackers import (
 from fleetveil.attacks.origin.evidence import Evidence
 from fleetveil.attacks.origin.metrics import ATTACKER_LABELS, ORIGIN_METRICS
 from fleetveil.errors import InputError
+from fleetveil.registry import Neutral
 from fleetveil.streams import stream
+from fleetveil.traffic.city.links import Links
 
 _HORIZONS = (1, 2, 5, 10, 20, 50, 100)  # An attacker is scored after so many rounds, and after the last.
 _SHADOW_REGULARISATIONS = (0.01, 0.1, 1.0)
@@ -58,7 +60,10 @@ class _Method(NamedTuple):
 
 @ATTACKS.register
 class Origin(Attack):
-    """Infers each vehicle's starting edge, from one known vehicle an origin and from any shadow runs."""
+    """Infers each vehicle's starting edge, from one known vehicle an origin and from any shadow runs.
+
+    In a city it infers each vehicle's home zone, from the known zones of half the fleet.
+    """
 
     name = "origin"
     revision = 1
@@ -66,6 +71,7 @@ class Origin(Attack):
         "single_updates": "a mechanism whose uploads the RSU can read one by one",
         "q_network": "the routing task",
     }
+    needs_in_a_city: ClassVar = {}
     declared_metrics = ORIGIN_METRICS
     attacker_labels = ATTACKER_LABELS
 
@@ -77,11 +83,16 @@ class Origin(Attack):
     """Number of permutations of the origins, over which a control's accuracy is averaged."""
     shadow_seeds: list[Annotated[int, Field(ge=0)]] = []  # noqa: RUF012
     """Seeds of the runs that the attacker simulates, as `[0,1,2]`. A cell's own seed is left out."""
+    zones: Annotated[int, Neutral(8)] = Field(default=8, ge=2, le=1000)
+    """Number of home zones in a city, each with about equally many of the fleet's vehicles."""
 
     def shadows(self, seed: int) -> list[int]:
         return sorted(set(self.shadow_seeds) - {seed})
 
     def check(self, cell: Outline) -> None:
+        if cell.is_city:
+            self._check_city(cell)
+            return
         if not 2 <= cell.origins < cell.clients:
             raise InputError(
                 "attack=origin needs two or more scenario.origins, and more federation.clients than origins. "
@@ -93,7 +104,25 @@ class Origin(Attack):
                 "attacker can choose its settings on one that it leaves out. Add a seed."
             )
 
+    def _check_city(self, cell: Outline) -> None:
+        if self.shadow_seeds:
+            raise InputError(
+                "In a city every seed has the same commuters, so shadow runs would hand the attacker the "
+                "truth. Remove attack.shadow_seeds."
+            )
+        if cell.clients < 2 * self.zones:
+            raise InputError(
+                f"attack.zones={self.zones} needs twice as many vehicles, and the fleet has {cell.clients}. "
+                "Lower it, or raise scenario.fleet_share."
+            )
+
     def run(self, target: Recording, shadows: Sequence[Recording]) -> Scores:
+        if isinstance(target.view.roads, Links):
+            from fleetveil.attacks.origin.city import (
+                scoring,
+            )  # It loads pyarrow, which planning does not need.
+
+            return scoring.run(target, self.zones)
         clients = target.view.clients
         views = [run.view for run in [target, *shadows]]
         probes = _Seen.of_runs([evidence.probes(view) for view in views])

@@ -5,14 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from fleetveil.tasks.navigation import delays, pools, reports
+from fleetveil.tasks.navigation import delays, pools, reports, truth
 from fleetveil.tasks.navigation.settings import NavigationSettings
 from fleetveil.tasks.task import Fleet, World
 from fleetveil.traffic.city.day import Steering
 from fleetveil.traffic.city.links import Route
 from fleetveil.traffic.city.outputs import Crossings
-
-DELAYS_FILE = "delays.parquet"
 
 
 class NavigationFleet(Fleet):
@@ -54,12 +52,7 @@ class NavigationFleet(Fleet):
 
     def update(self, client: int, model: np.ndarray) -> np.ndarray:
         """Return yesterday's report, since the vehicle passes the RSU before today's trip is over."""
-        yesterday = self._measured[-2]
-        first, end = np.searchsorted(yesterday.car, [client, client + 1])
-        crossed = yesterday.link[first:end]
-        delays_s = yesterday.time_s[first:end] - self._map_only_s[crossed]
-        counted_s = np.minimum(delays_s, self._settings.longest_delay_s)
-        return reports.write(crossed, counted_s, self._pools).astype(np.float32)
+        return self._report(client, self._measured[-2])
 
     def evaluate(self, models: Sequence[np.ndarray]) -> dict[str, float]:
         """Drive the test days. A vehicle that the last day's model missed keeps the model that it holds."""
@@ -79,24 +72,11 @@ class NavigationFleet(Fleet):
         return {"score": -float(np.sqrt(squared_errors.sum() / max(len(squared_errors), 1)))}
 
     def write(self, folder: Path, models: Sequence[np.ndarray]) -> None:
-        """Write each link's learned delay, beside the true one. That truth is under no privacy at all."""
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
-        links = len(self._map_only_s)
-        crossed = np.concatenate([day.link for day in self._measured])
-        times_s = np.concatenate([day.time_s for day in self._measured])
-        crossings = np.bincount(crossed, minlength=links)
-        mean_s = np.bincount(crossed, times_s, minlength=links) / np.where(crossings, crossings, np.nan)
         learned_s = np.mean([self._times_s(model) for model, _ in _clients_by_model(models)], axis=0)
-        columns = {
-            "edge": self._city.links.edges,
-            "map_only_s": self._map_only_s,
-            "learned_delay_s": learned_s - self._map_only_s,
-            "true_delay_s": mean_s - self._map_only_s,
-            "crossings": crossings,
-        }
-        pq.write_table(pa.table(columns), folder / DELAYS_FILE)
+        truth.write_delays(folder, self._city.links, learned_s, self._measured)
+        for round_, yesterday in enumerate(self._measured[:-1], start=1):
+            ready = (self._report(client, yesterday) for client in range(len(self.models)))
+            truth.TrueReports(folder).write(round_, ready)
 
     def state(self) -> dict[str, np.ndarray]:
         measured = {f"day {number}": np.column_stack(day) for number, day in enumerate(self._measured)}
@@ -107,6 +87,13 @@ class NavigationFleet(Fleet):
         self._routes = self._routes_on(list(self.models))
         days = sum(name.startswith("day ") for name in state)
         self._measured = [Crossings.from_table(state[f"day {number}"]) for number in range(days)]
+
+    def _report(self, client: int, day: Crossings) -> np.ndarray:
+        first, end = np.searchsorted(day.car, [client, client + 1])
+        crossed = day.link[first:end]
+        delays_s = day.time_s[first:end] - self._map_only_s[crossed]
+        counted_s = np.minimum(delays_s, self._settings.longest_delay_s)
+        return reports.write(crossed, counted_s, self._pools).astype(np.float32)
 
     def _times_s(self, model: np.ndarray) -> np.ndarray:
         """Return the time that each link takes by this model."""

@@ -13,6 +13,13 @@ REROUTING: Mapping[str, Mapping[str, str]] = {
     "rerouting_for_a_tenth": {"device.rerouting.period": "60", "device.rerouting.threshold.factor": "1.1"},
 }
 NAMES = ("free_flow", "map_only", "own_routes", *REROUTING)
+# The four that are reported, of which the last is the best of `REROUTING`.
+LABELS = {
+    "free_flow": "free flow",
+    "map_only": "map only",
+    "own_routes": "the scenario's own routes",
+    "rerouting": "SUMO's rerouting",
+}
 
 
 def steering(city: City, name: str) -> Steering:

@@ -1,0 +1,16 @@
+description: >-
+  Forty percent of the cars in an afternoon hour of Ingolstadt learn the delays of its roads over roadside
+  radio: without privacy, with noise from two aggregators, and with noise from each vehicle.
+overrides:
+  - task=navigation
+  - scenario.map=ingolstadt
+  - link=replay
+  - attack=origin
+  - seed=0,1,2
+  - mechanism.unit=run
+grids:
+  - - mechanism=none
+  - - mechanism=split
+    - mechanism.epsilon=1,3
+  - - mechanism=clip_noise # The local mechanism that suits a report of bounded norm.
+    - mechanism.epsilon=3

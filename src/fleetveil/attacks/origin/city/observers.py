@@ -1,0 +1,70 @@
+"""What each observer can learn of a single vehicle's reports, from what it holds."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetveil.attacks.origin.city.attackers import ByReports
+from fleetveil.attacks.view import View
+from fleetveil.federation.aggregator_log import AggregatorLog
+from fleetveil.federation.rsu_log import Log
+from fleetveil.privacy.aggregators.noisy_sum import NoisySum
+from fleetveil.tasks.navigation.truth import TrueReports
+
+
+class _Reading(NamedTuple):
+    """What an observer made of some vehicles' reports in one round."""
+
+    senders: Sequence[int]
+    rows: np.ndarray
+
+
+def attackers(view: View, truth: TrueReports) -> dict[str, ByReports]:
+    """Return an attacker for each observer who can learn something of single reports, the strongest first."""
+    readings = {}
+    mechanism = view.mechanism
+    if "single_updates" in mechanism.offers:
+        readings["operator"] = _decoded_uploads(view)
+    elif isinstance(mechanism, NoisySum):
+        assert isinstance(view.log, Log)
+        logs = [AggregatorLog(view.log, number) for number in range(mechanism.aggregators)]
+        if mechanism.aggregators == 1:
+            readings["aggregator"] = (_Reading(held.senders, held.updates) for _, held in logs[0])
+        else:
+            readings["aggregator"] = _sums_less_all_others(view, logs[1:], truth)
+        readings["reader"] = _sums_less_all_others(view, logs, truth)
+    true_reports = truth.mean()
+    return {observer: _attacker(seen, true_reports) for observer, seen in readings.items()}
+
+
+def _decoded_uploads(view: View) -> Iterator[_Reading]:
+    for logged in view.log:
+        estimate = logged.decode(view.mechanism, view.rounds)
+        if estimate is not None:
+            yield _Reading(estimate.senders, estimate.updates)
+
+
+def _sums_less_all_others(
+    view: View, unknown_noises: Sequence[AggregatorLog], truth: TrueReports
+) -> Iterator[_Reading]:
+    """Yield what is left of a released sum to one who knows every other vehicle's report, as the ε allows.
+
+    That is the vehicle's own report, and the noise of each aggregator that the observer is not.
+    """
+    for logged_by_each in zip(*unknown_noises, strict=True):
+        logged, _ = logged_by_each[0]
+        released = logged.decode(view.mechanism, view.rounds)
+        if released is not None:
+            noise = sum(held.noise for _, held in logged_by_each)
+            reports = truth.of_round(logged.round)[list(released.senders)]
+            yield _Reading(released.senders, np.array([view.mechanism.bound(row) for row in reports]) + noise)
+
+
+def _attacker(readings: Iterable[_Reading], true_reports: np.ndarray) -> ByReports:
+    totals = np.zeros_like(true_reports)
+    rounds_heard = np.zeros(len(true_reports))
+    for senders, rows in readings:
+        totals[list(senders)] += rows
+        rounds_heard[list(senders)] += 1
+    return ByReports(totals / np.maximum(rounds_heard, 1)[:, None], rounds_heard, true_reports)

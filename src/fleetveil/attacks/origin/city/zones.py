@@ -1,0 +1,27 @@
+"""Divides a fleet's homes into zones with about equally many vehicles."""
+
+import numpy as np
+
+
+def of_homes(homes_m: np.ndarray, count: int) -> np.ndarray:
+    """Return each home's zone. The fullest zone is halved across its longer side, until there are so many.
+
+    Vehicles that start at one place stay together, so there may be fewer zones, and some may be fuller.
+    """
+    zones = np.zeros(len(homes_m), dtype=int)
+    for new_zone in range(1, count):
+        divisible = [zone for zone in range(new_zone) if np.ptp(homes_m[zones == zone], axis=0).any()]
+        if not divisible:
+            break
+        fullest = max(divisible, key=lambda zone: np.sum(zones == zone))
+        members = np.flatnonzero(zones == fullest)
+        zones[members[_in_upper_half(homes_m[members])]] = new_zone
+    return zones
+
+
+def _in_upper_half(homes_m: np.ndarray) -> np.ndarray:
+    along_m = homes_m[:, np.ptp(homes_m, axis=0).argmax()]
+    places_m, counts = np.unique(along_m, return_counts=True)
+    at_or_below = counts.cumsum()[:-1]
+    cut_m = places_m[np.abs(at_or_below - len(along_m) / 2).argmin()]
+    return np.asarray(along_m > cut_m)
