@@ -2,6 +2,9 @@ import os
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
@@ -12,10 +15,13 @@ from fleetveil.radio.link import Site
 from fleetveil.radio.links import Ns3
 from fleetveil.tasks.supervised.published import Har
 from fleetveil.traffic.background import build_background
+from fleetveil.traffic.city import build as city_build
+from fleetveil.traffic.city import contents
 from fleetveil.traffic.roads import build_network
 from fleetveil.traffic.scenario import Scenario, ScenarioSettings
 from fleetveil.traffic.simulator import Simulator
 from tests.tasks import made_up
+from tests.traffic import commuter_town
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -98,3 +104,32 @@ def small_har(tmp_path_factory):
     (archive := folder / "har.zip").write_bytes(made_up.zipped(made_up.har_files()))
     Har(data=str(archive)).prepare(folder, None)
     return archive, folder
+
+
+@pytest.fixture
+def serve(tmp_path, monkeypatch):
+    """Return a function that puts a file on a local server, and returns its address."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    site = tmp_path / "site"
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=site)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+
+        def publish(name, content):
+            made_up.unpacked({name: content}, site)
+            return f"http://127.0.0.1:{server.server_port}/{name}"
+
+        yield publish
+        server.shutdown()
+
+
+@pytest.fixture(scope="session")
+def town_file(tmp_path_factory):
+    """The .sumocfg of a made-up town, in a folder whose name would trip a careless SUMO command line."""
+    return commuter_town.write(tmp_path_factory.mktemp("città, centre") / "town")
+
+
+@pytest.fixture(scope="session")
+def town(town_file, tmp_path_factory):
+    """That town as a city, with 80 of its 100 cars in the fleet."""
+    found = contents.read(contents.Excerpt(str(town_file)))
+    return city_build.write(found, 80, tmp_path_factory.mktemp("built, town"))

@@ -19,6 +19,7 @@ from fleetveil.engine.plan import Plan
 from fleetveil.engine.store import Store
 from fleetveil.errors import InputError
 from tests.tasks import made_up
+from tests.traffic import commuter_town
 
 pytestmark = pytest.mark.slow
 SMALL = ["link=ideal", "federation.clients=4", "federation.rounds=1", "audit.trials=0"]
@@ -26,6 +27,7 @@ IMAGES = ["task.centroids=4", "task.components=3", "task.partition=iid"]
 # What makes each component's cell valid and small. A component that is not named here needs nothing.
 SETTINGS = {
     "task=routing": [],
+    "task=navigation": ["scenario.map={data}/town/town.sumocfg"],
     "task=har": ["task.data={data}/har.zip", "task.hidden=[4]", "task.epochs=1", "task.partition=iid"],
     "task=table": ["task.data={data}/table.csv", "task.hidden=[4]", "task.partition=iid", "task.gap_rows=0"],
     "task=mnist": ["task.data={data}/mnist", *IMAGES],
@@ -40,6 +42,9 @@ OTHER_VALUES = {
     "scenario.origins": [["E0", "E1"]],
     "scenario.destination": ["-E1"],
     "scenario.rsus": [["J5"]],
+    "scenario.fleet_share": [0.04],
+    "scenario.begin_s": [28_900.0],
+    "scenario.end_s": [29_300.0],
     "task.label": ["kind"],
     "task.client": ["kind"],
     "task.time": ["x"],
@@ -50,6 +55,7 @@ OTHER_VALUES = {
 }
 # These name files, whose content is what counts. tests/config/test_planning.py and tests/tasks change that.
 PATHS = {"scenario.map", "scenario.demand", "task.data"}
+CITY_KEYS = {"fleet_share", "begin_s", "end_s"}
 TIMED_OR_DESCRIPTIVE = {"manifest.json", "config.yaml", "rounds.parquet"}
 
 
@@ -59,6 +65,7 @@ def data(tmp_path_factory):
     (folder / "har.zip").write_bytes(made_up.zipped(made_up.har_files()))
     (folder / "cifar.tar.gz").write_bytes(made_up.cifar_archive())
     made_up.unpacked(made_up.mnist_files(), folder / "mnist")
+    commuter_town.write(folder / "town")
     rows = np.random.default_rng(0).normal(size=(600, 2))
     lines = [f"{x:.3f},{y:.3f},{row % 4},{int(x > y)}" for row, (x, y) in enumerate(rows)]
     (folder / "table.csv").write_text("\n".join(["x,y,kind,label", *lines]))
@@ -114,13 +121,13 @@ def outputs(plan, folder, store):
     return {path.name: path.read_bytes() for path in files}
 
 
-def assert_keys_cover(overrides, section, settings, store):
+def assert_keys_cover(overrides, section, settings, store, left_out=CITY_KEYS):
     base = Plan.make("cell", overrides)
     rng = random.Random(0)
     base_outputs = {}
     for name, field in settings.model_fields.items():
         # Plain CPQ has no finite ε per upload or run, so it has one valid unit.
-        if f"{section}.{name}" in PATHS or (settings.__name__, name) == ("Cpq", "unit"):
+        if name in left_out or f"{section}.{name}" in PATHS or (settings.__name__, name) == ("Cpq", "unit"):
             continue
         changed = changed_plan(base.cells[0].config, section, name, field, rng)
         for folder in base.steps.keys() & changed.steps.keys():
@@ -152,6 +159,12 @@ def test_each_key_of_a_component(group, name, data, store):
 def test_each_key_of_a_section(section, data, store):
     task = "task=routing" if section == "scenario" else "task=table"
     assert_keys_cover(overrides_for(data, task), section, SECTIONS[section], store)
+
+
+def test_each_key_of_a_city(data, store):
+    settings = SECTIONS["scenario"]
+    others = settings.model_fields.keys() - CITY_KEYS
+    assert_keys_cover(overrides_for(data, "task=navigation"), "scenario", settings, store, left_out=others)
 
 
 def test_a_key_that_misses_a_setting_is_caught(data, store, monkeypatch):

@@ -2,10 +2,8 @@
 
 import gzip
 import hashlib
-import threading
 from dataclasses import replace
 from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
 import pytest
@@ -74,22 +72,6 @@ def test_an_archive_that_unpacks_beyond_the_limit_is_refused(tmp_path, monkeypat
     (tmp_path / "bomb.zip").write_bytes(made_up.zipped({name: content}))
     with pytest.raises(InputError, match="above fleetveil's limit of 10,000"):
         read_members(tmp_path / "bomb.zip", ["a.txt"])
-
-
-@pytest.fixture
-def serve(tmp_path, monkeypatch):
-    """Return a function that puts a file on a local server, and returns its address."""
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    site = tmp_path / "site"
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=site)) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-
-        def publish(name, content):
-            made_up.unpacked({name: content}, site)
-            return f"http://127.0.0.1:{server.server_port}/{name}"
-
-        yield publish
-        server.shutdown()
 
 
 def test_a_download_is_checked_by_its_content(tmp_path, serve):

@@ -64,9 +64,19 @@ def test_trip_times_are_those_of_sumo_on_the_users_own_files(copy, tmp_path):
     # Without chance in the driving, the order in which SUMO loads the cars cannot matter.
     exact = 'sigma="0" speedDev="0"'
     types = f'<vType id="private" {exact}/><vType id="bus" vClass="bus" {exact}/>'
-    (copy.parent / "types.add.xml").write_text(f'<additional>{types}<vType id="DEFAULT_VEHTYPE" {exact}/></additional>')
-    edit(copy.parent / "flows.rou.xml", f'begin="{BEGIN_S}" period="200"', f'begin="{BEGIN_S + 3}" period="200" number="3"')
-    edit(copy.parent / "flows.rou.xml", f'begin="{BEGIN_S + 300}" end="{END_S}"', f'begin="{BEGIN_S + 301}" period="10"')
+    (copy.parent / "types.add.xml").write_text(
+        f'<additional>{types}<vType id="DEFAULT_VEHTYPE" {exact}/></additional>'
+    )
+    edit(
+        copy.parent / "flows.rou.xml",
+        f'begin="{BEGIN_S}" period="200"',
+        f'begin="{BEGIN_S + 3}" period="200" number="3"',
+    )
+    edit(
+        copy.parent / "flows.rou.xml",
+        f'begin="{BEGIN_S + 300}" end="{END_S}"',
+        f'begin="{BEGIN_S + 301}" period="10"',
+    )
     edit(copy.parent / "cars.rou.xml", 'from="from_west" to', 'via="main" from="from_west" to')
     edit(copy.parent / "flows.rou.xml", 'from="from_west" to', 'via="main" from="from_west" to')
     city = built(read(copy), 20, tmp_path / "city")
@@ -96,7 +106,7 @@ def test_a_day_gives_crossings_and_tracks_and_writes_nothing_beside_any_file(tow
     # Each trip crosses one whole link. It is nearly 400 m long, and the sign allows 4 m/s.
     assert driven.crossings.car.tolist() == list(range(len(town.trips)))
     assert set(driven.crossings.link) == {town.links.edges.index("main")}
-    assert 80 < driven.crossings.time_s.min() < 110
+    assert 90 < driven.crossings.time_s.min() < 120
     on_road_s = np.isfinite(driven.tracks.xy_m[:, :, 0]).sum(axis=0)
     in_fleet = driven.trips.car >= 0
     assert on_road_s[driven.trips.car[in_fleet]] == pytest.approx(driven.trips.driving_s[in_fleet], abs=1)
@@ -165,7 +175,12 @@ def test_a_car_that_sumo_would_ignore_or_that_has_a_stop_stays_out_of_the_fleet(
         ("cars.rou.xml", "</routes>", "", "well-formed"),
         ("cars.rou.xml", "from_south main", "from_south mian", "'mian'"),
         ("street furniture.add.xml", 'id="market" lane="main_0"', 'id="market" lane="main_7"', "main_7"),
-        ("flows.rou.xml", 'period="200" from="from_west" to="to_east"', 'period="200" from="to_east" to="main"', "bus"),
+        (
+            "flows.rou.xml",
+            'period="200" from="from_west" to="to_east"',
+            'period="200" from="to_east" to="main"',
+            "bus",
+        ),
     ],
 )
 def test_a_broken_scenario_gets_the_reason_and_the_file(copy, tmp_path, file, old, new, reason):
@@ -193,7 +208,8 @@ class TestPublishedCity:
 
         files = [path for path in town_file.parent.iterdir() if path.name.startswith("town.")]
         sha256 = {path.name: pooch.file_hash(str(path)) for path in files}
-        city = published.PublishedCity(serve(town_file.parent), town_file.name, sha256)
+        addresses = [serve(path.name, path.read_bytes()) for path in files]
+        city = published.PublishedCity(addresses[0].removesuffix(files[0].name), town_file.name, sha256)
         monkeypatch.setitem(published.CITIES, "sample", city)
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
         monkeypatch.delenv("FLEETVEIL_DATA", raising=False)

@@ -11,7 +11,7 @@ import numpy as np
 
 from fleetveil.tasks.navigation import reports
 from fleetveil.tasks.navigation.pools import CLASSES, Pools
-from fleetveil.tasks.navigation.reports import UNIT_S, Sums
+from fleetveil.tasks.navigation.reports import UNIT_S, Parts, Sums
 
 
 class _Kind(NamedTuple):
@@ -27,26 +27,36 @@ _CLASS_PRIOR = (_Kind(share=1.0, mean_s=0, spread_s=10),)
 _STRETCH_PRIOR = (_Kind(share=0.9, mean_s=-3, spread_s=4), _Kind(share=0.1, mean_s=27, spread_s=30))
 _CROSSING_SPREAD_S = 20  # How much two crossings of one link differ.
 _CROSSING_WEIGHT = 0.15  # About what one crossing adds to the visits in a report.
+_VISITS_IN_A_REPORT = 2  # About what all its crossings add.
 _NOISE_STEPS = np.linspace(-3, 3, 13)  # The noise on a count of visits, in standard deviations.
 _LEAST_VARIANCE = 1e-18  # So that a pool with no visits and no noise divides nothing by zero.
 
 
-def estimate_s(model: np.ndarray, pools: Pools, vehicles: int) -> np.ndarray:
+def estimate_s(model: np.ndarray, pools: Pools, vehicles: int, rounds: int) -> np.ndarray:
     """Return each link's delay beyond the map's time.
 
-    The model is the sum, over the rounds, of the mean report of about so many vehicles.
+    The model is the sum, over at most so many rounds, of the mean report of about so many vehicles.
     """
     if not model.any() or not np.isfinite(model).all():
         return np.zeros(len(pools.classes))
     sums = reports.parts(model.astype(float) * vehicles, pools)
     noise = float(np.sqrt(np.mean(sums.blanks**2)))
-    unrepresentative = _unrepresentative_variance(sums.stretches.visits, pools)
-    by_class = _posterior_mean(sums.classes, _CLASS_PRIOR, noise, unrepresentative)[pools.classes]
+    all_visits = vehicles * rounds * _VISITS_IN_A_REPORT
+    by_class = _class_delays(sums, pools, noise, all_visits)[pools.classes]
 
     expected = np.bincount(pools.stretches, by_class) / np.bincount(pools.stretches)
     unexpected = Sums(sums.stretches.visits, sums.stretches.delays - sums.stretches.visits * expected)
-    by_stretch = _posterior_mean(unexpected, _STRETCH_PRIOR, noise)[pools.stretches]
+    by_stretch = _posterior_mean(unexpected, _STRETCH_PRIOR, noise, all_visits)[pools.stretches]
     return np.asarray(UNIT_S * (by_class + by_stretch))
+
+
+def _class_delays(sums: Parts, pools: Pools, noise: float, all_visits: float) -> np.ndarray:
+    """Return each class's delay per link."""
+    # A wrong class delay misleads on the whole map, so none is used while their sums are mostly noise.
+    if np.mean(np.square(sums.classes)) < 2 * noise**2:
+        return np.zeros(CLASSES)
+    unrepresentative = _unrepresentative_variance(sums.stretches.visits, pools)
+    return _posterior_mean(sums.classes, _CLASS_PRIOR, noise, all_visits, unrepresentative)
 
 
 def _unrepresentative_variance(stretch_visits: np.ndarray, pools: Pools) -> np.ndarray:
@@ -62,7 +72,11 @@ def _unrepresentative_variance(stretch_visits: np.ndarray, pools: Pools) -> np.n
 
 
 def _posterior_mean(
-    sums: Sums, prior: Sequence[_Kind], noise: float, further_variance: np.ndarray | float = 0
+    sums: Sums,
+    prior: Sequence[_Kind],
+    noise: float,
+    all_visits: float,
+    further_variance: np.ndarray | float = 0,
 ) -> np.ndarray:
     """Return the mean of each pool's delay per link, given its noisy sums.
 
@@ -70,6 +84,7 @@ def _posterior_mean(
     posterior (Gelman et al., Bayesian Data Analysis, section 2.5). Neither the kind of pool nor the true v
     is known. So this averages the posteriors over both, each weighted by how well it explains the sums.
     """
+    mean_visits = all_visits / len(sums.visits)
     means = []
     log_weights = []
     for kind in prior:
@@ -82,6 +97,9 @@ def _posterior_mean(
             variance = (visits * spread) ** 2 + sampling_variance + noise**2 + _LEAST_VARIANCE
             surprise = sums.delays - visits * mean
             means.append(mean + visits * spread**2 * surprise / variance)
-            log_weights.append(np.log(kind.share) - (step**2 + surprise**2 / variance + np.log(variance)) / 2)
+            # Visits have a Lomax prior, so that noise cannot pass for more of them than the fleet can make.
+            log_prior = np.log(kind.share) - 3 * np.log1p(visits / mean_visits)
+            log_likelihood = -(step**2 + surprise**2 / variance + np.log(variance)) / 2
+            log_weights.append(log_prior + log_likelihood)
     weights = np.exp(log_weights - np.max(log_weights, axis=0))
     return np.asarray(np.average(means, axis=0, weights=weights))

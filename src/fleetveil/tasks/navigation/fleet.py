@@ -22,6 +22,7 @@ class NavigationFleet(Fleet):
     def __init__(self, settings: NavigationSettings, world: World) -> None:
         assert world.days is not None
         self._settings = settings
+        self._rounds = world.rounds
         self._days = world.days
         self._city = world.days.city
         self._map_only_s = self._city.links.map_only_s
@@ -97,7 +98,7 @@ class NavigationFleet(Fleet):
 
     def _times_s(self, model: np.ndarray) -> np.ndarray:
         """Return the time that each link takes by this model."""
-        delays_s = delays.estimate_s(model, self._pools, vehicles=len(self.models))
+        delays_s = delays.estimate_s(model, self._pools, len(self.models), self._rounds)
         return np.maximum(self._map_only_s + delays_s, self._city.links.at_limit_s)
 
     def _routes_on(self, models: Sequence[np.ndarray]) -> list[Route]:

@@ -42,7 +42,7 @@ class Sources:
 
     def file_behind(self, reason: str) -> Path:
         """Return the file that defines what SUMO's error names last, or else the configuration."""
-        for name in reversed(re.findall(r"'([^']*)'", reason)):
+        for name in reversed(re.findall(r" '([^']*)'", reason)):
             flow_name = name.rpartition(".")[0]  # SUMO calls a flow's vehicles FLOW.0, FLOW.1 and so on.
             for file in (*self.routes, *self.additional):
                 defined = {part.get("id") for element in file.elements for part in element.iter()}
