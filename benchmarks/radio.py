@@ -123,17 +123,17 @@ def _compare(one: pd.DataFrame, other: pd.DataFrame, names: str) -> dict[str, st
     margins = 2 * np.std(differences, axis=0)
     delivery, success, latency = zip(_outcomes(one), _outcomes(other), margins, strict=True)
     return {
-        f"reach or delivery, %: {names}": _in_points(*delivery),
-        "attempt success, %": _in_points(*success),
-        "median latency, s": _as_ratio(*latency),
+        f"reach or delivery, %: {names}": in_points(*delivery),
+        "attempt success, %": in_points(*success),
+        "median latency, s": as_ratio(*latency),
     }
 
 
-def _in_points(one: float, other: float, margin: float) -> str:
+def in_points(one: float, other: float, margin: float) -> str:
     return f"{one:.1f}, {other:.1f} ({other - one:+.1f} ± {margin:.1f})"
 
 
-def _as_ratio(one: float, other: float, margin: float) -> str:
+def as_ratio(one: float, other: float, margin: float) -> str:
     return f"{one:.3f}, {other:.3f} ({other / one - 1:+.0%} ± {margin / one:.0%})"
 
 

@@ -23,3 +23,7 @@ def parked(*distances_m, seconds=30, seed=1):
 
 def noise(size, seed=0):
     return np.random.default_rng(seed).bytes(size)
+
+
+def airtime_s(carried):
+    return sum(attempt.airtime_s for attempt in carried.attempts)

@@ -1,13 +1,16 @@
 """The links on a city's sparse tracks."""
 
+from dataclasses import replace
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
 from fleetveil.radio import drive
 from fleetveil.radio.link import LINKS, Drive, Message
-from fleetveil.radio.links import Ns3
+from fleetveil.radio.links import Ns3, Replay
 from fleetveil.traffic.tracks import Tracks
-from tests.radio.drives import RSU, along, noise
+from tests.radio.drives import RSU, airtime_s, along, noise
 
 START_S = 57_600
 
@@ -73,3 +76,23 @@ def test_a_drive_on_which_nobody_drives_delivers_nothing(open_link):
     tracks = Tracks.from_samples(2, np.empty(0), np.empty(0), np.empty((0, 2)))
     carried = open_link()([Message(1, True, b"report")], on(tracks))
     assert (carried.delivered, carried.attempts) == ({}, [])
+
+
+@pytest.mark.slow
+def test_replay_delivers_what_ns3_does_past_rsus_that_interfere(ns3_site, replay_site):
+    """A car enters a street every second at 14 m/s. Every third leaves it again before the first RSU."""
+    vehicle, driven_s = np.divmod(np.arange(36 * 60), 60)
+    xy_m = np.column_stack([14.0 * driven_s - 400, np.full(len(vehicle), 5.0)])
+    drives = (vehicle % 3 > 0) | (driven_s < 15)
+    tracks = Tracks.from_samples(36, vehicle[drives], (START_S + vehicle + driven_s)[drives], xy_m[drives])
+    rsus = [(0.0, 0.0), (60.0, 0.0), (160.0, 0.0)]
+    messages = [Message(vehicle, vehicle % 2 == 0, noise(200_000, vehicle)) for vehicle in range(36)]
+
+    simulated = Ns3().open(replace(ns3_site, rsus=rsus))(messages, on(tracks))
+    replayed = Replay().open(replace(replay_site, rsus=rsus))(messages, on(tracks))
+    passing = {vehicle: messages[vehicle].data for vehicle in range(36) if vehicle % 3 > 0}
+    assert simulated.delivered == replayed.delivered == passing
+    for carried in (simulated, replayed):
+        # The RSUs do send at the same time.
+        assert any(later.start_s < earlier.end_s for earlier, later in pairwise(carried.attempts))
+    assert airtime_s(replayed) == pytest.approx(airtime_s(simulated), rel=0.25)

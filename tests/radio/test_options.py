@@ -9,7 +9,7 @@ import pytest
 from fleetveil.radio import coding, drive, siting
 from fleetveil.radio.link import LINKS, Message
 from fleetveil.radio.links import Ns3, Replay
-from tests.radio.drives import OFF_THE_ROAD, RSU, along, noise, parked
+from tests.radio.drives import OFF_THE_ROAD, RSU, airtime_s, along, noise, parked
 
 HERE, THERE = RSU, (1300.0, 100.0)
 
@@ -30,10 +30,6 @@ def visiting(*places):
     for x, y in places:
         path += [(x + 10, y), (x + 10, y), OFF_THE_ROAD, OFF_THE_ROAD]
     return along([[position] for position in path])
-
-
-def airtime_s(carried):
-    return sum(attempt.airtime_s for attempt in carried.attempts)
 
 
 @pytest.mark.parametrize("uplink", [False, True])
