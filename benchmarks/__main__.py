@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import planning, radio, rounds, secure, tables
+from benchmarks import city_radio, planning, radio, rounds, secure, tables
 from benchmarks.workbench import Workbench
 
 PARTS = {
@@ -13,6 +13,7 @@ PARTS = {
     "radio": radio.speed,
     "agreement": radio.agreement,
     "options": radio.options,
+    "city_radio": city_radio.agreement,
     "secure": secure.beside_flower,
     "psa_cell": secure.papers_cell,
     "tables": tables.memory,

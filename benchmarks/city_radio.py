@@ -2,7 +2,7 @@
 
 import math
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +31,7 @@ _REPLAYS_PER_DAY = 5
 _CLUSTERS = 4
 _SITES_PER_CLUSTER = 3
 _LEAST_SPACING_M = 50
+_STREET_SITES = [(0.0, 0.0), (60.0, 0.0), (160.0, 0.0)]
 
 
 class Load(NamedTuple):
@@ -74,13 +75,28 @@ def agreement(bench: Workbench) -> None:
             f"{layout}: {len(rsus)} RSUs, each {min(spacings_m):.0f} to {max(spacings_m):.0f} m from the "
             f"nearest, and {config.federation.clients} vehicles\n"
         )
-        ns3 = Ns3().open(Site(rsus, folders["ns3_program"] / "ns3"))
-        replay = Replay().open(Site(rsus, folders["program"] / "replay", folders["contacts"]))
         for name, load in _LOADS.items():
-            simulated = _by_day(ns3, load, days, repeats=1)
-            replayed = _by_day(replay, load, days, _REPLAYS_PER_DAY)
-            rows.append({"sites": layout, "message": name, **_compare(simulated, replayed)})
+            rows.append({"sites": layout, "message": name, **_on_both(folders, rsus, load, days)})
+    overload = _on_both(folders, _STREET_SITES, Load(uplink=True, bytes=1_000_000), [_busy_street()] * _DAYS)
+    rows.append({"sites": "made-up street", "message": "1 MB up", **overload})
     print_table(rows)
+
+
+def _on_both(
+    folders: Mapping[str, Path], rsus: Sequence[Point], load: Load, days: Sequence[Tracks]
+) -> dict[str, str]:
+    ns3 = Ns3().open(Site(rsus, folders["ns3_program"] / "ns3"))
+    replay = Replay().open(Site(rsus, folders["program"] / "replay", folders["contacts"]))
+    return _compare(_by_day(ns3, load, days, repeats=1), _by_day(replay, load, days, _REPLAYS_PER_DAY))
+
+
+def _busy_street() -> Tracks:
+    """Return 30 cars that pass `_STREET_SITES` at 14 m/s, one in each second."""
+    cars = 30
+    trip_s = 50
+    car, driven_s = np.divmod(np.arange(cars * trip_s), trip_s)
+    xy_m = np.column_stack([14.0 * driven_s - 270, np.full(len(car), 5.0)])
+    return Tracks.from_samples(cars, car, car + driven_s, xy_m)
 
 
 def _days(config: Config, found: contents.Contents) -> list[Tracks]:

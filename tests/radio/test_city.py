@@ -80,13 +80,15 @@ def test_a_drive_on_which_nobody_drives_delivers_nothing(open_link):
 
 @pytest.mark.slow
 def test_replay_delivers_what_ns3_does_past_rsus_that_interfere(ns3_site, replay_site):
-    """A car enters a street every second at 14 m/s. Every third leaves it again before the first RSU."""
+    """Cars enter a street from both ends by turns, at 14 m/s. Every third leaves it before any RSU."""
     vehicle, driven_s = np.divmod(np.arange(36 * 60), 60)
-    xy_m = np.column_stack([14.0 * driven_s - 400, np.full(len(vehicle), 5.0)])
+    eastward_m = 14.0 * driven_s - 400
+    x_m = np.where(vehicle % 2 == 0, eastward_m, 160 - eastward_m)
+    xy_m = np.column_stack([x_m, np.full(len(vehicle), 5.0)])
     drives = (vehicle % 3 > 0) | (driven_s < 15)
     tracks = Tracks.from_samples(36, vehicle[drives], (START_S + vehicle + driven_s)[drives], xy_m[drives])
     rsus = [(0.0, 0.0), (60.0, 0.0), (160.0, 0.0)]
-    messages = [Message(vehicle, vehicle % 2 == 0, noise(200_000, vehicle)) for vehicle in range(36)]
+    messages = [Message(vehicle, vehicle % 4 < 2, noise(200_000, vehicle)) for vehicle in range(36)]
 
     simulated = Ns3().open(replace(ns3_site, rsus=rsus))(messages, on(tracks))
     replayed = Replay().open(replace(replay_site, rsus=rsus))(messages, on(tracks))

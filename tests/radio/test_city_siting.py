@@ -1,10 +1,15 @@
 """RSU sites from a city's routes."""
 
+import shlex
+
 import pytest
 
+from fleetveil.cli import main
+from fleetveil.config import sweep
 from fleetveil.radio import city_siting
 from fleetveil.radio.city_siting import city_sites
 from fleetveil.traffic.roads import Roads
+from tests.traffic import commuter_town
 
 
 def streets(count):
@@ -59,3 +64,19 @@ def test_a_large_city_is_sampled_all_over():
 
 def test_without_routes_the_map_decides():
     assert set(city_sites(streets(2), [[]], range_m=120)) == {"middle0", "middle1"}
+
+
+@pytest.mark.slow
+def test_the_command_suggests_sites_for_a_whole_scenario(tmp_path, capsys):
+    town = f"scenario.map={commuter_town.write(tmp_path)}"
+
+    def suggested(*words):
+        assert main(["sites", town, *words]) == 0
+        [override] = shlex.split(capsys.readouterr().out.splitlines()[-1])
+        return sweep.load("cell", ["task=navigation", town, override]).configs[0].scenario.rsus
+
+    # The ways into and through the town meet at these two junctions. This task alone needs no RSU.
+    assert set(suggested("task=har", "link=ideal", "--count", "2")) == {"fork", "join"}
+    kept, added = suggested("task=navigation", "scenario.rsus=[[5000,0]]", "--keep", "--count", "2")
+    assert kept == [5000, 0]
+    assert added in ("fork", "join")

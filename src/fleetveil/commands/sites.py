@@ -4,14 +4,20 @@ import json
 import re
 import shlex
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from fleetveil.commands import options
 from fleetveil.errors import InputError
+
+if TYPE_CHECKING:
+    from fleetveil.config.schema import Config
+    from fleetveil.radio.siting import Suggestion
+    from fleetveil.traffic.roads import Point
 
 
 def sites(
@@ -19,39 +25,36 @@ def sites(
     count: Annotated[int, typer.Option(min=1, metavar="N", help="The number of sites in all.")] = 3,
     keep: Annotated[bool, typer.Option("--keep", help="Start from those of scenario.rsus.")] = False,
 ) -> None:
-    """Suggest junctions for roadside units, from simulated trips of the fleet in the sweep's first cell."""
+    """Suggest junctions for roadside units, from the trips in the sweep's first cell."""
     from fleetveil.config import sweep
-    from fleetveil.radio import siting
     from fleetveil.radio.links import Ns3
     from fleetveil.radio.settings import Radio
-    from fleetveil.traffic.background import build_background
-    from fleetveil.traffic.roads import build_network
-    from fleetveil.traffic.scenario import Scenario
-    from fleetveil.traffic.simulator import Simulator
+    from fleetveil.radio.siting import ENOUGH_S
+    from fleetveil.traffic.scenario import preview
 
     config = sweep.load(*options.sweep_and_overrides(words, "cell")).configs[0]
     settings = config.scenario
     radio = config.link if isinstance(config.link, Radio) else Ns3()
-    settings.check()
+    roads = preview(settings.map)
+    # A city has no default sites unless its cell needs them, so only those that are kept are checked.
+    if keep or not settings.is_city:
+        settings.check()
     if keep and count <= len(settings.rsus):
         raise InputError(f"--keep keeps the {len(settings.rsus)} of scenario.rsus. Give a larger --count.")
-    with tempfile.TemporaryDirectory() as folder:
-        build_network(settings.map, Path(folder))
-        scenario = Scenario(settings, config.federation.clients, Path(folder))
-        build_background(scenario)
-        with Simulator(scenario) as simulator:
-            trips = siting.sample_trips(simulator, config.seed, exploring=config.task.drives)
 
     kept = {}
     if keep:
-        kept = {_as_override(site): point for site, point in zip(settings.rsus, scenario.rsus, strict=True)}
-    junctions = scenario.roads.junctions
-    free = {_as_override(name): point for name, point in junctions.items() if point not in kept.values()}
-    chosen = siting.choose(trips, free | kept, list(kept), count, radio.range_m())
+        points = settings.rsu_sites(roads)
+        kept = {_as_override(site): point for site, point in zip(settings.rsus, points, strict=True)}
+    free = {
+        _as_override(name): point for name, point in roads.junctions.items() if point not in kept.values()
+    }
+    choose = _from_routes if settings.is_city else _from_simulated_trips
+    trips, chosen = choose(config, free | kept, list(kept), count, radio.range_m())
 
     print(
-        f"Of {len(trips)} trips, those within {radio.range_m():.0f} m of an RSU for {siting.ENOUGH_S} s or "
-        "more, as each site is added:"
+        f"Of {trips} trips, those within {radio.range_m():.0f} m of an RSU for {ENOUGH_S} s or more, "
+        "as each site is added:"
     )
     width = max(len(added.site) for added in chosen)
     covered_before = None
@@ -60,6 +63,39 @@ def sites(
         print(f"  {added.site:{width}}  {added.covered:6.1%}, for a median of {added.median_s:.0f} s{remark}")
         covered_before = added.covered
     print(shlex.quote(f"scenario.rsus=[{','.join(added.site for added in chosen)}]"))
+
+
+def _from_simulated_trips(
+    config: "Config", places: Mapping[str, "Point"], kept: Sequence[str], count: int, range_m: float
+) -> tuple[int, list["Suggestion"]]:
+    """Return the number of the fleet's trips that were simulated, and the sites for them."""
+    from fleetveil.radio import siting
+    from fleetveil.traffic.background import build_background
+    from fleetveil.traffic.roads import build_network
+    from fleetveil.traffic.scenario import Scenario
+    from fleetveil.traffic.simulator import Simulator
+
+    with tempfile.TemporaryDirectory() as folder:
+        build_network(config.scenario.map, Path(folder))
+        scenario = Scenario(config.scenario, config.federation.clients, Path(folder))
+        build_background(scenario)
+        with Simulator(scenario) as simulator:
+            trips = siting.sample_trips(simulator, config.seed, exploring=config.task.drives)
+    return len(trips), siting.choose(trips, places, kept, count, range_m)
+
+
+def _from_routes(
+    config: "Config", places: Mapping[str, "Point"], kept: Sequence[str], count: int, range_m: float
+) -> tuple[int, list["Suggestion"]]:
+    """Return the number of a city's trips outside the fleet, and the sites for them."""
+    from fleetveil.config.city import siting_routes
+    from fleetveil.radio import city_siting
+    from fleetveil.traffic.city import contents
+
+    excerpt = contents.Excerpt.of(config.scenario)
+    routes = siting_routes(excerpt, config.federation.clients)
+    suggestions = city_siting.suggest(contents.read(excerpt).links, routes, places, kept, range_m)
+    return len(routes), list(islice(suggestions, count))
 
 
 def _as_override(site: str | Sequence[float]) -> str:

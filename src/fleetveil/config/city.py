@@ -40,15 +40,19 @@ def radio_defaults(config: Config) -> DottedValues:
     return defaults
 
 
-@cache
-def _sites(excerpt: Excerpt, vehicles: int) -> list[str]:
-    """Return sites for the traffic outside the fleet, so that they tell nothing of the fleet's own trips."""
+def siting_routes(excerpt: Excerpt, vehicles: int) -> list[list[int]]:
+    """Return the routes outside the fleet, so that sites for them tell nothing of the fleet's trips."""
     found = contents.read(excerpt)
     routes = [car.map_only_route for car in found.traffic.outside_fleet(vehicles)]
     if len(routes) < _LEAST_ROUTES:
         routes += found.links.random_routes(_LEAST_ROUTES)
+    return routes
+
+
+@cache
+def _sites(excerpt: Excerpt, vehicles: int) -> list[str]:
     # Any link gets the sites of the default radio, so that links can be compared.
-    return city_sites(found.links, routes, Replay().range_m())
+    return city_sites(contents.read(excerpt).links, siting_routes(excerpt, vehicles), Replay().range_m())
 
 
 def check(config: Config) -> list[str]:
