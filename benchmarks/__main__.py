@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import city_radio, planning, radio, rounds, secure, tables
+from benchmarks import city, city_radio, planning, radio, rounds, secure, tables
 from benchmarks.workbench import Workbench
 
 PARTS = {
@@ -13,6 +13,8 @@ PARTS = {
     "radio": radio.speed,
     "agreement": radio.agreement,
     "options": radio.options,
+    "city_day": city.day_beside_sumo,
+    "city_growth": city.growth,
     "city_radio": city_radio.agreement,
     "secure": secure.beside_flower,
     "psa_cell": secure.papers_cell,

@@ -3,7 +3,7 @@
 import multiprocessing
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from fleetveil.engine.manifest import Manifest
 from fleetveil.engine.orders import Order
 from fleetveil.engine.plan import Plan
 from fleetveil.engine.store import Store
+from fleetveil.stages.stage import Step
 from fleetveil.traffic.scenario import Scenario
 
 
@@ -21,26 +22,35 @@ from fleetveil.traffic.scenario import Scenario
 class Workbench:
     folder: Path
 
-    def prepare(self, *overrides: str) -> tuple[Config, Scenario, dict[str, Path]]:
-        """Builds all that a cell needs before training."""
-        plan, store = Plan.make("cell", overrides), Store(self.folder)
+    def make(self, overrides: Sequence[str], stages: Collection[str], label: str = "") -> Plan:
+        """Make those of a cell's artifacts that are of these stages and have the label in their name."""
+        plan = Plan.make("cell", overrides)
+        store = Store(self.folder)
         for step in plan.steps.values():
-            if step.stage.name in ("scenario", "program", "contacts"):
+            if step.stage.name in stages and label in step.name:
                 Order.for_step(step).write(store)
                 make_artifact(store, step.folder)
+        return plan
+
+    def prepare(self, *overrides: str) -> tuple[Config, Scenario, dict[str, Path]]:
+        """Build all that a cell needs before training."""
+        plan = self.make(overrides, stages=("scenario", "program", "contacts"))
         config = Config.parse(plan.cells[0].config)
         folders = {role: self.folder / folder for role, folder in plan.cells[0].folders.items()}
         return config, Scenario(config.scenario, config.federation.clients, folders["scenario"]), folders
 
     def train(self, *overrides: str) -> Manifest:
-        """Trains a cell as the workflow does, in a job of its own. Returns the manifest."""
-        plan, store = Plan.make("cell", overrides), Store(self.folder)
-        for step in plan.steps.values():
-            if step.stage.name in ("download", "data", "train"):
-                Order.for_step(step, forced=step.stage.name == "train").write(store)
-                job = [sys.executable, "-m", "fleetveil.engine.job", str(self.folder), step.folder]
-                subprocess.run(job, check=True, capture_output=True)
-        return store.manifest(plan.cells[0].folders["train"])
+        """Train a cell as the workflow does, and return the training's manifest."""
+        plan = self.make(overrides, stages=("download", "data"))
+        return self.run_job(plan.steps[plan.cells[0].folders["train"]])
+
+    def run_job(self, step: Step) -> Manifest:
+        """Make an artifact anew in a job of its own, and return its manifest."""
+        store = Store(self.folder)
+        Order.for_step(step, forced=True).write(store)
+        job = [sys.executable, "-m", "fleetveil.engine.job", str(self.folder), step.folder]
+        subprocess.run(job, check=True, capture_output=True)
+        return store.manifest(step.folder)
 
 
 def alone(function: Callable[..., Any], *arguments: Any) -> Any:
