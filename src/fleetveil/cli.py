@@ -1,5 +1,7 @@
 """The `fleetveil` command. Each subcommand imports what it needs only when it runs."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -47,6 +49,9 @@ def _fleetveil(
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status: 2 for bad input, and 1 for a run that failed."""
+    # A command's imports make many objects and hardly any garbage, so searching them for it is wasted time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # Python would search them again as it shuts down.
     try:
         app(argv, prog_name="fleetveil")
     except FleetveilError as error:

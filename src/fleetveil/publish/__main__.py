@@ -3,8 +3,11 @@
 VIEW is `report`, `mlflow`, or the path of one file within the report's folder.
 """
 
+import gc
 import os
 
+# Importing Matplotlib or MLflow makes many objects, and hardly any garbage.
+gc.set_threshold(100_000)
 # As in every job, so that it keeps to the one core that it was given.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
@@ -38,4 +41,5 @@ def main(results: str, sweep: str, view: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    # As in every job, all output has been flushed, and Python's own shutdown would only take time.
+    os._exit(main(*sys.argv[1:]))

@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from scipy.stats import binom
 
 from fleetveil.files import read_json
 from fleetveil.report.blocks import Chart, Section
@@ -117,6 +116,8 @@ def _mark_edge(axes: Axes, roads: Roads, edge: str, colour: str, label: str) -> 
 
 def _shade_coverage(figure: Figure, axes: Axes, cell: CellResult, rsus: np.ndarray) -> None:
     """Shade how likely contact with some RSU is at one moment, from the beacons that ns-3 delivered."""
+    from scipy.stats import binom  # It loads slowly, and most reports shade no coverage.
+
     beacons = pd.read_parquet(cell.folders["contacts"] / "beacons.parquet")
     link = cell.config["link"]
     contact = binom.sf(link["contact_beacons"] - 1, link["contact_window_beacons"], beacons["heard_rate"])
