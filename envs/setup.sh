@@ -31,6 +31,7 @@ done
 echo "Installing the pinned packages in $venv. This takes a few minutes, once."
 "$venv/bin/python" -m pip install --quiet --no-compile --requirement envs/pinned.txt
 # On every core, which pip does not use. Some packages ship files that are not meant to compile.
-"$venv/bin/python" -m compileall -qq -j 0 "$venv/lib" >/dev/null 2>&1 || true
+# The packages' own tests are a fifth of the code, and are never imported.
+"$venv/bin/python" -m compileall -qq -j 0 -x 'site-packages/.*/tests/' "$venv/lib" >/dev/null 2>&1 || true
 # Only ns-3's headers and libraries are used, and its Python bindings take minutes to build.
 "$venv/bin/python" -m pip install --quiet --no-deps --requirement envs/ns3.txt --editable .
