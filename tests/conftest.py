@@ -1,6 +1,10 @@
+import copy
+import gc
 import os
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+# Many containers set this. Each of the tests' hundreds of jobs would then compile the package again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 import threading
 from functools import partial
@@ -9,6 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from fleetveil.config.composition import Composer
+from fleetveil.config.schema import GROUPS
 from fleetveil.files import locked
 from fleetveil.radio import contacts, toolchain
 from fleetveil.radio.link import Site
@@ -24,6 +30,10 @@ from tests.tasks import made_up
 from tests.traffic import commuter_town
 
 
+def pytest_configure():
+    gc.set_threshold(100_000)  # As in the jobs. The libraries are millions of objects, and none is garbage.
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Count a test as slow if it compiles the radio or reads real data, and start the longest files first."""
@@ -31,6 +41,26 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"ns3_site", "real_data"} & set(item.fixturenames):
             item.add_marker("slow")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compose_bundled_files_once():
+    """Remembers Hydra's answer for each choice among the bundled files, which hundreds of plans repeat."""
+    ask_hydra = Composer._ask_hydra
+    answers = {}
+
+    def ask_once(composer, primary, chosen):
+        if composer.user_files._paths:
+            return ask_hydra(composer, primary, chosen)
+        components = [list(registry.members) for registry in GROUPS.values()]  # Plug-ins add to them.
+        question = repr((primary, chosen, components))
+        if question not in answers:
+            answers[question] = ask_hydra(composer, primary, chosen)
+        return copy.deepcopy(answers[question])
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Composer, "_ask_hydra", ask_once)
+        yield
 
 
 @pytest.fixture(scope="session")

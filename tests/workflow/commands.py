@@ -7,12 +7,19 @@ import subprocess
 import sys
 from contextlib import closing
 
+from tests.workflow.forked import run_module
+
 
 def fleetveil(results, *words, status=0, env=None):
-    command = [sys.executable, "-m", "fleetveil", *words, "--results", results]
-    done = subprocess.run(
-        command, capture_output=True, text=True, cwd=results.parent, env=os.environ | (env or {})
-    )
+    """Return what the command printed. With `env` it gets a new interpreter, which reads PYTHONPATH."""
+    words = [*words, "--results", results]
+    if env:
+        command = [sys.executable, "-m", "fleetveil", *words]
+        done = subprocess.run(
+            command, capture_output=True, text=True, cwd=results.parent, env=os.environ | env
+        )
+    else:
+        done = run_module("fleetveil", words, results.parent)
     assert done.returncode == status, done.stdout + done.stderr
     return done.stdout + done.stderr
 
@@ -24,8 +31,7 @@ def python_path(folder):
 
 def snakemake(folder, *words, status=0):
     """Return what Snakemake printed: its standard output, and then its log."""
-    command = [sys.executable, "-m", "snakemake", *words]
-    done = subprocess.run(command, capture_output=True, text=True, cwd=folder)
+    done = run_module("snakemake", words, folder)
     assert done.returncode == status, done.stdout + done.stderr
     return done.stdout + done.stderr
 

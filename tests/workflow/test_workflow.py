@@ -16,7 +16,15 @@ import pytest
 from fleetveil.engine.store import Store
 from fleetveil.locations import BUNDLED
 from fleetveil.report.summary import COLUMNS
-from tests.workflow.commands import assert_one_run_a_cell, built, fleetveil, query, stages_rebuilt, summary
+from tests.workflow.commands import (
+    assert_one_run_a_cell,
+    built,
+    fleetveil,
+    query,
+    snakemake,
+    stages_rebuilt,
+    summary,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -122,9 +130,7 @@ def test_a_second_run_does_nothing_by_either_command(results):
         "overrides=seed=0 federation.rounds=2",
         f"results={results}",
     ]
-    command = [sys.executable, "-m", "snakemake", "--cores", "all", "--config", *config]
-    done = subprocess.run(command, cwd=BUNDLED, capture_output=True, text=True)
-    assert "Nothing to be done" in done.stderr, done.stderr
+    assert "Nothing to be done" in snakemake(BUNDLED, "--cores", "all", "--config", *config)
     assert built(results) == before
 
 
@@ -139,24 +145,21 @@ def test_a_new_epsilon_runs_only_its_cell_and_going_back_restores_the_report(res
     assert summary(results) == rows
 
 
-def test_rerun_recomputes_one_cell_to_the_same_figures(results):
-    before, rows = built(results), summary(results)
-    cell = results / "cells" / rows[1]["cell"]
+def test_rerun_recomputes_one_cell_to_the_same_figures_and_in_a_copy_leaves_the_original_alone(results):
+    copy = shutil.copytree(results, results.with_name("copy"))
+    originals = sorted(results.rglob("*"))
+    before, rows = built(copy), summary(copy)
+    cell = copy / "cells" / rows[1]["cell"]
     rounds, model = pd.read_parquet(cell / "rounds.parquet"), (cell / "model.npz").read_bytes()
-    fleetveil(results, "rerun", cell.name)
-    assert stages_rebuilt(before, results) == ["account", "attack", "cells", "train"]
+    fleetveil(copy, "rerun", cell.name)
+    assert stages_rebuilt(before, copy) == ["account", "attack", "cells", "train"]
     again = pd.read_parquet(cell / "rounds.parquet")
     assert not again.pop("wall_s").equals(rounds.pop("wall_s"))
-    assert (again.equals(rounds), (cell / "model.npz").read_bytes(), summary(results)) == (True, model, rows)
-    assert_one_run_a_cell(results)
-    assert "has no cell" in fleetveil(results, "rerun", "nonesuch", status=2)
+    assert (again.equals(rounds), (cell / "model.npz").read_bytes(), summary(copy)) == (True, model, rows)
+    assert_one_run_a_cell(copy)
+    assert "has no cell" in fleetveil(copy, "rerun", "nonesuch", status=2)
 
-
-def test_a_copied_folder_leaves_the_original_alone(results):
-    copy = shutil.copytree(results, results.with_name("copy"))
-    before = sorted(results.rglob("*"))
-    fleetveil(copy, "rerun", summary(results)[0]["cell"])
-    assert sorted(results.rglob("*")) == before
+    assert sorted(results.rglob("*")) == originals
     assert all(uri.startswith(copy.as_uri()) for [uri] in query(copy, "select artifact_uri from runs"))
 
 
