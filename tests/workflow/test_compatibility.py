@@ -25,6 +25,8 @@ from tests.workflow.commands import (
 pytestmark = pytest.mark.slow
 
 RELEASE = "2f2efb1"
+# The lines of a cell's config.yaml whose keys the release did not have.
+LATER_KEYS = re.compile(rb"  (weighting|leave_loops|root_of_detour|fleet_share|begin_s|end_s): \w+\n")
 COMMON = ["link=ideal", "federation.clients=5", "federation.rounds=2", "audit.trials=5000"]
 ROUTING = ["task.episodes=1", "task.batch=4", "task.hidden=[16]", "scenario.trip_limit_s=150"]
 SWEEP = {
@@ -103,8 +105,8 @@ def test_the_same_cells_made_today_have_the_releases_files(stored, results):
     for path in (path for pattern in patterns for path in (stored / "results").glob(pattern)):
         if path.name not in ("manifest.json", "rounds.parquet"):
             today = (results / path.relative_to(stored / "results")).read_bytes()
-            if path.match("cells/*/config.yaml"):  # The release had none of these keys.
-                today = re.sub(rb"  (weighting|leave_loops|root_of_detour): \w+\n", b"", today)
+            if path.match("cells/*/config.yaml"):
+                today = LATER_KEYS.sub(b"", today)
             assert today == path.read_bytes(), path
 
 
