@@ -1,13 +1,14 @@
 """The report's maps of a city: the learned delays beside the true ones, and the RSUs with their coverage."""
 
 import json
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.colors import Normalize
+from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 
 from fleetveil.files import read_json
@@ -27,6 +28,7 @@ _MOST_LEARNED_MAPS = 5
 _COLUMNS = 3
 _LONGEST_DELAY_S = 60  # The end of the colour scale.
 _LEAST_CROSSINGS = 5  # A link with fewer has no true delay to show.
+_DELAY_COLOURS = LinearSegmentedColormap.from_list("delay", ["#56B4E9", "#E69F00", "#7f1d1d"])
 _UNKNOWN_COLOUR = "#d1d5db"
 _SIDE_OFFSET = 0.004  # Of the map's width. It keeps a road's two directions apart.
 
@@ -78,7 +80,7 @@ def _delays_figure(series: Sequence[Series]) -> Figure:
         maps[f"learned: {one.label}".replace(" (", "\n(")] = table["learned_delay_s"]
 
     columns = min(len(maps), _COLUMNS)
-    figure, grid = drawing.panels(-(-len(maps) // columns), columns, _height_in(shapes, columns))
+    figure, grid = drawing.panels(math.ceil(len(maps) / columns), columns, _height_in(shapes, columns))
     all_axes = [axes for row in grid for axes in row]
     for axes in all_axes:
         axes.set_axis_off()
@@ -113,7 +115,7 @@ def _draw_delays(axes: Axes, shapes: Sequence[np.ndarray], delays_s: np.ndarray)
     lines = LineCollection(
         [shapes[link] for link in longest_on_top],
         array=shown_s,
-        cmap="plasma_r",
+        cmap=_DELAY_COLOURS,
         norm=Normalize(0, _LONGEST_DELAY_S),
         linewidths=np.interp(shown_s, [0, _LONGEST_DELAY_S], [0.7, 3]).tolist(),
         capstyle="round",
