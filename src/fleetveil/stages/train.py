@@ -11,9 +11,9 @@ from fleetveil.radio.link import Carrier, Site
 from fleetveil.stages import labels, rounds
 from fleetveil.stages.calibrate import Calibrate, calibrated, calibration_facts
 from fleetveil.stages.city import BuildCity, rsu_sites
-from fleetveil.stages.city_baseline import DriveBaseline, read_baseline
 from fleetveil.stages.contacts import TraceContacts
 from fleetveil.stages.data import PrepareData
+from fleetveil.stages.drive_baseline import DriveBaseline, read_baseline
 from fleetveil.stages.inputs import (
     AnyLink,
     AnyMechanism,

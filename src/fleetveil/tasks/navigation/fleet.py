@@ -53,7 +53,8 @@ class NavigationFleet(Fleet):
 
     def update(self, client: int, model: np.ndarray) -> np.ndarray:
         """Return yesterday's report, since the vehicle passes the RSU before today's trip is over."""
-        return self._report(client, self._measured[-2])
+        yesterday = self._measured[-2]
+        return self._report(client, yesterday)
 
     def evaluate(self, models: Sequence[np.ndarray]) -> dict[str, float]:
         """Drive the test days. A vehicle that the last day's model missed keeps the model that it holds."""
@@ -102,13 +103,18 @@ class NavigationFleet(Fleet):
         return np.maximum(self._map_only_s + delays_s, self._city.links.at_limit_s)
 
     def _routes_on(self, models: Sequence[np.ndarray]) -> list[Route]:
-        """Return each vehicle's quickest route by the model that is given for it."""
-        routes: dict[int, Route] = {}
+        """Return each vehicle's quickest route by its model, or the map's route if that is nearly as quick."""
+        routes = list(self._city.map_only_routes)
         for model, clients in _clients_by_model(models):
             trips = [self._city.trips[client] for client in clients]
-            found = self._city.links.shortest_routes(self._times_s(model), trips)
-            routes.update(zip(clients, found, strict=True))
-        return [routes[client] for client in range(len(models))]
+            times_s = self._times_s(model)
+            for client, quickest in zip(
+                clients, self._city.links.shortest_routes(times_s, trips), strict=True
+            ):
+                gain = 1 - times_s[quickest].sum() / times_s[routes[client]].sum()
+                if gain > self._settings.least_gain:
+                    routes[client] = quickest
+        return routes
 
 
 def _clients_by_model(models: Sequence[np.ndarray]) -> list[tuple[np.ndarray, list[int]]]:

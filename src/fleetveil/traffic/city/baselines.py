@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from fleetveil.traffic.city.city import City
 from fleetveil.traffic.city.day import Steering
 
-# Each car starts on the map's route, and SUMO then replans it on the live speeds of the whole network.
+# Left to itself, SUMO replans a route before the car departs, on speeds that overlook most waits at signals.
+# These settings keep the map's route until the car is on the road and SUMO sees a clearly quicker one.
+_FROM_THE_MAP = {"device.rerouting.pre-period": "0", "device.rerouting.period": "60"}
+# The settings of SUMO's replanning on live speeds. A stored baseline is known by its name alone.
 REROUTING: Mapping[str, Mapping[str, str]] = {
-    "rerouting_every_minute": {"device.rerouting.period": "60"},
     "rerouting_every_5_minutes": {"device.rerouting.period": "300"},
-    # A threshold keeps cars from swinging between routes that are nearly as good.
-    "rerouting_for_a_tenth": {"device.rerouting.period": "60", "device.rerouting.threshold.factor": "1.1"},
+    "rerouting_from_the_map_for_a_tenth": {**_FROM_THE_MAP, "device.rerouting.threshold.factor": "1.1"},
+    "rerouting_from_the_map_for_a_third": {**_FROM_THE_MAP, "device.rerouting.threshold.factor": "1.33"},
 }
 NAMES = ("free_flow", "map_only", "own_routes", *REROUTING)
 # The four that are reported, of which the last is the best of `REROUTING`.
