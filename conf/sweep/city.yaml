@@ -1,6 +1,6 @@
 description: >-
-  Forty percent of the cars in an afternoon hour of Ingolstadt learn the delays of its roads over roadside
-  radio: without privacy, with noise from two aggregators, and with noise from each vehicle.
+  A city's commuters learn the delays of its roads over roadside radio: without privacy, with noise from two
+  aggregators, and with noise from each vehicle.
 overrides:
   - task=navigation
   - scenario.map=ingolstadt

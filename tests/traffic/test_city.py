@@ -124,10 +124,10 @@ def test_only_live_rerouting_finds_the_bypass(town):
     draw = next(town.test_days())
     times_s = {
         name: day.simulate(town, baselines.steering(town, name), draw).trips.metrics()["travel_time_s"]
-        for name in ("free_flow", "map_only", "rerouting_from_the_map_for_a_tenth")
+        for name in ("free_flow", "map_only", "rerouting_every_5_minutes")
     }
     assert times_s["free_flow"] == times_s["map_only"]
-    assert times_s["rerouting_from_the_map_for_a_tenth"] < times_s["map_only"] - 30
+    assert times_s["rerouting_every_5_minutes"] < times_s["map_only"] - 30
 
 
 def test_map_only_adds_15_s_for_a_signal_and_1_s_for_a_link(town):

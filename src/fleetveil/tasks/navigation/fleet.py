@@ -103,7 +103,7 @@ class NavigationFleet(Fleet):
         return np.maximum(self._map_only_s + delays_s, self._city.links.at_limit_s)
 
     def _routes_on(self, models: Sequence[np.ndarray]) -> list[Route]:
-        """Return each vehicle's quickest route by its model, or the map's route if that is nearly as quick."""
+        """Return each vehicle's quickest route by its model, unless the map's route is nearly as quick."""
         routes = list(self._city.map_only_routes)
         for model, clients in _clients_by_model(models):
             trips = [self._city.trips[client] for client in clients]
