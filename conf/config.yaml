@@ -21,7 +21,8 @@ scenario:
   # Share of a city's cars that are the fleet, in place of `federation.clients`. With `task=navigation` it is
   # 0.4 by default.
   fleet_share: null
-  # Time of day at which a city's vehicles begin to depart. By default it is the .sumocfg's `begin`.
+  # Time of day at which a city's vehicles begin to depart, as `57600` or `16:00:00`. By default it is the
+  # .sumocfg's `begin`.
   begin_s: null
   # Time of day after which none of a city's vehicles departs. By default it is the .sumocfg's `end`.
   end_s: null

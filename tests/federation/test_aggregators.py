@@ -71,6 +71,12 @@ def test_counted_cryptography_gives_the_same_run(kind, tmp_path):
     assert (Log(tmp_path / "True/rsu_log").models() == Log(tmp_path / "False/rsu_log").models()).all()
 
 
+def test_no_round_beyond_the_budget_is_answered():
+    federation = summing(Split(), UPDATES)
+    last = federation.groups[0].rounds
+    assert [federation.run_round(round_)["released"] for round_ in (last, last + 1)] == [1, 0]
+
+
 def test_a_round_is_answered_once_even_after_a_restart(tmp_path):
     whole = summing(Split(), UPDATES)
     history = checkpoint.History({}, [])

@@ -49,6 +49,7 @@ def finished_cell(
         "seed": seed,
         "signature": "ML-DSA-44",
         "federation": {"rounds": 2},
+        "scenario": {"map": "fldqn"},
         "task": {"name": task},
         "mechanism": {"name": mechanism, **settings},
         "strategy": {"name": "fedavg"},

@@ -173,6 +173,10 @@ class TestPlanning:
 
         assert [clients(), clients("scenario.fleet_share=1"), clients("federation.clients=7")] == [40, 100, 7]
 
+    def test_a_window_may_be_given_as_a_time_of_day(self, town_file):
+        scenario = self.cell(town_file, "task=navigation", "scenario.begin_s=8:05:00").config["scenario"]
+        assert scenario["begin_s"] == 8 * 3600 + 300
+
     def test_seeds_and_mechanisms_share_the_city_and_its_baselines(self, town_file):
         first = self.cell(town_file, "task=navigation").folders
         second = self.cell(town_file, "task=navigation", "seed=1", "mechanism=split").folders

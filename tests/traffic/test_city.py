@@ -164,7 +164,7 @@ def test_a_car_that_sumo_would_ignore_or_that_has_a_stop_stays_out_of_the_fleet(
     too_late = '<trip id="unsorted" depart="28900" from="from_west" to="to_east"/>'
     edit(copy.parent / "cars.rou.xml", "</routes>", f"{stopping}{too_late}</routes>")
     traffic = read(copy).traffic
-    assert (len(traffic.cars), traffic.bound_cars, traffic.out_of_order) == (CARS, 1, 1)
+    assert (len(traffic.cars), traffic.ineligible_cars, traffic.out_of_order) == (CARS, 1, 1)
 
 
 @pytest.mark.parametrize(
@@ -198,6 +198,57 @@ def test_an_endless_flow_of_cars_is_refused_before_it_is_expanded(copy):
     edit(copy.parent / "flows.rou.xml", f'end="{END_S}" number="30"', 'end="1e9" period="1"')
     with pytest.raises(InputError, match=r"limit of 1,000,000.*scenario\.end_s"):
         read(copy)
+
+
+def with_option(configuration_file, option, value):
+    edit(configuration_file, "</time>", f'<{option} value="{value}"/></time>')
+    return configuration_file
+
+
+def a_day_by_the_map(found, vehicles, tmp_path):
+    city = built(found, vehicles, tmp_path / "city")
+    return day.simulate(city, baselines.steering(city, "map_only"), next(city.test_days())).trips
+
+
+@pytest.mark.parametrize(("scale", "buses"), [(0.5, 2), (2, 6)])
+def test_scale_thins_or_multiplies_the_traffic_before_the_fleet_is_chosen(copy, tmp_path, scale, buses):
+    found = read(with_option(copy, "scale", scale))
+    trips = a_day_by_the_map(found, 20, tmp_path)
+    assert len(found.traffic.cars) == CARS * scale
+    assert len(trips.car) == CARS * scale + buses
+    assert trips.metrics()["arrival_rate"] == 1
+
+
+def test_a_car_that_sumo_removes_counts_until_the_day_ends(copy, tmp_path):
+    with_option(copy, "time-to-teleport", 5)
+    metrics = a_day_by_the_map(
+        read(with_option(copy, "time-to-teleport.remove", "true")), 50, tmp_path
+    ).metrics()
+    assert metrics["arrival_rate"] < 0.9
+    assert metrics["slowest_tenth_time_s"] > 3600
+
+
+def test_the_fleet_avoids_an_edge_that_a_rerouter_closes(copy, tmp_path):
+    closing = '<interval begin="0" end="1e6"><closingReroute id="main" disallow="passenger"/></interval>'
+    edit(
+        copy.parent / "types.add.xml",
+        "</additional>",
+        f'<rerouter id="works" edges="from_west">{closing}</rerouter></additional>',
+    )
+    found = read(copy)
+    assert all(found.links.edges[car.map_only_route[1]] == "bypass_out" for car in found.traffic.cars)
+    assert a_day_by_the_map(found, CARS, tmp_path).metrics()["arrival_rate"] == 1
+
+
+def test_cars_in_an_additional_file_keep_to_the_window_and_can_join_the_fleet(copy):
+    flow = '<flow id="more" begin="0" end="86400" period="60" from="from_south" to="to_east"/>'
+    edit(copy.parent / "types.add.xml", "</additional>", f"{flow}</additional>")
+    assert len(read(copy).traffic.cars) == CARS + 10
+
+
+def test_a_saved_state_is_refused(copy):
+    with pytest.raises(InputError, match="Remove its load-state"):
+        read(with_option(copy, "load-state", "state.xml"))
 
 
 class TestPublishedCity:

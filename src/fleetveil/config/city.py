@@ -41,7 +41,7 @@ def radio_defaults(config: Config) -> DottedValues:
 
 
 def siting_routes(excerpt: Excerpt, vehicles: int) -> list[list[int]]:
-    """Return the routes outside the fleet, so that sites for them tell nothing of the fleet's trips."""
+    """Return the routes outside the fleet, so that the sites do not depend on any trip of the fleet."""
     found = contents.read(excerpt)
     routes = [car.map_only_route for car in found.traffic.outside_fleet(vehicles)]
     if len(routes) < _LEAST_ROUTES:
@@ -83,7 +83,13 @@ def check(config: Config) -> list[str]:
             f"of {found.step_s:g} s. Change it to one that divides a second, or choose link=ideal."
         )
     _check_that_it_loads(Excerpt.of(scenario))
-    return [f"scenario.map: {note}" for note in _left_out(found)]
+    notes = [f"scenario.map: {note}" for note in _left_out(found)]
+    if config.task.needs_city and config.strategy.name != config.task.usual_strategy:
+        notes.append(
+            f"task={config.task.name} reads the model as a sum of mean reports, which strategy="
+            f"{config.strategy.name} does not give, so it may learn nothing. Remove the strategy."
+        )
+    return notes
 
 
 def _check_map_that_is_no_city(config: Config) -> None:
@@ -121,13 +127,15 @@ def _check_that_it_loads(excerpt: Excerpt) -> None:
 
 def _left_out(found: Contents) -> Iterator[str]:
     traffic = found.traffic
+    if found.links.closed:
+        yield f"rerouters close {len(found.links.closed):,} edges at times, so the fleet avoids them all day."
     if traffic.out_of_order:
         yield (
-            f"{traffic.out_of_order:,} departures stand below a later one in their file, and SUMO ignores "
+            f"{traffic.out_of_order:,} departures are out of time order in their file, and SUMO ignores "
             "them. Sort the file to have them drive."
         )
-    if traffic.bound_cars > len(traffic.cars) / 10:
+    if traffic.ineligible_cars > len(traffic.cars) / 10:
         yield (
-            f"{traffic.bound_cars:,} cars or flows of cars drive but cannot join the fleet, because they "
-            "have stops or a via, or name no first and last edge."
+            f"{traffic.ineligible_cars:,} cars or flows of cars drive but cannot join the fleet, because "
+            "they have stops or a via, or name no first and last edge."
         )

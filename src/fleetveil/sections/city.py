@@ -71,8 +71,8 @@ def unfinished_trips(sweep: SweepResult) -> Iterator[Section]:
         if arrival_rate < 1:
             text = (
                 f"In the city of {escape(one.first.name)}, only {min(arrival_rate, 0.999):.1%} of the fleet "
-                "arrives on the map's routes within an hour of the last departure. Such trips count until "
-                "the simulation stops, so travel times measure the jam too. Try a lower "
+                "arrives on the map's routes within an hour of the last departure. The other trips count "
+                "until the simulation stops, so travel times measure the jam too. Try a lower "
                 "scenario.fleet_share or a shorter window."
             )
             warnings.append(Paragraph(text, "warning"))

@@ -45,6 +45,7 @@ def explanation_for_a_city(sweep: SweepResult) -> Iterator[Paragraph]:
             "which no ε covers. "
             "Where only noisy sums are released, the attacker also knows every other vehicle's report and "
             "takes those from the sum, which is the worst case that the ε is proven for. "
+            "All vehicles of a seed meet the same noise, so those attackers' intervals are too narrow. "
             "The control repeats an attack with the zones shuffled. An attack that fails proves no privacy."
         )
 

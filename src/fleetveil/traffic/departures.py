@@ -9,7 +9,7 @@ from fleetveil.traffic.demand_files import PASSENGERS, VEHICLES
 
 _DAY_S = 86_400  # The length of a flow that names no end.
 _UNITS_S = (1, 60, 3600, _DAY_S)  # Of the parts of `days:hours:minutes:seconds`, from the right.
-_PER_HOUR = ("vehsPerHour", "perHour", "personsPerHour", "containersPerHour")
+PER_HOUR = ("vehsPerHour", "perHour", "personsPerHour", "containersPerHour")
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def _rate_per_s(flow: Element) -> float:
     period_s = seconds(period)
     if period_s:
         return 1 / period_s
-    per_hour = sum(number_in(flow.get(name)) for name in _PER_HOUR)
+    per_hour = sum(number_in(flow.get(name)) for name in PER_HOUR)
     return per_hour / 3600 + number_in(flow.get("probability"))
 
 

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from fleetveil.errors import InputError, suggest
 from fleetveil.registry import Name, Names, Neutral, Settings, as_list
+from fleetveil.traffic import departures
 from fleetveil.traffic.city import links, published
 from fleetveil.traffic.roads import BUNDLED_MAPS, Point, Roads, build_network, read_roads
 
@@ -20,6 +21,15 @@ NAMED_MAPS = (*BUNDLED_MAPS, *published.CITIES)
 Coordinates = Annotated[list[float], Field(min_length=2, max_length=2)]
 
 
+def _in_seconds(time: object) -> object:
+    """Return a time such as `16:30:00` in seconds, and anything else as it is."""
+    time_s = departures.seconds(time) if isinstance(time, str) and time.count(":") > 1 else None
+    return time if time_s is None else time_s
+
+
+TimeOfDay = Annotated[float, BeforeValidator(_in_seconds)]
+
+
 class ScenarioSettings(Settings):
     map: str = "fldqn"
     """Name of a bundled map, or path of a SUMO network or an OpenStreetMap extract, gzipped or not. A city
@@ -27,9 +37,10 @@ class ScenarioSettings(Settings):
     fleet_share: Annotated[float | None, Neutral(None)] = Field(default=None, gt=0, le=1)
     """Share of a city's cars that are the fleet, in place of `federation.clients`. With `task=navigation`
     it is 0.4 by default."""
-    begin_s: Annotated[float | None, Neutral(None)] = Field(default=None, ge=0)
-    """Time of day at which a city's vehicles begin to depart. By default it is the .sumocfg's `begin`."""
-    end_s: Annotated[float | None, Neutral(None)] = Field(default=None, gt=0)
+    begin_s: Annotated[TimeOfDay | None, Neutral(None)] = Field(default=None, ge=0)
+    """Time of day at which a city's vehicles begin to depart, as `57600` or `16:00:00`. By default it is the
+    .sumocfg's `begin`."""
+    end_s: Annotated[TimeOfDay | None, Neutral(None)] = Field(default=None, gt=0)
     """Time of day after which none of a city's vehicles departs. By default it is the .sumocfg's `end`."""
     demand: str | Annotated[list[str], Field(min_length=1)] | None = None
     """Path of SUMO trips, flows or routes to drive in the background, in place of random ones. A list

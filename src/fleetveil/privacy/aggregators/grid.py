@@ -9,7 +9,8 @@ import numpy as np
 WORD = np.dtype("<u4")  # Words add modulo 2³².
 _SIGNED_WORD = np.dtype("<i4")
 _LARGEST_SUM = 2**31 - 1
-# In scales. Under one draw in 10³⁰ lies beyond it (Canonne, Kamath and Steinke, 2020, Proposition 25).
+# In standard deviations of the noise.
+# Under one draw in 10³⁰ lies beyond it (Canonne, Kamath and Steinke, 2020, Proposition 25).
 _NOISE_REACH = 12
 
 # Continuous Gaussian noise, followed by a discrete Gaussian of this scale around the result, gives each

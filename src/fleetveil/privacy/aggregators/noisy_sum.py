@@ -86,26 +86,28 @@ class NoisySum(Mechanism):
         grid = self.grid(public)
         return math.sqrt(self.aggregators) * grid.noise_steps * grid.step
 
-    def _event(self, public: Public, noises: int) -> GaussianNoise | None:
+    def _event(self, public: Public, unknown_noises: int) -> GaussianNoise | None:
         """Return what a sum releases to an observer who cannot remove so many aggregators' noise.
 
         Two discrete Gaussians of a scale s above 10 add up to one of twice the variance, to within a factor
         of 1 ± 10·exp(−π²s²) < 1 ± 10⁻⁴²⁰ (Kairouz, Liu and Steinke, 2021, Theorem 11).
         """
-        if noises == 0:
+        if unknown_noises == 0:
             return None
         grid = self.grid(public)
-        multiplier = math.sqrt(noises) * grid.continuous_noise_steps / grid.sensitivity_steps
+        multiplier = math.sqrt(unknown_noises) * grid.continuous_noise_steps / grid.sensitivity_steps
         return GaussianNoise(multiplier, count=1)
 
     def claim_against(self, public: Public, observer: str, note: str) -> Claim:
         """Return the claim whose main bounds count one aggregator's noise, which `observer` cannot remove."""
         grid = self.grid(public)
-        to_aggregator = self._event(public, noises=self.aggregators - 1)
-        to_reader = self._event(public, noises=self.aggregators)
+        to_aggregator = self._event(public, unknown_noises=self.aggregators - 1)
+        to_reader = self._event(public, unknown_noises=self.aggregators)
         return Claim(
-            upload=self._event(public, noises=1),
-            upload_to_peer=self._event(public, noises=1),  # Vehicles hold no noise and share no secret.
+            upload=self._event(public, unknown_noises=1),
+            upload_to_peer=self._event(
+                public, unknown_noises=1
+            ),  # Vehicles hold no noise and share no secret.
             delta=self.delta,
             eps_parameter=math.nan,  # No bound is stated for one parameter alone.
             eps_pair=math.nan,
@@ -131,9 +133,9 @@ class NoisySum(Mechanism):
                 f"has {len(public.members)} clients. Lower mechanism.least_heard, or use larger groups."
             )
         # Planning loads no SciPy, so it takes the larger noise of Bun and Steinke (2016), Proposition 1.3.
-        log_odds = -math.log(self.delta)
-        enough = math.sqrt(2 * (log_odds + self.epsilon)) / self.epsilon
-        if self._grid(public, enough).clip_steps < _LEAST_CLIP_STEPS:
+        log_inverse_delta = -math.log(self.delta)
+        deviation_bound = math.sqrt(2 * (log_inverse_delta + self.epsilon)) / self.epsilon
+        if self._grid(public, deviation_bound).clip_steps < _LEAST_CLIP_STEPS:
             raise InputError(
                 f"mechanism={self.name} would need more noise than its 32-bit words hold. Raise "
                 "mechanism.epsilon, or lower federation.rounds."
@@ -194,11 +196,13 @@ class NoisySum(Mechanism):
     def send_sum(self, aggregator: Party) -> Letters:
         """Answer with the batch and its noisy sum, unless the batch is too small or the round was answered.
 
-        A second answer would have fresh noise, and the two could be averaged.
+        A second answer would have fresh noise, and the two could be averaged. A run's budget also covers
+        no round after its last.
         """
         batch = self._batch(aggregator)
         last_answer = int.from_bytes(aggregator.state.get(_LAST_ANSWER, b""))
-        if len(batch) < self.least_heard or aggregator.round <= last_answer:
+        is_beyond_budget = self.unit == "run" and aggregator.round > aggregator.public.rounds
+        if len(batch) < self.least_heard or aggregator.round <= last_answer or is_beyond_budget:
             return {}
         aggregator.state[_LAST_ANSWER] = aggregator.round.to_bytes(4)
         total = aggregator.scratch["sum"]

@@ -65,8 +65,9 @@ class WrappedShares(Shares):
         return _mask(seed, aggregator)
 
     def _context(self, party: Party, sender: int, recipient: int) -> bytes:
-        """Return the one place where a share opens. One that counted twice would double the sensitivity.
+        """Return the data that binds a share to its run, round, sender and recipient.
 
+        A share that counted twice would double the sensitivity.
         The aggregators' keys are made for one run, so their digest names it.
         """
         run = hashlib.sha256(b"".join(party.public.kem_keys[one] for one in self.aggregators)).digest()

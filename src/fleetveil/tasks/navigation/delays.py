@@ -14,7 +14,7 @@ from fleetveil.tasks.navigation.pools import CLASSES, Pools
 from fleetveil.tasks.navigation.reports import UNIT_S, Parts, Sums
 
 
-class _Kind(NamedTuple):
+class _PriorComponent(NamedTuple):
     """One normal part of a prior on how far a pool's delay per link is from the expected one."""
 
     share: float
@@ -22,12 +22,17 @@ class _Kind(NamedTuple):
     spread_s: float
 
 
-_CLASS_PRIOR = (_Kind(share=1.0, mean_s=0, spread_s=10),)
+_CLASS_PRIOR = (_PriorComponent(share=1.0, mean_s=0, spread_s=10),)
 # Most stretches are nearly as their classes predict, and a few hold a queue. Together their mean is zero.
-_STRETCH_PRIOR = (_Kind(share=0.9, mean_s=-3, spread_s=4), _Kind(share=0.1, mean_s=27, spread_s=30))
+_STRETCH_PRIOR = (
+    _PriorComponent(share=0.9, mean_s=-3, spread_s=4),
+    _PriorComponent(share=0.1, mean_s=27, spread_s=30),
+)
 _CROSSING_SPREAD_S = 20  # How much two crossings of one link differ.
-_CROSSING_WEIGHT = 0.15  # About what one crossing adds to the visits in a report.
-_VISITS_IN_A_REPORT = 2  # About what all its crossings add.
+_CROSSING_WEIGHT = 0.15  # The typical weight of one crossing, once a report is scaled to a norm of 1.
+_VISITS_IN_A_REPORT = 2  # The typical weight of all its crossings.
+_VISITS_TAIL = 3  # The power by which the prior on a pool's visits falls.
+_LEAST_CLASS_POWER = 2  # That the classes' sums must have, as a multiple of the noise's, to be used.
 _NOISE_STEPS = np.linspace(-3, 3, 13)  # The noise on a count of visits, in standard deviations.
 _LEAST_VARIANCE = 1e-18  # So that a pool with no visits and no noise divides nothing by zero.
 
@@ -53,7 +58,7 @@ def estimate_s(model: np.ndarray, pools: Pools, vehicles: int, rounds: int) -> n
 def _class_delays(sums: Parts, pools: Pools, noise: float, all_visits: float) -> np.ndarray:
     """Return each class's delay per link."""
     # A wrong class delay misleads on the whole map, so none is used while their sums are mostly noise.
-    if np.mean(np.square(sums.classes)) < 2 * noise**2:
+    if np.mean(np.square(sums.classes)) < _LEAST_CLASS_POWER * noise**2:
         return np.zeros(CLASSES)
     unrepresentative = _unrepresentative_variance(sums.stretches.visits, pools)
     return _posterior_mean(sums.classes, _CLASS_PRIOR, noise, all_visits, unrepresentative)
@@ -67,13 +72,15 @@ def _unrepresentative_variance(stretch_visits: np.ndarray, pools: Pools) -> np.n
     link_visits = np.maximum(stretch_visits, 0)[pools.stretches]
     visits = np.bincount(pools.classes, link_visits, minlength=CLASSES)
     squared_visits = np.bincount(pools.classes, link_visits**2, minlength=CLASSES)
-    link_variance_s2 = sum(kind.share * (kind.mean_s**2 + kind.spread_s**2) for kind in _STRETCH_PRIOR)
+    link_variance_s2 = sum(
+        component.share * (component.mean_s**2 + component.spread_s**2) for component in _STRETCH_PRIOR
+    )
     return np.asarray(link_variance_s2 / UNIT_S**2 * squared_visits / (visits**2 + _LEAST_VARIANCE))
 
 
 def _posterior_mean(
     sums: Sums,
-    prior: Sequence[_Kind],
+    prior: Sequence[_PriorComponent],
     noise: float,
     all_visits: float,
     further_variance: np.ndarray | float = 0,
@@ -81,15 +88,15 @@ def _posterior_mean(
     """Return the mean of each pool's delay per link, given its noisy sums.
 
     With v visits, the sum of delays is v times that delay plus normal noise, so a normal prior has a normal
-    posterior (Gelman et al., Bayesian Data Analysis, section 2.5). Neither the kind of pool nor the true v
+    posterior (Gelman et al., Bayesian Data Analysis, section 2.5). Neither the component nor the true v
     is known. So this averages the posteriors over both, each weighted by how well it explains the sums.
     """
     mean_visits = all_visits / len(sums.visits)
     means = []
     log_weights = []
-    for kind in prior:
-        mean = kind.mean_s / UNIT_S
-        spread = kind.spread_s / UNIT_S
+    for component in prior:
+        mean = component.mean_s / UNIT_S
+        spread = component.spread_s / UNIT_S
         for step in _NOISE_STEPS:
             visits = np.maximum(sums.visits + step * noise, 0)
             sampling_variance = visits * _CROSSING_WEIGHT * (_CROSSING_SPREAD_S / UNIT_S) ** 2
@@ -98,7 +105,7 @@ def _posterior_mean(
             surprise = sums.delays - visits * mean
             means.append(mean + visits * spread**2 * surprise / variance)
             # Visits have a Lomax prior, so that noise cannot pass for more of them than the fleet can make.
-            log_prior = np.log(kind.share) - 3 * np.log1p(visits / mean_visits)
+            log_prior = np.log(component.share) - _VISITS_TAIL * np.log1p(visits / mean_visits)
             log_likelihood = -(step**2 + surprise**2 / variance + np.log(variance)) / 2
             log_weights.append(log_prior + log_likelihood)
     weights = np.exp(log_weights - np.max(log_weights, axis=0))

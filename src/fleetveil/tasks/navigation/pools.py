@@ -5,6 +5,7 @@ Noise drowns the few visits to one link. A pool has many more visits, and no mor
 
 import math
 from collections.abc import Sequence
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +15,19 @@ from fleetveil.traffic.roads import Point
 
 _SHORT_M = 60  # A signal's queue spills back over a link that is shorter than this.
 _LONG_M = 100
-_SIGNAL, _BEFORE_SIGNAL, _YIELD, _OPEN = _ENDINGS = range(4)
-_CLASS_SHAPE = (len(_ENDINGS), 2, 2)  # By ending, by length and by width.
 _SHARPEST_BEND = math.radians(45)  # Within a stretch.
 
+
+class _Ending(IntEnum):
+    """What stands at a link's end."""
+
+    SIGNAL = 0
+    SHORT_LINK_TO_A_SIGNAL = 1
+    GIVE_WAY = 2
+    NOTHING = 3
+
+
+_CLASS_SHAPE = (len(_Ending), 2, 2)  # By ending, by length and by width.
 CLASSES = math.prod(_CLASS_SHAPE)
 
 
@@ -45,14 +55,14 @@ def _classes(links: Links) -> np.ndarray:
     return np.ravel_multi_index((endings, is_long, is_wide), _CLASS_SHAPE)
 
 
-def _ending(links: Links, link: int) -> int:
+def _ending(links: Links, link: int) -> _Ending:
     if links.has_signal[link]:
-        return _SIGNAL
+        return _Ending.SIGNAL
     if any(links.has_signal[after] and links.length_m[after] < _SHORT_M for after in links.turns[link]):
-        return _BEFORE_SIGNAL
+        return _Ending.SHORT_LINK_TO_A_SIGNAL
     if links.must_yield[link]:
-        return _YIELD
-    return _OPEN
+        return _Ending.GIVE_WAY
+    return _Ending.NOTHING
 
 
 def _stretches(links: Links, stretch_m: float) -> np.ndarray:
@@ -62,10 +72,11 @@ def _stretches(links: Links, stretch_m: float) -> np.ndarray:
     """
     link_before = _links_straight_before(links)
     continuing = set(link_before.values())
+    road_ends = sorted(set(range(len(links.edges))) - continuing)
     stretches = np.full(len(links.edges), -1)
     count = 0
-    # The ends of roads come first. Any link that is left after them lies on a ring.
-    for last in sorted(range(len(links.edges)), key=continuing.__contains__):
+    # Any link that is left after the ends of roads lies on a ring.
+    for last in [*road_ends, *sorted(continuing)]:
         link: int | None = last
         length_m = math.inf
         while link is not None and stretches[link] < 0:

@@ -41,8 +41,8 @@ def write(contents: Contents, vehicles: int, folder: Path) -> City:
         name = f"additional-{number}.add.xml"
         _write_elements(folder / name, "additional", file.elements)
         files[ADDITIONAL_OPTION].append(name)
-    for name, path in contents.sources.attached.items():
-        shutil.copyfile(path, folder / name)
+    for name, file in contents.sources.attached.items():
+        _write_elements(folder / name, "additional", file.elements)
     for option, paths in contents.sources.configuration.files.items():
         if option not in files:
             files[option] = [
@@ -51,13 +51,16 @@ def write(contents: Contents, vehicles: int, folder: Path) -> City:
             for path, name in zip(paths, files[option], strict=True):
                 shutil.copyfile(path, folder / name)
 
+    options = contents.sources.configuration.options
     plan = CityPlan(
-        options=contents.sources.configuration.options,
+        options={name: value for name, value in options.items() if name != "scale"},  # The traffic is scaled.
         files={option: names for option, names in files.items() if names},
         begin_s=contents.window.begin_s,
         end_s=math.ceil(traffic.last_departure_s) + _OVERTIME_S,
         trips=[list(car.trip) for car in fleet],
     )
+    if traffic.untimed:
+        plan["untimed"] = traffic.untimed
     write_json(folder / PLAN_FILE, plan, indent=None)
     write_json(folder / LINKS_FILE, vars(contents.links), indent=None)
     return City(folder)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 from xml.etree import ElementTree
 
 import numpy as np
@@ -36,6 +36,7 @@ class CityPlan(TypedDict):
     begin_s: float
     end_s: float  # The time at which a day's simulation stops.
     trips: list[list[int]]  # Each fleet car's origin and destination.
+    untimed: NotRequired[list[str]]  # The vehicles that wait for a passenger, and so have no time to be due.
 
 
 class DayDraw(NamedTuple):
@@ -52,6 +53,8 @@ class City:
         self.folder = folder
         self._plan: CityPlan = read_json(folder / PLAN_FILE)
         self.begin_s = self._plan["begin_s"]
+        self.end_s = self._plan["end_s"]
+        self.untimed = frozenset(self._plan.get("untimed", ()))
         self.trips = [Trip(*ends) for ends in self._plan["trips"]]
         self.links = Links(**read_json(folder / LINKS_FILE))
 
@@ -71,7 +74,7 @@ class City:
             option: ",".join(f"{folder_name}/{name}" for name in names)
             for option, names in self._plan["files"].items()
         }
-        times = {"begin": str(self.begin_s), "end": str(self._plan["end_s"])}
+        times = {"begin": str(self.begin_s), "end": str(self.end_s)}
         return self._plan["options"] | files | times | _QUIET
 
     def draw_day(self, seed: int, purpose: str, *indices: int) -> DayDraw:

@@ -21,7 +21,6 @@ _INPUT_OPTIONS = (
     ROUTES_OPTION,
     ADDITIONAL_OPTION,
     "weight-files",
-    "load-state",
     "astar.all-distances",
     "astar.landmark-distances",
     "device.fcd-replay.file",
@@ -68,6 +67,11 @@ def read(map_: str) -> Configuration:
             continue
         for option in section:
             value = option.get("value", "")
+            if option.tag == "load-state":
+                raise InputError(
+                    f"{KEY}: {path} starts from a saved state, whose cars could not be steered or varied "
+                    "from day to day. Remove its load-state, and let it begin earlier instead."
+                )
             if option.tag in _INPUT_OPTIONS:
                 files[option.tag] = _existing_files(path, option.tag, value)
             elif option.tag not in _OPTIONS_LEFT_OUT and not option.tag.endswith(_OUTPUT_ENDINGS):

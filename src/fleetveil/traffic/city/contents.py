@@ -1,7 +1,7 @@
 """What a city's files hold within a window of time: its links and its traffic."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
@@ -54,13 +54,21 @@ def read(excerpt: Excerpt) -> Contents:
     map_, begin_s, end_s = excerpt
     files = sources.read(map_)
     window = _window(files.configuration, begin_s, end_s)
-    city_links = links.preview(map_)
-    traffic = cars.sort_out(files, city_links, window)
+    mapped = links.preview(map_)
+    barred = files.closed_edges()
+    city_links = replace(mapped, closed=[link for link, edge in enumerate(mapped.edges) if edge in barred])
+    traffic = cars.select_traffic(files, city_links, window)
+    if not traffic.cars and traffic.ineligible_cars:
+        raise InputError(
+            f"scenario.map: no car of {map_} can join the fleet, which needs cars with a first and a last "
+            "edge and with no stops or via. If its trips name junctions, districts or coordinates, give them "
+            "routes with SUMO's duarouter first."
+        )
     if not traffic.cars:
         until = f" and {window.end_s:g} s" if math.isfinite(window.end_s) else " and its end"
         raise InputError(
-            f"scenario.map: between {window.begin_s:g} s{until}, the route files of {map_} hold no "
-            "passenger car that is free to choose its way from one edge to another. Check its route-files, "
+            f"scenario.map: between {window.begin_s:g} s{until}, no passenger car departs in {map_}. "
+            "Check its route-files, "
             "and scenario.begin_s and scenario.end_s, which are times of day."
         )
     return Contents(map_, files, files.digest(), window, city_links, traffic)

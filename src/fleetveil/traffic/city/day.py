@@ -56,7 +56,7 @@ def simulate(
         programs.run("sumo", *prepare(city, steering, draw, folder, crossings, tracks), folder=folder)
         numbers = {car.attrib["id"]: number for number, car in enumerate(city.cars)}
         return Day(
-            outputs.read_trips(folder / _TRIPS_FILE, numbers),
+            outputs.read_trips(folder / _TRIPS_FILE, numbers, city.end_s - draw.departures_s, city.untimed),
             outputs.read_crossings(folder / _CROSSINGS_FILE, numbers, city.links)
             if crossings
             else _NO_CROSSINGS,
@@ -120,6 +120,8 @@ def _car(city: City, number: int, routes: Sequence[Route] | None, parameters: Ma
         edges = city.links.edges
         SubElement(car, "route", edges=" ".join(edges[link] for link in routes[number]))
         car.extend(own.findall("param"))
+    for district in ("fromTaz", "toTaz"):  # With them, SUMO could route the car to another edge.
+        car.attrib.pop(district, None)
     for key, value in parameters.items():
         SubElement(car, "param", key=key, value=value)
     return car

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -34,6 +34,9 @@ class Links(Roads):
 
     has_signal: list[bool]  # At its end.
     must_yield: list[bool]  # At its end, on every turn.
+    closed: list[int] = field(
+        default_factory=list
+    )  # The links that are barred at times. No route takes them.
 
     @property
     def at_limit_s(self) -> np.ndarray:
@@ -50,7 +53,8 @@ class Links(Roads):
         from scipy.sparse import csr_array
         from scipy.sparse.csgraph import dijkstra
 
-        turns = self.turns
+        closed = set(self.closed)
+        turns = [[link for link in following if link not in closed] for following in self.turns]
         leaving = np.repeat(np.arange(len(turns)), [len(following) for following in turns])
         entering = np.array([link for following in turns for link in following], dtype=int)
         graph = csr_array((times_s[entering], (leaving, entering)), shape=(len(turns), len(turns)))

@@ -1,7 +1,7 @@
 """Reads what SUMO wrote about a day: each trip, each link that the fleet crossed, and its positions."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -23,7 +23,6 @@ class Trips:
     driving_s: np.ndarray  # `duration`. A trip that never ends counts until the simulation stops.
     entry_wait_s: np.ndarray  # `departDelay`.
     arrived: np.ndarray
-    fleet_size: int
 
     def metrics(self) -> dict[str, float]:
         """Return the day's metrics. A trip's time runs from the moment at which it was due to begin."""
@@ -32,7 +31,7 @@ class Trips:
         fleet_s = np.sort(trip_s[in_fleet])
         return {
             "travel_time_s": float(fleet_s.mean()),
-            "arrival_rate": float(self.arrived[in_fleet].sum() / self.fleet_size),
+            "arrival_rate": float(self.arrived[in_fleet].mean()),
             "slowest_tenth_time_s": float(fleet_s[-math.ceil(len(fleet_s) / 10) :].mean()),
             "entry_wait_s": float(self.entry_wait_s[in_fleet].mean()),
             "all_traffic_time_s": float(trip_s.mean()),
@@ -59,15 +58,24 @@ def mean_metrics(days: list[Trips]) -> dict[str, float]:
     return {name: float(np.mean([metrics[name] for metrics in by_day])) for name in by_day[0]}
 
 
-def read_trips(path: Path, numbers: CarNumbers) -> Trips:
-    """Return the trips in SUMO's tripinfo output."""
+def read_trips(path: Path, numbers: CarNumbers, until_the_end_s: np.ndarray, left_out: Set[str]) -> Trips:
+    """Return the trips in SUMO's tripinfo output.
+
+    A fleet car that does not arrive is charged its time `until_the_end_s`, even if SUMO removed it early
+    or never let it in. Otherwise a jam that loses cars would look quick.
+    """
     rows = []
+    not_arrived = set(numbers.values())
     for trip in _elements(path, "tripinfo"):
         has_arrived = float(trip.attrib["arrival"]) >= 0 and not trip.get("vaporized")
         car = numbers.get(trip.attrib["id"], -1)
+        if trip.attrib["id"] in left_out or (car >= 0 and not has_arrived):
+            continue
+        not_arrived.discard(car)
         rows.append((car, float(trip.attrib["duration"]), float(trip.attrib["departDelay"]), has_arrived))
+    rows += [(car, until_the_end_s[car], 0.0, False) for car in sorted(not_arrived)]
     cars, driving_s, entry_wait_s, arrived = np.array(rows, dtype=float).reshape(-1, 4).T
-    return Trips(cars.astype(int), driving_s, entry_wait_s, arrived.astype(bool), len(numbers))
+    return Trips(cars.astype(int), driving_s, entry_wait_s, arrived.astype(bool))
 
 
 def read_crossings(path: Path, numbers: CarNumbers, links: Links) -> Crossings:

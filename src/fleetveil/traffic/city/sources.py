@@ -32,8 +32,24 @@ class Sources:
     configuration: Configuration
     routes: list[SourceFile]
     additional: list[SourceFile]
-    attached: dict[str, Path]  # The files that an element names, by the name that it now has for them.
+    attached: dict[str, SourceFile]  # The files that an element reads, by the name that it now has for each.
     paths: list[Path]  # Every file but the configuration, included ones too.
+
+    @property
+    def scale(self) -> float:
+        """The factor by which the configuration thins or multiplies all traffic."""
+        return float(self.configuration.options.get("scale", 1))
+
+    def closed_edges(self) -> set[str]:
+        """Return the edges that a rerouter bars at some time, wholly or in a lane, to any kind of vehicle."""
+        closed = set()
+        for file in (*self.additional, *self.attached.values()):
+            for part in (part for element in file.elements for part in element.iter()):
+                if part.tag == "closingReroute" and {"allow", "disallow"} & part.attrib.keys():
+                    closed.add(part.get("id", ""))
+                elif part.tag == "closingLaneReroute":
+                    closed.add(part.get("id", "").rpartition("_")[0])
+        return closed
 
     def digest(self) -> str:
         """Return a digest of the options and of every file's content, wherever the files lie."""
@@ -57,10 +73,10 @@ def read(map_: str) -> Sources:
     reader = includes.Reader(KEY, _content)
     routes = [SourceFile(path, reader.content(path)) for path in given.files.get(ROUTES_OPTION, [])]
     additional = [SourceFile(path, reader.content(path)) for path in given.files.get(ADDITIONAL_OPTION, [])]
-    attached: dict[str, Path] = {}
+    attached: dict[str, SourceFile] = {}
     for file in (*routes, *additional):
         for element in file.elements:
-            _attach_input(element, file.path, attached)
+            _attach_input(element, file.path, reader, attached)
             _switch_off_outputs(element)
     others = [
         path
@@ -68,26 +84,29 @@ def read(map_: str) -> Sources:
         if option not in (ROUTES_OPTION, ADDITIONAL_OPTION)
         for path in paths
     ]
-    return Sources(given, routes, additional, attached, [*others, *reader.paths, *attached.values()])
+    return Sources(given, routes, additional, attached, [*others, *reader.paths])
 
 
 def _content(root: Element) -> Iterator[Element]:
     """Yield what stands within a file's root. An included file may also be one element with no root."""
-    if root.tag in _ROOTS or ("id" not in root.attrib and root.tag != "interval" and len(root)):
+    is_container = "id" not in root.attrib and root.tag != "interval" and len(root) > 0
+    if root.tag in _ROOTS or is_container:
         yield from root
     else:
         yield root
 
 
-def _attach_input(element: Element, source: Path, attached: dict[str, Path]) -> None:
+def _attach_input(
+    element: Element, source: Path, reader: includes.Reader, attached: dict[str, SourceFile]
+) -> None:
     """Give the file that an element reads a name under which a copy can lie beside the others."""
     if element.tag not in _READ_A_FILE or not element.get("file"):
         return
     path = source.parent / element.attrib["file"]
     if not path.is_file():
         raise InputError(f"{KEY}: a {element.tag} in {source} reads {path}, which is no file. Mend it.")
-    name = f"attached-{len(attached)}{path.suffix}"
-    attached[name] = path
+    name = f"attached-{len(attached)}.xml"
+    attached[name] = SourceFile(path, reader.content(path))
     element.set("file", name)
 
 
@@ -96,4 +115,5 @@ def _switch_off_outputs(element: Element) -> None:
         is_input = attribute == "file" and element.tag in _READ_A_FILE
         if attribute in element.attrib and not is_input:
             element.set(attribute, _NO_FILE)
+    element.attrib.pop("edgesFile", None)  # It only narrows an output.
     drop_output_parameters(element)

@@ -9,9 +9,10 @@ import numpy as np
 
 from fleetveil.streams import stream
 from fleetveil.traffic import departures
+from fleetveil.traffic.demand_files import PASSENGERS, VEHICLES
 from fleetveil.traffic.departures import Departures
 
-_FLOW_TIMING = ("begin", "end", "number", "period", "probability", "vehsPerHour", "perHour")
+_FLOW_TIMING = ("begin", "end", "number", "period", "probability", *departures.PER_HOUR)
 
 
 class Window(NamedTuple):
@@ -37,6 +38,53 @@ def without_intervals(elements: Sequence[Element], begin_s: float) -> list[Eleme
         elif element.get("depart") == "begin":
             element.set("depart", str(begin_s))
     return flat
+
+
+def is_departure(element: Element) -> bool:
+    """Return whether an element puts vehicles or passengers on the road."""
+    if element.tag == "interval":
+        return any(map(is_departure, element))
+    return element.tag in (*VEHICLES, *PASSENGERS)
+
+
+def first_departure_s(element: Element) -> float:
+    """Return when an element first departs. One that does not go by the clock comes before all others."""
+    when = timing(element)
+    return when.begin_s if when else -math.inf
+
+
+def scaled(elements: Sequence[Element], scale: float) -> Iterator[Element]:
+    """Yield the elements with their traffic thinned or multiplied evenly, as by SUMO's option `scale`.
+
+    SUMO itself would drop or clone cars of the fleet too, after they were chosen.
+    """
+    singles = 0
+    for element in elements:
+        when = timing(element)
+        if scale == 1 or when is None:
+            yield element
+        elif when.is_flow:
+            _set_rate(when, when.per_s * scale)
+            yield element
+        else:
+            copies = math.ceil((singles + 1) * scale) - math.ceil(singles * scale)
+            singles += 1
+            for number in range(copies):
+                yield _copy(element, f"{element.get('id')}.{number}") if number else element
+
+
+def _set_rate(flow: Departures, per_s: float) -> None:
+    if per_s <= 0:
+        return
+    period = f"exp({per_s})" if flow.is_random else str(1 / per_s)
+    others = {name: value for name, value in flow.element.attrib.items() if name not in _FLOW_TIMING}
+    flow.element.attrib = others | {"begin": str(flow.begin_s), "end": str(flow.end_s), "period": period}
+
+
+def _copy(element: Element, id_: str) -> Element:
+    copy = Element(element.tag, element.attrib, id=id_)
+    copy.extend(element)
+    return copy
 
 
 def timing(element: Element) -> Departures | None:
@@ -65,6 +113,7 @@ def end_flow_at(flow: Departures, end_s: float) -> None:
     element = flow.element
     had_number = element.attrib.pop("number", None) is not None
     if had_number and not flow.ends_by_count and flow.per_s:
+        # SUMO spreads a number over the flow's whole time, so an earlier end would raise its rate.
         element.set("period", str(1 / flow.per_s))
     element.set("end", str(end_s))
 

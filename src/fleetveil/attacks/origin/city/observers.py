@@ -32,8 +32,8 @@ def attackers(view: View, truth: TrueReports) -> dict[str, ByReports]:
         if mechanism.aggregators == 1:
             readings["aggregator"] = (_Reading(held.senders, held.updates) for _, held in logs[0])
         else:
-            readings["aggregator"] = _sums_less_all_others(view, logs[1:], truth)
-        readings["reader"] = _sums_less_all_others(view, logs, truth)
+            readings["aggregator"] = _own_report_plus_noise(view, logs[1:], truth)
+        readings["reader"] = _own_report_plus_noise(view, logs, truth)
     true_reports = truth.mean()
     return {observer: _attacker(seen, true_reports) for observer, seen in readings.items()}
 
@@ -45,7 +45,7 @@ def _decoded_uploads(view: View) -> Iterator[_Reading]:
             yield _Reading(estimate.senders, estimate.updates)
 
 
-def _sums_less_all_others(
+def _own_report_plus_noise(
     view: View, unknown_noises: Sequence[AggregatorLog], truth: TrueReports
 ) -> Iterator[_Reading]:
     """Yield what is left of a released sum to one who knows every other vehicle's report, as the ε allows.
