@@ -20,8 +20,8 @@ from fleetveil.errors import InputError
 
 # From the likeliest. Latin-1 fits any bytes, so one always matches.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
-# The detector takes its prior from a country's domain, and fetches nothing. Without a Western prior it reads
-# the "£" and "µg/m³" of cp1252 as Central European letters.
+# The detector favours the code pages of a URL's country. This URL selects Western ones, and is never fetched.
+# Without it, the "£" and "µg/m³" of cp1252 are read as Central European letters.
 _WESTERN_HINT = "https://example.uk/"
 _GZIP_MAGIC = b"\x1f\x8b"
 _BZIP2_MAGIC = b"BZh"

@@ -39,9 +39,8 @@ class WrittenFiles:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._known: dict[
-            tuple[Path, int], str
-        ] = {}  # By path and time of writing, so that each is read once.
+        # By path and time of writing, so that each is read once.
+        self._known: dict[tuple[Path, int], str] = {}
 
     def checksums(self) -> dict[str, str]:
         """Return the digest of each file, by its path within the run's folder."""
@@ -115,6 +114,7 @@ def restore(path: Path, federation: Federation) -> History:
             federation.groups, stored["global_models"], record["parties"], strict=True
         ):
             group.model = model
+            # `sit_out` erases each party's state, so it must come before `load_state`.
             group.sit_out(record.get("sitting_out", []))
             group.server.restore(_arrays_under(f"server {group.number}/", stored))
             for party, state in states.items():

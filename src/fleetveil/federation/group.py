@@ -16,7 +16,8 @@ from fleetveil.streams import stream
 
 def sizes(clients: int, size: int | None) -> list[int]:
     """Return each group's size. Clients who are left over join groups, so none is smaller than `size`."""
-    count = clients // (size or clients)
+    wanted_size = size or clients
+    count = clients // wanted_size
     smallest, left_over = divmod(clients, count)
     return [smallest + 1 if group < left_over else smallest for group in range(count)]
 
@@ -85,7 +86,7 @@ class Group:
     def sit_out(self, vehicles: Collection[int]) -> None:
         """Take these vehicles out of the group that every party knows, and erase what set-up has agreed.
 
-        If nobody is left, the group keeps its planned facts, on which its claim is then made.
+        An empty group keeps its planned members, so that its ε can still be computed.
         """
         self.clients = {member: party for member, party in self.clients.items() if member not in vehicles}
         public = self._planned

@@ -15,7 +15,7 @@ _MOST_EXCHANGES = 255  # A header has one byte for the number of its exchange.
 class SetUp:
     """The tries at set-up of all groups, which share their drives.
 
-    A phase meets the same traffic on each try, so that a vehicle does not need its luck a second time.
+    Each try replays the same traffic, so a vehicle that was reached once is reached again.
     """
 
     def __init__(self, post: Post, mechanism: Mechanism, drives: int) -> None:
@@ -27,7 +27,7 @@ class SetUp:
 
     def run(self, groups: Sequence[Group]) -> None:
         """Set each group up among the members who can be reached. Raise `RunError` if no group is left."""
-        exchanges_per_try = len(self._mechanism.setup_phases()) + 1
+        exchanges_per_try = len(self._mechanism.setup_phases()) + 1  # The one more is the roll call.
         pending = list(groups)
         while pending and self._exchanges + exchanges_per_try <= _MOST_EXCHANGES:
             interrupted = self._try(pending)
@@ -37,6 +37,7 @@ class SetUp:
                     group.sit_out(group.members)
             pending = [group for group in interrupted if group.participants]
             self._earlier_tries += 1
+        # A group is still pending only if the exchange numbers have run out, so it cannot try again.
         for group in pending:
             group.sit_out(group.members)
         if not any(group.participants for group in groups):
@@ -59,7 +60,8 @@ class SetUp:
     def _call_the_roll(self, groups: Sequence[Group]) -> None:
         """Leave out those members who have never been in contact, and do not answer.
 
-        A phase that fails at its first sender tries nobody else, so each try would otherwise find just one.
+        If the first sender is unreachable, nobody else is tried.
+        The roll call finds all unreachable members at once.
         """
         in_contact = {transfer.vehicle for transfer in self._post.transfers if transfer.delivered}
         audience = {

@@ -24,6 +24,7 @@ def _best_order(rho: float, delta: float) -> float:
     from scipy.optimize import brentq
 
     def scaled_slope(log_order: float) -> float:
+        """Return (α − 1)² times dε/dα, which has the same sign and root as dε/dα."""
         return rho * math.expm1(log_order) ** 2 + log_order + math.log(delta)
 
     # The slope rises with the order. It is negative at 1, and positive at this order.

@@ -12,15 +12,18 @@ from fleetveil.errors import InputError
 from fleetveil.traffic.roads import Roads
 
 _ORIGINS = 5
-_CANDIDATES = 40  # Of each kind, among which the destination is sought.
+# The destination is sought among this many of the widest roads, and up to as many sampled from all widths.
+# Each costs a search of the whole map. At most half this number are then compared by their traffic.
+_CANDIDATES = 40
 _ROOMY_M = 60  # On an edge this long, a queue can form without blocking the junction before it.
 _LONGEST_TRIP_S = 180  # On empty roads.
+_LONGEST_WINDOW_S = 3600
 _CONTACT_M = 80  # A vehicle this near an RSU is taken to be in contact.
 _MOST_RSUS = 100  # As many as `scenario.rsus` takes.
 _SATURATED_HEADWAY_S = 2  # Between the cars of one lane, on green.
 # Random trips suit no city's signal plans, so there are half as many as on CPQ's map, or fewer.
 _LEAST_PERIOD_S = 3.5
-_PERIOD_TIMES_ROAD_S_M = 18_800  # Divided by a small map's length of road, this is its period.
+_PERIOD_FOR_ONE_METRE_OF_ROAD_S = 18_800  # Twice as much road gets twice the trips, at half the period.
 
 Route = list[int]
 
@@ -49,12 +52,12 @@ def choose(roads: Roads, vehicles: int, origins: Sequence[str], destination: str
     window_s = 100 * math.ceil(vehicles * _headway_s(roads, routes) / 100)
     longest_trip_s = max(sum(map(roads.crossing_s, route)) for route in routes)
     limit_s = 100 * math.ceil(0.04 * longest_trip_s)  # Four times the trip, rounded up to 100 s.
-    period_s = round(_PERIOD_TIMES_ROAD_S_M / sum(roads.length_m), 2)
+    period_s = round(_PERIOD_FOR_ONE_METRE_OF_ROAD_S / sum(roads.length_m), 2)
     return Placement(
         destination=roads.edges[routes[0][-1]],
         origins=[roads.edges[route[0]] for route in routes],
         rsus=_rsus(roads, routes),
-        departure_window_s=min(window_s, 3600),
+        departure_window_s=min(window_s, _LONGEST_WINDOW_S),
         trip_limit_s=max(600, limit_s),
         background_period_s=max(_LEAST_PERIOD_S, period_s),
     )
@@ -86,7 +89,7 @@ def _roomy(roads: Roads, edges: Sequence[int], least: int = 1) -> list[int]:
 
 
 def _destinations(roads: Roads, origins: Sequence[int]) -> list[int]:
-    """Return wide roads that nearly as many edges lead to as to any, and so lie in the map's main part."""
+    """Return wide roads that can be reached from at least 90% as many edges as the best one."""
     edges = _roomy(roads, range(len(roads.edges)))
     edges.sort(key=lambda edge: (-roads.lanes[edge], -roads.speed_m_s[edge], -roads.length_m[edge]))
     widest = edges[:_CANDIDATES]

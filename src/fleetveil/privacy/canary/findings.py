@@ -96,7 +96,10 @@ def deltas_of(claim: Claim) -> list[float]:
 def judge(
     test: str, setting: Setting, lower_at: Callable[[float], float], promises: Sequence[Promise]
 ) -> Finding:
-    """Return the finding for the least promise at the first promise's δ, unless only another is broken."""
+    """Report the tightest promise at the claim's δ. If it holds and another is broken, report that one.
+
+    The claim's δ is that of the first promise.
+    """
 
     def excess(promise: Promise) -> float:
         return _rounded_down(lower_at(promise.delta)) - round_up(promise.epsilon)

@@ -46,11 +46,13 @@ def parameter_findings(mechanism: LocalMechanism, clients: int, measured: Audit)
 def _lower_at(measured: Audit, lower: float, delta: float) -> float:
     """Return what a lower bound that was measured at the audit's δ implies at another.
 
-    It says that P − δ₀ ≥ e^ε·Q at their limits, and Q's limit is at least that of a set that no trial hit.
+    Let P and Q be the chances of the audit's set of outcomes under the two inputs, and δ₀ the audit's δ.
+    The bound says that P − δ₀ ≥ e^ε·Q, with P at its lower confidence limit and Q at its upper one.
+    So (P − δ)/Q ≥ e^ε − (δ − δ₀)/Q, and Q's limit is at least that of a set that no trial hit.
     """
     if delta <= measured["delta"]:
         return lower
     error = 1 - measured["confidence"]
-    least_limit = -math.expm1(math.log(error / 2) / max(measured["trials"], 1))
-    ratio = math.exp(lower) - (delta - measured["delta"]) / least_limit
+    upper_limit_with_no_hits = -math.expm1(math.log(error / 2) / max(measured["trials"], 1))
+    ratio = math.exp(lower) - (delta - measured["delta"]) / upper_limit_with_no_hits
     return math.log(max(ratio, 1.0))

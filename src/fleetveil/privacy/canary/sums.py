@@ -68,7 +68,9 @@ def _tests(
     mechanism = mechanism.with_counted_cryptography()  # Its vectors have no pads.
     claim = mechanism.claim(public)
     scheme = mechanism.scheme(public)
-    trials = max(encodings // (scheme.honest - 1 + 2 * len(makers)), scores.LEAST_TRIALS)
+    # Each other honest client encodes once, and the target encodes both inputs of each canary.
+    encodings_per_trial = scheme.honest - 1 + 2 * len(makers)
+    trials = max(encodings // encodings_per_trial, scores.LEAST_TRIALS)
 
     def vectors(member: int, update: np.ndarray, canary: int = 0, side: int = 0) -> np.ndarray:
         # The round is fixed, and with it the public dither and rotation. A claim holds for each.

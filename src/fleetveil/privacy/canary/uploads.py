@@ -19,7 +19,8 @@ from fleetveil.privacy.protocol import LocalMechanism, Public
 SMALL_MODEL = 64  # Parameters. A small model affords the many trials that find slightly too little noise.
 LARGEST_MODEL = 2**15
 _COORDINATEWISE_SHARE = 1 / 12  # The audit of one parameter has already measured such a mechanism's noise.
-_PARAMETERS_PER_TRIAL = 120  # In a large model, so many parameters take the place of one trial.
+# A large model's test has a budget of parameters encoded in all: so many for each trial that was asked for.
+_PARAMETER_BUDGET_PER_TRIAL = 120
 _FAINT_EPSILON = 2  # Below this ε per upload, the trials cannot tell the noise from somewhat too little.
 _CLEAR_EPSILON = 8
 _STRENGTHS = 2.0 ** np.arange(-6, 1.5, 0.5)
@@ -72,7 +73,8 @@ def full_model_tests(mechanism: LocalMechanism, group: Public, trials: int, seed
     """Return the tests at the model's own size, which find gross leaks that a small model does not have."""
     parameters = min(group.parameters, LARGEST_MODEL)
     low, high = mechanism.worst_inputs()
-    trials = min(trials * _PARAMETERS_PER_TRIAL // parameters, trials // 20)
+    parameter_budget = trials * _PARAMETER_BUDGET_PER_TRIAL
+    trials = min(parameter_budget // parameters, trials // 20)
     canaries = [
         (updates.opposite(parameters, low, high), trials),
         (updates.disjoint(parameters, high), trials),

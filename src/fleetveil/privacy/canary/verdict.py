@@ -27,7 +27,9 @@ def verdict(
     mechanism: Mechanism, group: Public, settings: AuditSettings, of_parameter: Audit | None, seed: int = 0
 ) -> Verdict:
     """Audit a calibrated mechanism with canaries, and judge these and the audit of one parameter."""
-    trials = max(min(settings.trials, _USUAL_TRIALS), int(settings.trials * _SHARE_OF_MANY_TRIALS))
+    trials = settings.trials
+    if trials > _USUAL_TRIALS:
+        trials = max(_USUAL_TRIALS, int(trials * _SHARE_OF_MANY_TRIALS))
     findings: list[Finding] = []
     not_audited: list[str] = []
     if isinstance(mechanism, Distributed):
@@ -40,10 +42,9 @@ def verdict(
         findings += parameter_findings(mechanism, len(group.members), of_parameter)
         tests, not_audited = _upload_tests(mechanism, group, trials, seed)
 
-    for test in tests:
-        findings.append(
-            test.finding(error=(1 - settings.confidence) / len(tests))
-        )  # Bonferroni's correction.
+    if tests:
+        error_per_test = (1 - settings.confidence) / len(tests)  # Bonferroni's correction.
+        findings += [test.finding(error_per_test) for test in tests]
     return Verdict(
         violated=any(finding["violated"] for finding in findings),
         confidence=settings.confidence,

@@ -128,8 +128,8 @@ class RoutingFleet(Fleet):
             replay.rows[: len(replay)] = state[f"replay_{vehicle}"]
 
     def _greedy(self, models: Sequence[np.ndarray]) -> Greedy:
-        way_out = drivers.FastestPath(self._scenario) if self._settings.leave_loops else None
-        return Greedy(self._observer, self.learner.q_values, models, way_out)
+        driver_on_revisits = drivers.FastestPath(self._scenario) if self._settings.leave_loops else None
+        return Greedy(self._observer, self.learner.q_values, models, driver_on_revisits)
 
     def _target_masks(self, actions: int) -> np.ndarray:
         """Return what the Bellman target adds to the Q-values at each edge: −∞ for a turn left out, or 0."""

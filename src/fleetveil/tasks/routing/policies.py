@@ -16,7 +16,7 @@ class Greedy(Driver):
     observer: Observer
     q_values: Callable[[np.ndarray, np.ndarray], np.ndarray]  # Takes a model and a state.
     models: Sequence[np.ndarray]  # By vehicle.
-    way_out: Driver | None = None  # If there is one, it chooses wherever the vehicle has been before.
+    driver_on_revisits: Driver | None = None  # It chooses wherever the vehicle has been before.
 
     def turn(self, vehicle: int, edge: int, traffic: Traffic) -> int:
         turns = self.observer.turns[edge]
@@ -25,8 +25,10 @@ class Greedy(Driver):
         return turns[self.best_action(vehicle, edge, self.observer.state(edge, traffic))]
 
     def turn_again(self, vehicle: int, edge: int, traffic: Traffic) -> int:
+        if self.driver_on_revisits is None:
+            return self.turn(vehicle, edge, traffic)
         # The network has no memory, so it would choose as before, and circle until the trip's limit.
-        return (self.way_out or self).turn(vehicle, edge, traffic)
+        return self.driver_on_revisits.turn(vehicle, edge, traffic)
 
     def best_action(self, vehicle: int, edge: int, state: np.ndarray) -> int:
         values = self.q_values(self.models[vehicle], state).tolist()
