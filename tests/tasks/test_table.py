@@ -1,4 +1,5 @@
 import gzip
+import lzma
 from unittest.mock import Mock
 
 import numpy as np
@@ -157,6 +158,48 @@ def test_a_named_encoding_is_used_and_keyed(tmp_path, encoding, labels):
     path = str(tmp_path / "log.csv")
     assert Table(data=path, encoding=encoding).data_key() != Table(data=path, encoding="latin-1").data_key()
     assert "encoding" not in Table(data=path).key()
+
+
+def read_folder(folder, files, **settings):
+    """Return the table of a folder with a file for each pair of an encoding and labels."""
+    for number, (encoding, labels) in enumerate(files):
+        (folder / f"{number}.csv").write_bytes(log_of(labels).encode(encoding))
+    return Table(data=str(folder), **settings).read()
+
+
+def test_a_folder_whose_files_are_guessed_differently_asks_for_the_encoding(tmp_path):
+    labels = ["干燥", "潮湿", "结冰", "雨", "雪"]
+    files = [("gbk", labels), *(("gbk", [label]) for label in labels)]
+    with pytest.raises(InputError, match=r"task\.encoding: 0\.csv looks like .* could count as two"):
+        read_folder(tmp_path, files)
+    assert read_folder(tmp_path, files, encoding="gbk").classes == sorted(labels)
+
+
+def test_a_guess_that_garbles_a_label_of_a_utf_8_file_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"task\.encoding: 1\.csv .* misreading of 'špatně' in 0\.csv"):
+        read_folder(tmp_path, [("utf-8", ["špatně", "ok"]), ("cp1250", ["špatně", "ok"])])
+
+
+def test_a_folder_may_mix_utf_8_with_a_code_page_that_is_guessed_rightly(tmp_path):
+    files = [("utf-8", ["jää", "špatně"]), ("cp1252", ["jää", "hyvä"]), ("ascii", ["ok"])]
+    table = read_folder(tmp_path, files)
+    assert table.classes == ["hyvä", "jää", "ok", "špatně"]
+    assert table.fingerprint == content_digest(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_wide_text_is_read_or_asks_for_its_encoding(tmp_path, encoding, mark):
+    content = (mark + PLAIN).encode(encoding)
+    if "32" in encoding or not mark:
+        with pytest.raises(InputError, match=rf"task\.encoding: .*{encoding}"):
+            read(tmp_path, content)
+    assert read(tmp_path, content, encoding=encoding).classes == ["bad", "café"]
+
+
+def test_a_file_packed_with_xz_is_called_that(tmp_path):
+    with pytest.raises(InputError, match=r"log\.csv\.xz is packed with xz\. Unpack it"):
+        read(tmp_path, lzma.compress(PLAIN.encode()), name="log.csv.xz")
 
 
 def test_a_wrong_encoding_is_named(tmp_path):

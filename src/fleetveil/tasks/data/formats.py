@@ -18,7 +18,17 @@ _SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".parquet", ".pq")
 _NO_DATA = re.compile(r"[.~]|_SUCCESS$|(readme|licen[cs]e)(\.|$)", re.IGNORECASE)  # How such names start.
 _PARQUET_MAGIC = b"PAR1"
 _WORKBOOK_MAGICS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # Of .xlsx, which is a zip, and of .xls.
+_PACKERS_BY_MAGIC = {
+    b"\xfd7zXZ\x00": "xz",
+    b"\x28\xb5\x2f\xfd": "Zstandard",
+    b"\x04\x22\x4d\x18": "LZ4",
+    b"7z\xbc\xaf\x27\x1c": "7-Zip",
+    b"Rar!\x1a\x07": "RAR",
+}
 _PARQUET_CELL_BYTES = 8
+# UTF-16 and UTF-32 put zero bytes beside each ASCII letter, which a narrower encoding reads as NULs.
+_LETTERS_BETWEEN_NULS = re.compile(r"(?:[ -~]\x00{1,3}){6}")
+_SAMPLE_BYTES = 4096
 
 
 def find_tables(path: Path) -> tuple[list[Path], list[str]]:
@@ -53,7 +63,15 @@ def read_sheet(path: Path, label: str, encoding: str | None = None) -> Sheet | N
         return _read_parquet(path, raw)
     if raw.startswith(_WORKBOOK_MAGICS):
         raise InputError(f"task.data: {path} is a workbook or an archive. Save the table as CSV.")
+    for magic, packer in _PACKERS_BY_MAGIC.items():
+        if raw.startswith(magic):
+            raise InputError(f"task.data: {path} is packed with {packer}. Unpack it, or use gzip or bzip2.")
     read_as = encoding or encoding_of(raw)
+    if _LETTERS_BETWEEN_NULS.search(raw[:_SAMPLE_BYTES].decode(read_as, errors="ignore")):
+        raise InputError(
+            f"task.encoding: {path} looks like UTF-32, or like UTF-16 without a byte-order mark. "
+            "Name its encoding: utf-16-le, utf-16-be, utf-32-le or utf-32-be."
+        )
     guess = None
     if encoding is None and not read_as.startswith("utf"):
         guess = f"It is not UTF-8, and is read as {read_as}. If its letters look wrong, set task.encoding."
@@ -72,6 +90,7 @@ def read_sheet(path: Path, label: str, encoding: str | None = None) -> Sheet | N
     if sheet is not None:
         sheet.encoding = read_as
         if guess:
+            sheet.guessed_code_page = read_as
             sheet.notes.append(guess)
     return sheet
 

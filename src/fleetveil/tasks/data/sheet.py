@@ -37,6 +37,7 @@ class Sheet:
     delimiter: str | None  # Parquet has none.
     notes: list[str] = field(default_factory=list)  # What the reader had to assume.
     encoding: str | None = None  # Parquet has none.
+    guessed_code_page: str | None = None  # The encoding, if it is neither UTF nor named by the user.
     in_per_cent: set[str] = field(default_factory=set)  # Columns that were found to have per cent signs.
 
     def __post_init__(self) -> None:

@@ -11,7 +11,7 @@ import pandas as pd
 from fleetveil import limits
 from fleetveil.errors import InputError, suggest
 from fleetveil.files import content_digest, digest
-from fleetveil.tasks.data import formats, numbers
+from fleetveil.tasks.data import code_pages, formats, numbers
 from fleetveil.tasks.data.sheet import Sheet, comparable, joined, release_freed_memory
 from fleetveil.tasks.data.table_types import Layout, Outline, Telemetry
 
@@ -125,7 +125,20 @@ def _labelled_sheets(source: _Source, layout: Layout, notes: list[str]) -> list[
             notes.append(f"{path.name} has no labelled row, so it is no client.")
     if not sheets:
         raise InputError(f"task.data: {source.path} has no row with a {layout.label}. Check task.label.")
+    if len(sheets) > 1 and any(sheet.guessed_code_page for sheet in sheets):
+        code_pages.refuse_split_names([_names_beyond_ascii(sheet, layout) for sheet in sheets])
     return sheets
+
+
+def _names_beyond_ascii(sheet: Sheet, layout: Layout) -> code_pages.FileNames:
+    names = set(_names_in(sheet, layout.label, "label").unique())
+    if layout.client:
+        names.update(_names_in(sheet, layout.client, "client").unique())
+    for category in layout.categories:
+        names.update(_names_in(sheet, category, "categories").unique())
+    # A byte that the guessed code page lacks is spelt out in ASCII, as in \x81.
+    beyond_ascii = {name for name in names if not name.isascii() or "\\x" in name}
+    return code_pages.FileNames(sheet.path.name, sheet.guessed_code_page, beyond_ascii)
 
 
 def _keep_labelled_rows(sheet: Sheet, layout: Layout, notes: list[str]) -> bool:
