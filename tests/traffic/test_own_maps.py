@@ -248,6 +248,25 @@ def test_each_origins_route_passes_an_rsu(junctions, rsus):
     assert sorted(placement.choose(fork(junctions), 10, ["west", "north"], "east")["rsus"]) == rsus
 
 
+@pytest.mark.parametrize(
+    ("sites", "missed"),
+    [([(500, 79)], []), ([(-500, 79)], ["north"]), ([(500, 81)], ["west", "north"])],
+)
+def test_an_origin_is_missed_if_its_route_stays_over_80_m_from_every_rsu(sites, missed):
+    assert placement.origins_without_rsu(fork({}), ["west", "north"], "east", sites) == missed
+
+
+@pytest.mark.slow
+def test_planning_counts_the_origins_whose_routes_pass_no_rsu(town):
+    def notes_on_routes(*overrides):
+        return [note for note in Plan.make("cell", ["link=replay", *overrides]).notes if "no RSU" in note]
+
+    [note] = notes_on_routes(f"scenario.map={town[0]}", "scenario.rsus=[[-200,-200]]")
+    assert "5 of 5 origins" in note
+    assert not notes_on_routes(f"scenario.map={town[0]}")
+    assert not notes_on_routes()
+
+
 @pytest.mark.slow
 def test_degrees_are_never_taken_as_metres_in_silence(town):
     with pytest.raises(InputError, match="longitude and latitude, but that place is not on the map"):

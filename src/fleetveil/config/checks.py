@@ -17,6 +17,7 @@ from fleetveil.radio.settings import Radio
 from fleetveil.report import fairness
 from fleetveil.report.caveats import groups_reveal_zones
 from fleetveil.traffic.own_demand import check_demand
+from fleetveil.traffic.roads import BUNDLED_MAPS
 
 
 def check(config: Config) -> list[str]:
@@ -41,6 +42,10 @@ def check(config: Config) -> list[str]:
         notes += siting.taken_as_metres(config.scenario)
     if isinstance(config.link, Radio):
         notes += siting.out_of_reach(config.scenario, config.link.reach_m)
+    # A bundled map's RSU stands where its study put it, and a city's cars have no common origins.
+    is_own_map = config.scenario.map not in BUNDLED_MAPS and not config.scenario.is_city
+    if is_own_map and config.link.needs_positions:
+        notes += siting.off_the_routes(config.scenario)
     if groups_reveal_zones(config.values):
         notes.append(f"{caveats.ZONES} Set federation.grouping=random to hide it.")
     if "weighting" in federation.model_fields_set and federation.weighting != config.weighting:

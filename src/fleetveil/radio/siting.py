@@ -1,4 +1,4 @@
-"""Suggests junctions for RSUs from where the fleet drives, and notes sites that are off the map."""
+"""Suggests junctions for RSUs from where the fleet drives, and notes sites that the fleet will miss."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetveil.streams import stream
+from fleetveil.traffic import placement
 from fleetveil.traffic.demand import assign_origins, random_demand
 from fleetveil.traffic.drivers import FastestPath, RandomTurns
 from fleetveil.traffic.episode import Driver, Episode
@@ -87,6 +88,19 @@ def taken_as_metres(scenario: ScenarioSettings) -> Iterator[str]:
     for site in scenario.rsus:
         if not isinstance(site, str) and could_be_degrees(site):
             yield f"scenario.rsus: {site} is taken as the map's metres, and not as longitude and latitude."
+
+
+def off_the_routes(scenario: ScenarioSettings) -> Iterator[str]:
+    """Yield a note if the fastest paths of some origins pass no RSU."""
+    roads = preview(scenario.map)
+    sites = scenario.rsu_sites(roads)
+    missed = placement.origins_without_rsu(roads, scenario.origins, scenario.destination, sites)
+    if missed:
+        yield (
+            f"scenario.rsus: the fastest paths of {len(missed)} of {len(scenario.origins)} origins "
+            f"({', '.join(missed)}) pass no RSU within {placement.CONTACT_M} m, so their vehicles may never "
+            "take part. `fleetveil sites` suggests junctions."
+        )
 
 
 def out_of_reach(scenario: ScenarioSettings, reach_m: float) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import TypedDict
 import numpy as np
 
 from fleetveil.errors import InputError
-from fleetveil.traffic.roads import Roads
+from fleetveil.traffic.roads import Point, Roads
 
 _ORIGINS = 5
 # The destination is sought among this many of the widest roads, and up to as many sampled from all widths.
@@ -18,7 +18,7 @@ _CANDIDATES = 40
 _ROOMY_M = 60  # On an edge this long, a queue can form without blocking the junction before it.
 _LONGEST_TRIP_S = 180  # On empty roads.
 _LONGEST_WINDOW_S = 3600
-_CONTACT_M = 80  # A vehicle this near an RSU is taken to be in contact.
+CONTACT_M = 80  # A vehicle this near an RSU is taken to be in contact.
 _MOST_RSUS = 100  # As many as `scenario.rsus` takes.
 _SATURATED_HEADWAY_S = 2  # Between the cars of one lane, on green.
 # Random trips suit no city's signal plans, so there are half as many as on CPQ's map, or fewer.
@@ -51,7 +51,7 @@ def choose(roads: Roads, vehicles: int, origins: Sequence[str], destination: str
 
     window_s = 100 * math.ceil(vehicles * _headway_s(roads, routes) / 100)
     longest_trip_s = max(sum(map(roads.crossing_s, route)) for route in routes)
-    limit_s = 100 * math.ceil(0.04 * longest_trip_s)  # Four times the trip, rounded up to 100 s.
+    limit_s = 100 * math.ceil(4 * longest_trip_s / 100)  # Four times the trip, rounded up to 100 s.
     period_s = round(_PERIOD_FOR_ONE_METRE_OF_ROAD_S / sum(roads.length_m), 2)
     return Placement(
         destination=roads.edges[routes[0][-1]],
@@ -61,6 +61,20 @@ def choose(roads: Roads, vehicles: int, origins: Sequence[str], destination: str
         trip_limit_s=max(600, limit_s),
         background_period_s=max(_LEAST_PERIOD_S, period_s),
     )
+
+
+def origins_without_rsu(
+    roads: Roads, origins: Sequence[str], destination: str, sites: Sequence[Point]
+) -> list[str]:
+    """Return the origins whose fastest paths stay further than `CONTACT_M` from every site."""
+    free_flow_s = roads.free_flow_s(roads.edges.index(destination))
+    missed = []
+    for origin in origins:
+        points = _points_every_10_m(roads, roads.fastest_route(roads.edges.index(origin), free_flow_s))
+        distances_m = np.linalg.norm(points[:, None] - np.array(sites), axis=2)
+        if distances_m.min() > CONTACT_M:
+            missed.append(origin)
+    return missed
 
 
 def _fastest_routes(roads: Roads, named_origins: Sequence[int], destination: int) -> list[Route]:
@@ -142,7 +156,7 @@ def _rsus(roads: Roads, routes: Sequence[Route]) -> list[str]:
     remaining = []  # For each route that passes no RSU yet, the number of its points near each junction.
     for route in routes:
         points = _points_every_10_m(roads, route)
-        near_each_point = junctions.query_ball_point(points, _CONTACT_M)
+        near_each_point = junctions.query_ball_point(points, CONTACT_M)
         passed = Counter(junction for near in near_each_point for junction in near)
         if not passed:  # A very wide junction's centre lies far from the lanes that meet there.
             distances_m, nearest = junctions.query(points)
