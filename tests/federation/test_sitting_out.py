@@ -15,6 +15,7 @@ from fleetveil.federation.post import Post
 from fleetveil.federation.strategies import FedAvg, Server
 from fleetveil.files import read_json
 from fleetveil.privacy import accounting
+from fleetveil.privacy.events import Claim, GaussianNoise
 from fleetveil.privacy.mechanisms.cpq import Cpq, CpqLambda
 from fleetveil.privacy.mechanisms.ddg import Ddg
 from fleetveil.privacy.mechanisms.psa import Psa
@@ -148,6 +149,27 @@ def test_a_group_with_too_few_left_sits_out_whole_and_the_others_go_on(tmp_path,
     assert not np.load(tmp_path / "model.npz")["model"][0].any()
 
 
+class HiddenInTheCrowd(CpqLambda):
+    """Its claim is the stronger, the larger its group."""
+
+    def claim(self, public):
+        multiplier = len(public.members) ** 0.5 / self.parameter_epsilon
+        return Claim(upload=GaussianNoise(multiplier, count=1), delta=self.delta)
+
+
+@pytest.mark.parametrize(
+    ("kind", "unit", "served"),
+    [(HiddenInTheCrowd, "run", ()), (HiddenInTheCrowd, "parameter", (2, 4)), (CpqLambda, "upload", (2, 4))],
+)
+def test_a_group_that_has_shrunk_is_served_only_within_the_budget(kind, unit, served):
+    asked = kind(unit=unit)
+    calibrated = asked.with_fields(asked.calibration(Public(0, (0, 1, 2), PARAMETERS, ROUNDS)))
+    federation = federation_of(calibrated, lost_in("CONFIRM", [0]), groups=[(0, 2, 4), (1, 3, 5)])
+    federation.uncalibrated = asked
+    federation.set_up(drives=1)
+    assert [group.participants for group in federation.groups] == [served, (1, 3, 5)]
+
+
 def test_a_fleet_out_of_reach_fails_after_two_exchanges_and_not_one_for_each_coordinator():
     tries_by_phase = Counter()
 
@@ -175,6 +197,29 @@ def test_a_resumed_run_leaves_out_the_same_vehicles(tmp_path, monkeypatch):
         assert (tmp_path / "whole" / name).read_bytes() == (tmp_path / "resumed" / name).read_bytes()
 
 
+@pytest.mark.parametrize("damage", ["none", "lost", "altered"])
+def test_a_resumed_run_starts_again_if_its_sealed_sums_are_lost_or_altered(tmp_path, monkeypatch, damage):
+    def run(report):
+        federation = federation_of(Psa(resolution=1), lost_in("KEY", []), groups=[(0, 1, 2)])
+        checkpoint = tmp_path / "checkpoint.npz"
+        training.train(
+            federation, tmp_path, checkpoint, rounds=2, setup_drives=1, record=False, report=report
+        )
+
+    monkeypatch.setattr(training, "MOST_UNSAVED_S", 0)
+    run(lambda history: None)  # It leaves the checkpoint from before its last round.
+    first_sums = sealed.round_file(tmp_path, round_=1, group=0)
+    original = first_sums.read_bytes()
+    if damage == "lost":
+        first_sums.unlink()
+    if damage == "altered":
+        first_sums.write_bytes(sealed.round_file(tmp_path, round_=2, group=0).read_bytes())
+    rounds_run = []
+    run(lambda history: rounds_run.append(len(history.rounds)))
+    assert rounds_run == ([2] if damage == "none" else [1, 2])
+    assert first_sums.read_bytes() == original
+
+
 @pytest.mark.slow
 def test_the_report_and_the_summary_count_those_who_sat_out(tmp_path):
     whole = finished_cell(tmp_path, {"score": 1.0})
@@ -182,4 +227,5 @@ def test_the_report_and_the_summary_count_those_who_sat_out(tmp_path):
     short.config["federation"]["clients"] = 50
     report = Report(tmp_path, [whole, short])
     assert f"In {short.name}, 2 of 50 vehicles sat out." in report.html.split("<h2")[1]
+    assert "(downlink_reach) leaves them out" in report.html
     assert [row["vehicles_sitting_out"] for row in report.summary] == ["", "2"]

@@ -22,6 +22,7 @@ class Federation:
     groups: list[Group]
     fraction: float = 1.0  # The share of each group that is invited to a round.
     drives: int = 1  # The most drives that each phase of a round may take.
+    uncalibrated: Mechanism | None = None  # The mechanism as the user set it, if it was then calibrated.
     estimates: dict[int, Estimate] = field(default_factory=dict)  # Those of the last round, by group.
 
     def __post_init__(self) -> None:
@@ -65,7 +66,7 @@ class Federation:
 
     def set_up(self, drives: int) -> None:
         """Run the mechanism's set-up, in at most this many drives for each phase."""
-        SetUp(self.post, self.mechanism, drives).run(self.groups)
+        SetUp(self.post, self.mechanism, drives, self.uncalibrated or self.mechanism).run(self.groups)
 
     def global_models(self) -> list[np.ndarray]:
         """Return the global model of each client's group."""

@@ -6,7 +6,7 @@ from fleetveil.errors import RunError
 from fleetveil.federation import phases
 from fleetveil.federation.group import Group
 from fleetveil.federation.post import Post
-from fleetveil.privacy.protocol import RSU, Mechanism, Phase
+from fleetveil.privacy.protocol import RSU, Mechanism, Phase, Public
 
 _ROLL_CALL = Phase("ROLL_CALL", send=lambda client: {RSU: b""})
 _MOST_EXCHANGES = 255  # A header has one byte for the number of its exchange.
@@ -18,9 +18,10 @@ class SetUp:
     Each try replays the same traffic, so a vehicle that was reached once is reached again.
     """
 
-    def __init__(self, post: Post, mechanism: Mechanism, drives: int) -> None:
+    def __init__(self, post: Post, mechanism: Mechanism, drives: int, uncalibrated: Mechanism) -> None:
         self._post = post
         self._mechanism = mechanism
+        self._uncalibrated = uncalibrated  # It knows the budget, which calibration replaces by the noise.
         self._drives = drives  # The most that one phase of one try may take.
         self._exchanges = 0  # Each has its own number, so that a letter of an earlier try cannot be replayed.
         self._earlier_tries = 0
@@ -33,7 +34,7 @@ class SetUp:
             interrupted = self._try(pending)
             self._call_the_roll(interrupted)
             for group in interrupted:
-                if group.participants and not self._mechanism.can_serve(group.rsu.public):
+                if group.participants and not self._can_serve(group.rsu.public):
                     group.sit_out(group.members)
             pending = [group for group in interrupted if group.participants]
             self._earlier_tries += 1
@@ -46,6 +47,10 @@ class SetUp:
                 f"mechanism={self._mechanism.name} reached too few vehicles to form a group. "
                 "Move scenario.rsus nearer to their routes, or raise federation.setup_drives."
             )
+
+    def _can_serve(self, public: Public) -> bool:
+        """Return whether the mechanism works in what is left of a group, and keeps its budget there."""
+        return self._mechanism.can_serve(public) and self._uncalibrated.keeps_budget(self._mechanism, public)
 
     def _try(self, groups: Sequence[Group]) -> list[Group]:
         """Run the phases in order, and return the groups that had to stop because they lost a member."""

@@ -100,6 +100,15 @@ class Budgeted(LocalMechanism):
         """Return the first of these groups in which no other needs more noise to meet the budget."""
         return max(groups, key=lambda group: self._overspend(group, _PROBING_STRENGTH, tight=False))
 
+    def keeps_budget(self, calibrated: Self, public: Public) -> bool:
+        if not self.needs_calibration:
+            return True
+        spent, _ = accounting.composed(calibrated.claim(public), self._uploads_in_budget(public))
+        return spent <= self.epsilon
+
+    def _uploads_in_budget(self, public: Public) -> int:
+        return 1 if self.unit == "upload" else public.rounds
+
     def _can_meet_budget(self, public: Public) -> bool:
         return self._overspend(public, _SMALLEST_STRENGTH, tight=False) <= 0
 
@@ -108,7 +117,7 @@ class Budgeted(LocalMechanism):
         claim = self.with_fields(self.at_strength(strength)).claim(public)
         if claim.upload is None:
             return math.inf
-        uploads = 1 if self.unit == "upload" else public.rounds
+        uploads = self._uploads_in_budget(public)
         if tight:
             spent, _ = accounting.composed(claim, uploads)
         else:

@@ -199,6 +199,10 @@ class Mechanism(Component):
             return False
         return True
 
+    def keeps_budget(self, calibrated: Self, public: Public) -> bool:
+        """Return whether this mechanism's budget holds in a group for which it was not calibrated."""
+        return True
+
 
 class LocalMechanism(Mechanism):
     """A mechanism whose round is one upload, which the RSU decodes on its own."""

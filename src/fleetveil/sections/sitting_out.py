@@ -9,9 +9,11 @@ from fleetveil.report.general import SECTIONS
 from fleetveil.report.results import SweepResult
 
 _MEANING = (
-    "Set-up did not reach these vehicles, or too few others of their group. They got no model and uploaded "
-    "nothing, and each ε is that of the vehicles that took part. Tests still give every vehicle its group's "
-    "model. To reach them, move or add scenario.rsus, or raise federation.setup_drives."
+    "Set-up did not reach these vehicles, or too few others of their group. They were sent no model and "
+    "uploaded nothing, and each ε is that of the vehicles that took part. The tests still give them their "
+    "group's global model, and the share that got the model (downlink_reach) leaves them out, so both look "
+    "better than this fleet would fare. To reach them, move or add scenario.rsus, or raise "
+    "federation.setup_drives."
 )
 
 

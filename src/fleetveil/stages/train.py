@@ -98,7 +98,8 @@ class Train(Stage[TrainInputs]):
         from fleetveil.federation import training
         from fleetveil.stages.assembly import assemble, signature_scheme
 
-        inputs = replace(inputs, mechanism=calibrated(inputs.mechanism, inputs.calibration))
+        uncalibrated = inputs.mechanism
+        inputs = replace(inputs, mechanism=calibrated(uncalibrated, inputs.calibration))
         settings = inputs.federation
         scenario = open_scenario(inputs.scenario, inputs.rsus) if inputs.scenario else None
         city = City(inputs.city.path) if inputs.city else None
@@ -108,8 +109,10 @@ class Train(Stage[TrainInputs]):
         data = inputs.data.path if inputs.data else None
         reporter = rounds.Reporter(folder, settings.rounds)
         with Simulator(scenario) if scenario else nullcontext() as simulator:
+            federation = assemble(inputs, simulator, _open_link(inputs, sites), data, days=days, sites=sites)
+            federation.uncalibrated = uncalibrated
             history = training.train(
-                assemble(inputs, simulator, _open_link(inputs, sites), data, days=days, sites=sites),
+                federation,
                 folder,
                 rounds.checkpoint_beside(folder),
                 rounds=settings.rounds,
