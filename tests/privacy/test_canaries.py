@@ -10,6 +10,7 @@ from scipy.stats import norm
 
 from fleetveil.cli import main
 from fleetveil.privacy.audit import AuditSettings, audit
+from fleetveil.privacy.canary.public_noise import public_noise_findings
 from fleetveil.privacy.canary.scores import Separation
 from fleetveil.privacy.canary.verdict import verdict
 from fleetveil.privacy.events import Claim
@@ -170,6 +171,51 @@ def test_one_parameter_is_held_against_the_bound_on_its_upload():
 def test_a_sound_mechanism_is_not_refuted(mechanism):
     found = judged(mechanism)
     assert (found["violated"], found["not_audited"]) == (False, [])
+
+
+class NoiseFromThePublicSeed(ClipNoise):
+    def encode(self, client, update):
+        known_to_rsu = np.random.default_rng([client.public.seed, client.round, client.me])
+        return as_payload(self.bound(update) + known_to_rsu.normal(0, self.sigma, len(update)))
+
+
+class SendsOnlyWhatMoved(ClipNoise):
+    def encode(self, client, update):
+        return super().encode(client, update)[: 4 * np.count_nonzero(update)]
+
+
+class SendsSigns(ClipNoise):
+    """Its flips are so rare that no trial sees one, as in a sound mechanism with a large ε."""
+
+    def encode(self, client, update):
+        return as_payload(np.where(client.rng.random(len(update)) < 1e-12, -1, 1) * np.sign(update))
+
+
+def audit_command(kind, monkeypatch):
+    monkeypatch.setitem(MECHANISMS.members, "clip_noise", kind)
+    size = ["audit.trials=500", "federation.clients=4", "--parameters", "10"]
+    return main(["audit", "mechanism=clip_noise", f"mechanism.sigma={SIGMA}", *size])
+
+
+def test_noise_that_the_rsu_can_compute_is_refuted(capsys, monkeypatch):
+    assert audit_command(NoiseFromThePublicSeed, monkeypatch) == 1
+    [line] = [line for line in capsys.readouterr().out.splitlines() if "BROKEN" in line]
+    assert "∞" in line
+    assert "never depends on client.rng" in line
+
+
+@pytest.mark.parametrize("parameters", [1, 300])
+def test_private_randomness_is_recognised_at_any_budget(parameters):
+    names = ("laplace", "ldp_fl", "cpq", "cpq_lambda", "stratified")
+    mechanisms = [MECHANISMS[name](epsilon=100) for name in names]
+    mechanisms += [MECHANISMS["none"](), ClipNoise(sigma=0), SendsSigns(sigma=SIGMA)]
+    for mechanism in mechanisms:
+        assert public_noise_findings(mechanism, replace(GROUP, parameters=parameters), seed=0) == []
+
+
+def test_a_payload_of_varying_length_is_refused_in_one_line(capsys, monkeypatch):
+    assert audit_command(SendsOnlyWhatMoved, monkeypatch) == 2
+    assert "as many as payload_bytes" in capsys.readouterr().err
 
 
 def with_scheme(kind, change):

@@ -3,9 +3,13 @@
 import pytest
 
 from fleetveil.engine.plan import Plan
+from fleetveil.files import write_json
 from fleetveil.privacy.audit import AuditSettings
+from fleetveil.privacy.canary.public_noise import public_noise_findings
 from fleetveil.privacy.mechanisms.ddg import Ddg
+from fleetveil.privacy.protocol import Public
 from fleetveil.stages.canaries import Canaries, CanaryInputs
+from tests.privacy.test_canaries import NoiseFromThePublicSeed
 from tests.report.made_up import Report, finished_cell
 
 
@@ -40,6 +44,14 @@ def test_a_refuted_claim_opens_the_report_and_an_unfinished_audit_is_named(tmp_p
     assert [row["claim"] for row in report.table("canaries")] == 2 * ["not refuted"] + 2 * ["REFUTED"]
     assert "refuted the privacy claim of ddg" in (report.folder / "methods.txt").read_text()
     assert report.html.count("has not finished") == 1
+
+
+def test_an_infinite_lower_bound_reaches_the_report(tmp_path):
+    findings = public_noise_findings(NoiseFromThePublicSeed(sigma=8.0), Public(0, (0, 1), 4, 1), seed=0)
+    cell = audited_cell(tmp_path, None)
+    cell.folders["canaries"] = tmp_path
+    write_json(tmp_path / "canaries.json", {"violated": True, "findings": findings, "not_audited": []})
+    assert "the audit measured ε ≥ ∞" in Report(tmp_path, [cell]).html.split("<h2")[1]
 
 
 @pytest.mark.parametrize(

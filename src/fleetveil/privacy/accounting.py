@@ -60,6 +60,8 @@ def epsilon_text(epsilon: float) -> str:
 
 def lower_text(epsilon: float) -> str:
     """Return a lower bound on ε as text, rounded down."""
+    if math.isinf(epsilon):
+        return "∞"
     return f"{math.floor(epsilon * 1000) / 1000:g}"
 
 

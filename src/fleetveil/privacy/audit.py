@@ -170,7 +170,8 @@ class _Group:
             client.state = dict(state)
             client.scratch = {}
             value = target_input if client is self._clients[0] else other_input
-            payload = self._mechanism.encode(client, np.full(self._parameters, value, dtype=np.float32))
+            update = np.full(self._parameters, value, dtype=np.float32)
+            payload = self._mechanism.encode_checked(client, update)
             outputs.append(self._mechanism.reconstruct(client.public, payload))
         return outputs
 

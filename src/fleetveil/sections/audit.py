@@ -76,6 +76,8 @@ def _verdict(series: Series) -> Verdict | None:
     if folder is None:
         return None
     verdict: Verdict = read_json(folder / "canaries.json")
+    for finding in verdict["findings"]:
+        finding["lower"] = float(finding["lower"])  # Strict JSON holds infinity as text.
     return verdict
 
 

@@ -7,6 +7,7 @@ from fleetveil.privacy.audit import Audit, AuditSettings
 from fleetveil.privacy.canary import noisy_sums, sums, uploads
 from fleetveil.privacy.canary.findings import Finding, ScoredTest
 from fleetveil.privacy.canary.parameters import parameter_findings
+from fleetveil.privacy.canary.public_noise import public_noise_findings
 from fleetveil.privacy.protocol import LocalMechanism, Mechanism, Public
 from fleetveil.privacy.secure.distributed import Distributed
 
@@ -40,6 +41,7 @@ def verdict(
     else:
         assert isinstance(mechanism, LocalMechanism) and of_parameter is not None
         findings += parameter_findings(mechanism, len(group.members), of_parameter)
+        findings += public_noise_findings(mechanism, group, seed)
         tests, not_audited = _upload_tests(mechanism, group, trials, seed)
 
     if tests:
