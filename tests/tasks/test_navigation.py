@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fleetveil.config import checks, contextual_defaults
+from fleetveil.config import checks, contextual_defaults, sweep
 from fleetveil.engine.plan import Plan
 from fleetveil.errors import InputError
 from fleetveil.federation import checkpoint, training
@@ -203,3 +203,23 @@ class TestPlanning:
     def test_a_map_that_is_no_city_is_refused_what_needs_one(self, override):
         with pytest.raises(InputError, match=r"Set scenario\.map to the path of a \.sumocfg"):
             self.cell("fldqn", override)
+
+
+def test_another_task_learns_over_the_contacts_of_the_fleets_own_trips(
+    town_file, town, small_har, replay_site
+):
+    archive, data = small_har
+    overrides = [f"scenario.map={town_file}", "federation.clients=80", "link=replay", "task=har"]
+    overrides += [f"task.data={archive}", "task.hidden=[2]", "task.partition=iid", "task.epochs=1"]
+    [config] = sweep.load("cell", overrides).configs
+    # Only the cars from the south pass this site.
+    carrier = config.link.open(replace(replay_site, rsus=[(0.0, -280.0)]))
+    federation = assemble(config, None, carrier, data, days=Days(town, config.seed, with_tracks=True))
+    federation.run_round(1, evaluate=False)
+
+    from_south = town.links.edges.index("from_south")
+    southerners = [car for car, trip in enumerate(town.trips) if trip.origin == from_south]
+    assert list(federation.estimates[0].senders) == southerners
+    attempts = federation.post.take_transfers()
+    heard_s = {one.vehicle: one.end_s for one in attempts if one.phase == "model"}
+    assert all(one.start_s >= heard_s[one.vehicle] for one in attempts if one.phase == "upload")
