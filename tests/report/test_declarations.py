@@ -92,7 +92,14 @@ def plugin_cells(root, declared):
 
 def test_a_plug_in_without_declarations_is_shown_under_its_names(tmp_path):
     report = Report(tmp_path, plugin_cells(tmp_path, declared=()))
-    assert list(report.summary[0])[-5:] == ["miss_m", "hits", "spare", "largest_accuracy", "largest_tries"]
+    assert list(report.summary[0])[-6:] == [
+        "miss_m",
+        "hits",
+        "spare",
+        "largest_accuracy",
+        "largest_tries",
+        "attack_accuracy",
+    ]
     overview = report.table("overview")[0]
     assert list(overview)[3:] == ["miss_m", "hits", "ε the run", "largest_accuracy"]
     assert overview["miss_m"] == "1050 ± 635.3"  # Student's t for two seeds is 12.706.

@@ -27,6 +27,7 @@ pytestmark = pytest.mark.slow
 RELEASE = "2f2efb1"
 # The lines of a cell's config.yaml whose keys the release did not have.
 LATER_KEYS = re.compile(rb"  (weighting|leave_loops|root_of_detour|fleet_share|begin_s|end_s): \w+\n")
+LATER_COLUMNS = {"attack_accuracy"}
 COMMON = ["link=ideal", "federation.clients=5", "federation.rounds=2", "audit.trials=5000"]
 ROUTING = ["task.episodes=1", "task.batch=4", "task.hidden=[16]", "scenario.trip_limit_s=150"]
 SWEEP = {
@@ -80,6 +81,15 @@ def results(stored, tmp_path):
     return shutil.copytree(stored, tmp_path / "study") / "results"
 
 
+def assert_the_releases_columns_are_as_stored(results, stored):
+    today = [
+        {name: row[name] for name in row if name not in LATER_COLUMNS} for row in summary(results, "study")
+    ]
+    assert [list(row.items()) for row in today] == [
+        list(row.items()) for row in summary(stored / "results", "study")
+    ]
+
+
 def test_stored_results_open_whole_and_nothing_is_trained_again(released, stored, results):
     before = built(results)
     assert fleetveil(results, "cells") == released(stored, "cells")
@@ -91,7 +101,7 @@ def test_stored_results_open_whole_and_nothing_is_trained_again(released, stored
     assert sorted(jobs) == ["all", *2 * ["audit_with_canaries"], "export_to_mlflow", "write_report"]
     fleetveil(results, "run", "study.yaml", "--cores", "2")
     assert stages_rebuilt(before, results) == ["canaries", "canaries"]
-    assert summary(results, "study") == summary(stored / "results", "study")
+    assert_the_releases_columns_are_as_stored(results, stored)
     assert_one_run_a_cell(results)
 
 
@@ -101,20 +111,21 @@ def test_the_same_cells_made_today_have_the_releases_files(stored, results):
     today = {path.name for path in built(results) if path.parent.name != "canaries"}
     assert today == {path.name for path in built(stored / "results")}
     # Manifests and rounds.parquet hold times.
-    patterns = ["cells/*/*", "artifacts/*/*/config.yaml", "sweeps/study/summary.csv", "sweeps/*/tables/*"]
+    patterns = ["cells/*/*", "artifacts/*/*/config.yaml", "sweeps/*/tables/*"]
     for path in (path for pattern in patterns for path in (stored / "results").glob(pattern)):
         if path.name not in ("manifest.json", "rounds.parquet"):
             today = (results / path.relative_to(stored / "results")).read_bytes()
             if path.match("cells/*/config.yaml"):
                 today = LATER_KEYS.sub(b"", today)
             assert today == path.read_bytes(), path
+    assert_the_releases_columns_are_as_stored(results, stored)
 
 
 def test_a_stored_cell_can_be_rerun(stored, results):
     before = built(results)
     fleetveil(results, "rerun", "mean-carried")
     assert stages_rebuilt(before, results) == ["account", "attack", "canaries", "cells", "train"]
-    assert summary(results, "study") == summary(stored / "results", "study")
+    assert_the_releases_columns_are_as_stored(results, stored)
 
 
 @pytest.mark.parametrize(

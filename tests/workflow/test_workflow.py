@@ -88,13 +88,13 @@ def test_a_sweep_leaves_its_cells_summary_and_report(results):
     assert int(private["setup_bytes"]) > (4 * 6 + 7) * 2420
 
     page = (results / "sweeps" / "tiny" / "report.html").read_text()
-    assert page.count('<img src="data:image/svg+xml;base64,') == 7
+    assert page.count('<img src="data:image/svg+xml;base64,') == 8
     assert not re.search(r'(src|href)="(?!data:|#)', page)
     assert "&lt;b&gt;=1+1" in page
 
     folder = results / "sweeps" / "tiny"
     assert {path.read_bytes()[:5] for path in folder.glob("figures/*.pdf")} == {b"%PDF-"}
-    assert len(list(folder.glob("figures/*.pdf"))) == len(list(folder.glob("figures/*.svg"))) == 7
+    assert len(list(folder.glob("figures/*.pdf"))) == len(list(folder.glob("figures/*.svg"))) == 8
     assert r"cpq\_lambda $\varepsilon$=1 & ns3 & 1 &" in (folder / "tables" / "overview.tex").read_text()
     assert (
         (folder / "tables" / "overview.csv")

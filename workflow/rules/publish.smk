@@ -11,6 +11,7 @@ rule write_report:
     output:
         page=VIEWS.embedded_output("report.html"),
         summary=VIEWS.embedded_output("summary.csv"),
+        findings=VIEWS.output("findings.md"),
         overview_tex=VIEWS.output("tables/overview.tex"),
         overview_csv=VIEWS.output("tables/overview.csv"),
         methods_tex=VIEWS.output("methods.tex"),

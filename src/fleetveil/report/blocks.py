@@ -58,7 +58,17 @@ class Bullets:
     html: list[str]
 
 
-Block = Table | Chart | Paragraph | Bullets
+@dataclass(frozen=True)
+class Statement:
+    """A list of items in plain text. It is also exported under its name, as Markdown."""
+
+    kind: ClassVar[str] = "statement"
+
+    name: str
+    items: list[str]
+
+
+Block = Table | Chart | Paragraph | Bullets | Statement
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from fleetveil.files import replacing, write_text
 from fleetveil.report import drawing
-from fleetveil.report.blocks import Table
+from fleetveil.report.blocks import Statement, Table
 from fleetveil.report.exported_wording import as_exported
 from fleetveil.report.summary import write_csv
 
@@ -42,6 +42,8 @@ _LATEX = {
 }
 _LONGEST_FIRST = sorted(_LATEX, key=len, reverse=True)
 _SPECIAL = re.compile("|".join(map(re.escape, _LONGEST_FIRST)))
+# An underscore within a word means nothing, so names such as ldp_fl stay as they are.
+_SPECIAL_IN_MARKDOWN = re.compile(r"[\\`*\[\]<>&$~|]|(?<![^\W_])_|_(?![^\W_])")
 _EXPORTED = ("figures/*.pdf", "figures/*.svg", "tables/*.csv", "tables/*.tex", "methods.txt", "methods.tex")
 
 
@@ -84,6 +86,16 @@ def write_table(folder: Path, table: Table) -> None:
         r"\end{tabular}",
     ]
     write_text(folder / "tables" / f"{table.name}.tex", "\n".join(lines) + "\n")
+
+
+def write_statement(folder: Path, title: str, statement: Statement) -> None:
+    """Write the statement as a Markdown list, in which a user's text stays text."""
+    items = [f"- {_markdown(item)}" for item in statement.items]
+    write_text(folder / f"{statement.name}.md", "\n".join([f"# {_markdown(title)}", "", *items, ""]))
+
+
+def _markdown(text: str) -> str:
+    return _SPECIAL_IN_MARKDOWN.sub(r"\\\g<0>", " ".join(text.split()))
 
 
 def write_methods(folder: Path, paragraph: str) -> None:

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 import fleetveil
 from fleetveil.files import write_text
 from fleetveil.report import drawing, export, fairness, methods
-from fleetveil.report.blocks import Chart, Section, Table
+from fleetveil.report.blocks import Chart, Section, Statement, Table
 from fleetveil.report.general import SECTIONS
 from fleetveil.report.results import SweepResult
 
@@ -39,12 +39,14 @@ def write(sweep: SweepResult, folder: Path) -> None:
 
 
 def _export(sweep: SweepResult, sections: list[Section], folder: Path) -> dict[str, str]:
-    """Write the sections' tables and figures, and return each figure as a data URI, by its name."""
+    """Write the sections' tables, statements and figures. Return each figure as a data URI, by its name."""
     images = {}
     for section in sections:
         for block in section.blocks:
             if isinstance(block, Table) and block.rows:
                 export.write_table(folder, block)
+            elif isinstance(block, Statement):
+                export.write_statement(folder, f"{section.title} of {sweep.name}", block)
             elif isinstance(block, Chart) and block.figure:
                 if sweep.mismatches and block.compares_cells:
                     drawing.warn_above(block.figure, fairness.statement(sweep.mismatches))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -58,9 +59,37 @@ def scores_by_attacker(series: Series) -> dict[str, list[AttackerScores]]:
     return found
 
 
+class StrongestAttacker(NamedTuple):
+    """A series' most accurate attacker. Its numbers are means over the seeds."""
+
+    label: str
+    accuracy: float
+    control: float  # It is NaN if the attacker has no shuffled control.
+    chance: float
+
+
+def strongest_attacker(series: Series) -> StrongestAttacker | None:
+    """Return the attacker with the highest mean accuracy, or None if the series has none."""
+    by_attacker = scores_by_attacker(series)
+    if not by_attacker:
+        return None
+    name = max(by_attacker, key=lambda name: _accuracy(by_attacker[name]))
+    label = ATTACKS.members.get(series.attack, Attack).attacker_labels.get(name, name)
+    seeds = by_attacker[name]
+    return StrongestAttacker(label, _accuracy(seeds), _control(seeds), series.mean(CHANCE.name))
+
+
+def _accuracy(seeds: Sequence[AttackerScores]) -> float:
+    return float(np.mean([scores["accuracy"] for scores in seeds]))
+
+
+def _control(seeds: Sequence[AttackerScores]) -> float:
+    return float(np.mean([scores.get("shuffled_accuracy", math.nan) for scores in seeds]))
+
+
 def _score_texts(seeds: Sequence[AttackerScores], chance: float) -> list[str]:
-    accuracy = float(np.mean([scores["accuracy"] for scores in seeds]))
-    control = float(np.mean([scores.get("shuffled_accuracy", math.nan) for scores in seeds]))
+    accuracy = _accuracy(seeds)
+    control = _control(seeds)
     return [
         f"{accuracy:.1%}",
         _interval_text(seeds),

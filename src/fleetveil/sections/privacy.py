@@ -52,7 +52,7 @@ def privacy(sweep: SweepResult) -> Iterator[Section]:
             ]
         ),
     ]
-    blocks += [Paragraph(escape(caveat), "warning") for caveat in [*_caveats(sweep), *_zones(sweep)]]
+    blocks += [Paragraph(escape(caveat), "warning") for caveat in [*caveats_in(sweep), *zones_in(sweep)]]
     vacuous = [one.mechanism for one in series if MEANINGLESS_EPSILON < one.mean(EPS_RUN.name) < math.inf]
     if vacuous:
         names = escape(", ".join(dict.fromkeys(vacuous)))
@@ -64,13 +64,14 @@ def privacy(sweep: SweepResult) -> Iterator[Section]:
     yield Section(90, "Privacy", blocks, anchor="privacy")
 
 
-def _caveats(sweep: SweepResult) -> list[str]:
+def caveats_in(sweep: SweepResult) -> list[str]:
     """Return the sentences on what the run's ε leaves out, for the series that have such a bound."""
     bounded = [one for one in sweep.series if math.isfinite(one.mean(EPS_RUN.name))]
     return list(dict.fromkeys(caveat for one in bounded for caveat in caveats_of(one.config)))
 
 
-def _zones(sweep: SweepResult) -> list[str]:
+def zones_in(sweep: SweepResult) -> list[str]:
+    """Return the warning on groups by zone, if some cell has them."""
     return [ZONES] if any(groups_reveal_zones(cell.config) for cell in sweep.finished_cells) else []
 
 
@@ -80,12 +81,12 @@ def _releases(sweep: SweepResult) -> list[str]:
 
 @WARNINGS.add
 def zones_name_origins(sweep: SweepResult) -> Iterator[str]:
-    yield from map(escape, _zones(sweep))
+    yield from map(escape, zones_in(sweep))
 
 
 @OVERVIEW_REMARKS.add
 def what_the_epsilon_leaves_out(sweep: SweepResult) -> Iterator[str]:
-    caveats = _caveats(sweep)
+    caveats = caveats_in(sweep)
     if caveats:
         yield escape(" ".join(caveats))
 
@@ -119,8 +120,8 @@ def privacy_statement(sweep: SweepResult) -> Iterator[str]:
     yield f"Privacy is stated for a whole run, against an honest but curious roadside unit, with {ADJACENCY}:"
     yield f"{'; '.join(bounds)}."
     yield from _releases(sweep)
-    yield from _caveats(sweep)
-    yield from _zones(sweep)
+    yield from caveats_in(sweep)
+    yield from zones_in(sweep)
     yield "No bound covers when and where a vehicle makes contact, or the choice of settings."
     yield "Noise came from seeded generators, for repeatable simulation."
 
