@@ -246,8 +246,10 @@ def test_a_wrong_sweep_file_is_named(tmp_path, text, message):
 @pytest.mark.parametrize(
     "path", sorted((BUNDLED / "conf" / "sweep").glob("*.yaml")), ids=lambda path: path.stem
 )
-def test_every_bundled_sweep_plans(path, real_data, monkeypatch):
+def test_every_bundled_sweep_plans(path, real_data, town_file, monkeypatch):
     overrides = [f"task.data={real_data('mafalda')}"] if path.stem == "mafalda" else []
+    if path.stem == "city":  # Its own map would be downloaded.
+        overrides = [f"scenario.map={town_file}"]
     monkeypatch.delenv("FLEETVEIL_DATA", raising=False)
     plan = Plan.make(path.stem, overrides)
     assert plan.cells and plan.description
