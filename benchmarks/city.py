@@ -25,6 +25,7 @@ _BLOCK_M = 120
 _DEPARTURES_PER_S = 1  # In every town, so that a larger fleet is no more jammed.
 _LONGEST_TRIP_BLOCKS = 3  # Along each axis, so that a trip is as long on any map.
 _RSUS = 12
+_REPEATS = 3
 
 
 class Town(NamedTuple):
@@ -35,7 +36,7 @@ class Town(NamedTuple):
 
 
 class OwnCost(NamedTuple):
-    links: int
+    links: float
     updates: float
     seconds: float
     memory_mb: float
@@ -80,20 +81,22 @@ def _sumo_alone_s(folder: Path) -> float:
 
 
 def growth(bench: Workbench) -> None:
-    """Print the time and memory of a first round, less SUMO's own, on made-up towns."""
+    """Print the median time and memory of a first round, less SUMO's own, on made-up towns."""
     folders = bench.make(_CELL, stages=("program", "contacts")).cells[0].folders
     program = bench.folder / folders["program"] / "replay"
     survey = bench.folder / folders["contacts"]
-    costs = {}
-    for name, town in _TOWNS.items():
-        configuration = _write_town(town, bench.folder / f"town-{town.cars}-{town.junctions_per_side}")
-        costs[name] = alone(_first_round, configuration, program, survey)
+    runs: dict[str, list[OwnCost]] = {name: [] for name in _TOWNS}
+    for _ in range(_REPEATS):  # In turn, so that a slow minute of the machine hits all towns.
+        for name, town in _TOWNS.items():
+            configuration = _write_town(town, bench.folder / f"town-{town.cars}-{town.junctions_per_side}")
+            runs[name].append(alone(_first_round, configuration, program, survey))
+    costs = {name: OwnCost(*np.median(measured, axis=0)) for name, measured in runs.items()}
     small = costs["small"]
     rows = [
         {
             "town": name,
             "vehicles": f"{_TOWNS[name].cars:,}",
-            "links": f"{cost.links:,}",
+            "links": f"{cost.links:,.0f}",
             "reports delivered": f"{cost.updates:,.0f}",
             "our time": f"{cost.seconds:.1f} s (× {cost.seconds / small.seconds:.1f})",
             "our memory": f"{cost.memory_mb:,.0f} MB (× {cost.memory_mb / small.memory_mb:.1f})",

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from fleetveil.files import write_json
 from fleetveil.privacy import caveats
 from fleetveil.sections import findings
 from fleetveil.sections.frontier import Point, undominated
@@ -81,6 +82,17 @@ def test_a_higher_accuracy_is_better_and_its_gap_is_in_points(tmp_path):
     assert item.startswith("With no proven ε, clip_noise does best, at 90.0%. It is 40.0 points better than")
 
 
+def test_a_setting_that_loses_to_a_baseline_is_said_to(cells, tmp_path):
+    baselines = {"fastest_path": {"travel_time_s": 90.0}, "sumo_rerouting": {"travel_time_s": 80.0}}
+    write_json(tmp_path / "baselines.json", baselines)
+    made = cells("gaussian", [99, 100, 101], epsilon=1)
+    for cell in made:
+        cell.folders["scenario"] = tmp_path
+    baseline, level = items(made)
+    assert baseline == "Without learning, the best baseline is SUMO's rerouting, at 80.0 s."
+    assert "It is 20.0 s worse than the best baseline (95% interval: 17.5 s to 22.5 s)." in level
+
+
 def test_a_vacuous_epsilon_is_called_so_beside_its_figure(cells):
     [item] = items(cells("ldp_fl", [100, 101], epsilon=1, unit="parameter", eps_run=14_351))
     assert item.endswith("gives 100.5 s. Its ε for the whole run is 14,351, which is vacuous.")
@@ -105,7 +117,7 @@ def test_the_report_opens_with_the_strongest_attacker_and_exports_its_findings(c
         return cells(mechanism, [100], attack="origin", scores=scores, **others)
 
     report = Report(tmp_path, attacked("none", 0.9) + attacked("<b>*own*", 0.83))
-    sentence = "The strongest attacker (known origins: contacts only) gets 83% right, where chance gets 20%"
+    sentence = "(known origins: contacts only) reaches 83% in origins found, where chance gets 20%"
     assert [row["attack_accuracy"] for row in report.summary] == ["0.9", "0.83"]
     assert report.html.index(sentence) < report.html.index("<table>")
     assert "<b>*own*" not in report.html

@@ -20,6 +20,7 @@ from fleetveil.traffic.city.baselines import LABELS, REROUTING
 from fleetveil.traffic.city.city import TEST_DAYS
 
 _ROLE = "city_baselines"
+_FAR_SLOWER = 1.2  # As a multiple of the slowest cell's time.
 _LINESTYLES = {"free_flow": "-.", "map_only": "--", "own_routes": (0, (5, 1, 1, 1, 1, 1)), "rerouting": ":"}
 
 
@@ -58,7 +59,7 @@ def what_the_baselines_are(sweep: SweepResult) -> Iterator[str]:
         "<i>Map only</i> is the baseline to beat: the time at the speed limit, with 15 s for each signal and "
         "1 s for each link. <i>Free flow</i> leaves those seconds out. <i>SUMO's rerouting</i> sees the live "
         f"speed on every link, and is shown at the best of {len(REROUTING)} settings "
-        f"({', '.join(name.replace('_', ' ') for name in best)})."
+        f"({', '.join(f'<code>{name}</code>' for name in best)})."
     )
 
 
@@ -103,11 +104,7 @@ def _figure(series: Sequence[Series]) -> Figure:
             for mechanism in dict.fromkeys(one.mechanism for one in facet.members):
                 members = [one for one in facet.members if one.mechanism == mechanism]
                 _draw_mechanism(axes, members, metric, colours[mechanism])
-            for baseline in facet.members[0].baselines:
-                level = baseline.metrics[metric]
-                assert level is not None
-                style = baseline.linestyle
-                axes.axhline(level, color=drawing.GREY, linestyle=style, linewidth=1, label=baseline.label)
+            _draw_baselines(axes, facet.members, metric)
             _label_epsilon_axis(axes, facet.members)
             axes.set_title(f"{title}\n{facet.title}".strip())
         drawing.label_y_axis(row[0], TRAVEL_TIME)
@@ -130,8 +127,26 @@ def _draw_mechanism(axes: Axes, members: Sequence[Series], metric: str, colour: 
         axes.plot(np.full(len(seeds), _epsilon(one)), seeds, "_", color=colour, markersize=11, alpha=0.6)
 
 
+def _draw_baselines(axes: Axes, members: Sequence[Series], metric: str) -> None:
+    """Draw a line for each baseline. One that is far slower than every cell would flatten the rest."""
+    slowest_s = max(one.values(metric).max() for one in members)
+    off_the_scale = []
+    for baseline in members[0].baselines:
+        time_s = baseline.metrics[metric]
+        assert time_s is not None
+        if time_s > _FAR_SLOWER * slowest_s and baseline.label != LABELS["map_only"]:
+            off_the_scale.append(f"{baseline.label}, {time_s:,.0f} s")
+        else:
+            style = baseline.linestyle
+            axes.axhline(time_s, color=drawing.GREY, linestyle=style, linewidth=1.2, label=baseline.label)
+    if off_the_scale:
+        text = f"Off the scale: {'; '.join(off_the_scale)}"
+        axes.annotate(text, (0.5, 0.98), xycoords="axes fraction", ha="center", va="top", color=drawing.GREY)
+        axes.margins(y=0.12)
+
+
 def _epsilon(series: Series) -> float:
-    return float(series.values("eps_run").max(initial=0)) if len(series.values("eps_run")) else math.inf
+    return float(max(series.values("eps_run"), default=math.inf))
 
 
 def _label_epsilon_axis(axes: Axes, members: Sequence[Series]) -> None:

@@ -5,6 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
+from fleetveil.attacks.metrics import headline_name
 from fleetveil.metric import Metric
 from fleetveil.privacy.accounting import MEANINGLESS_EPSILON, epsilon_text
 from fleetveil.privacy.labels import REFERENCE_MECHANISM
@@ -48,6 +51,15 @@ class _Contest:
     def gain(self, change: float) -> float:
         """Return a change in the metric with the sign by which more is better."""
         return change if self.metric.better == "higher" else -change
+
+    def best_baseline(self) -> tuple[str, float] | None:
+        """Return the label and the value of the best way that needs no learning, if the task has one."""
+        values = {}
+        for baseline in self.members[0].baselines:
+            value = baseline.metrics.get(self.metric.name)
+            if value is not None:
+                values[baseline.label] = value
+        return max(values.items(), key=lambda item: self.gain(item[1]), default=None)
 
     def amount(self, value: float) -> str:
         return f"{number_text(self.metric, value)} {self.metric.unit}".strip()
@@ -110,7 +122,10 @@ def _findings(contest: _Contest) -> Iterator[str]:
     if reference:
         value = contest.amount(reference.mean(contest.metric.name))
         yield " ".join([f"Without privacy, {contest.metric.label} is {value}.", *_leak(reference)])
-    yield from _best_baseline(contest)
+    baseline = contest.best_baseline()
+    if baseline:
+        label, baseline_value = baseline
+        yield f"Without learning, the best baseline is {label}, at {contest.amount(baseline_value)}."
 
     by_level: dict[_Level, list[Series]] = {}
     for one in contest.ranked(contest.members):
@@ -120,17 +135,6 @@ def _findings(contest: _Contest) -> Iterator[str]:
         yield " ".join(_at_level(contest, level, by_level[level], reference))
     if len(by_level) > _MOST_LEVELS:
         yield f"The tables have {len(by_level) - _MOST_LEVELS} further levels of privacy."
-
-
-def _best_baseline(contest: _Contest) -> Iterator[str]:
-    values = {}
-    for baseline in contest.members[0].baselines:
-        value = baseline.metrics.get(contest.metric.name)
-        if value is not None:
-            values[baseline.label] = value
-    if values:
-        best = max(values, key=lambda label: contest.gain(values[label]))
-        yield f"Without learning, the best baseline is {best}, at {contest.amount(values[best])}."
 
 
 def _level(series: Series) -> _Level:
@@ -158,6 +162,11 @@ def _at_level(
     yield from _worth_of_the_bound(best, level)
     if reference:
         yield _comparison(contest, best, reference, "no privacy")
+    baseline = contest.best_baseline()
+    if baseline:
+        _, baseline_value = baseline
+        differences = best.values(contest.metric.name) - baseline_value
+        yield _verdict(contest, differences, "the best baseline")
     for rival in rivals[:_MOST_RIVALS]:
         yield _comparison(contest, best, rival, rival.label)
     yield from _leak(best)
@@ -176,8 +185,12 @@ def _worth_of_the_bound(series: Series, level: _Level) -> Iterator[str]:
 
 
 def _comparison(contest: _Contest, one: Series, other: Series, other_name: str) -> str:
-    """Return how one series differs from another seed by seed, or that the seeds cannot tell."""
-    differences = Difference(one, other).values(contest.metric.name)
+    """Return how one series differs from another seed by seed."""
+    return _verdict(contest, Difference(one, other).values(contest.metric.name), other_name)
+
+
+def _verdict(contest: _Contest, differences: np.ndarray, other_name: str) -> str:
+    """Return the size of a gap from its value for each seed, or that the seeds cannot tell it from chance."""
     if not len(differences):
         return f"It shares no seed with {other_name}."
     if not differences.any():
@@ -198,7 +211,8 @@ def _leak(series: Series) -> Iterator[str]:
     attacker = strongest_attacker(series)
     if attacker:
         control = "" if math.isnan(attacker.control) else f", and its control {attacker.control:.0%}"
+        measure = series.first.declarations[headline_name(series.attack)].label
         yield (
-            f"The strongest attacker ({attacker.label}) gets {attacker.accuracy:.0%} right, where chance "
-            f"gets {attacker.chance:.0%}{control}."
+            f"The strongest attacker ({attacker.label}) reaches {attacker.accuracy:.0%} in {measure}, where "
+            f"chance gets {attacker.chance:.0%}{control}."
         )

@@ -43,6 +43,6 @@ IN_A_CITY = {
     "operator": "roadside operator: uploads only",
     "aggregator": "one aggregator: uploads and sums only",
     "reader": "reader of the model: sums only",
-    "combined": "best-placed observer, with the contacts too",
+    "combined": "reports and contacts together",
 }
 ATTACKER_LABELS = WITH_KNOWN_ORIGINS | WITH_SHADOW_RUNS | IN_A_CITY
