@@ -10,7 +10,7 @@ from fleetveil.report.results import SweepResult, facets, links_of
 from fleetveil.report.slot import Slot
 
 SECTIONS = Slot[SweepResult, Section]()
-WARNINGS = Slot[SweepResult, str]()  # Sentences in HTML that stand above the first table.
+WARNINGS = Slot[SweepResult, str]()  # Sentences in HTML for the findings, and above the first table.
 OVERVIEW_REMARKS = Slot[SweepResult, str]()  # Paragraphs in HTML that stand under the first table.
 TEST_DATA = Slot[SweepResult, str]()  # What a task's test data is, in HTML that follows a colon.
 UTILITY_TITLE = Slot[SweepResult, str]()  # A task's own word for its utility.

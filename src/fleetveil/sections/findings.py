@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from markupsafe import Markup
 
 from fleetveil.attacks.metrics import headline_name
 from fleetveil.metric import Metric
@@ -14,14 +15,14 @@ from fleetveil.privacy.labels import REFERENCE_MECHANISM
 from fleetveil.privacy.metrics import EPS_RUN
 from fleetveil.report import fairness
 from fleetveil.report.blocks import Chart, Section, Statement
-from fleetveil.report.general import SECTIONS
+from fleetveil.report.general import SECTIONS, WARNINGS
 from fleetveil.report.labels import in_words
 from fleetveil.report.results import Series, SweepResult, links_of
 from fleetveil.report.statistics import Difference, half_width
 from fleetveil.report.tables import number_text
 from fleetveil.sections import frontier
 from fleetveil.sections.attacks import strongest_attacker
-from fleetveil.sections.privacy import caveats_in, zones_in
+from fleetveil.sections.privacy import caveats_in
 
 _MOST_CONTESTS = 4
 _MOST_LEVELS = 6
@@ -99,7 +100,8 @@ def _cautions(sweep: SweepResult) -> Iterator[str]:
         yield f"{diverged} of {len(sweep.cells)} cells diverged, and count as they ended."
     if sweep.mismatches:
         yield fairness.statement(sweep.mismatches)
-    yield from zones_in(sweep)
+    for warning in WARNINGS.fill(sweep):
+        yield Markup(warning).striptags()
 
 
 def _contests(sweep: SweepResult) -> list[_Contest]:

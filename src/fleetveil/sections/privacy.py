@@ -52,7 +52,7 @@ def privacy(sweep: SweepResult) -> Iterator[Section]:
             ]
         ),
     ]
-    blocks += [Paragraph(escape(caveat), "warning") for caveat in [*caveats_in(sweep), *zones_in(sweep)]]
+    blocks += [Paragraph(escape(caveat), "warning") for caveat in [*caveats_in(sweep), *_zones(sweep)]]
     vacuous = [one.mechanism for one in series if MEANINGLESS_EPSILON < one.mean(EPS_RUN.name) < math.inf]
     if vacuous:
         names = escape(", ".join(dict.fromkeys(vacuous)))
@@ -70,8 +70,7 @@ def caveats_in(sweep: SweepResult) -> list[str]:
     return list(dict.fromkeys(caveat for one in bounded for caveat in caveats_of(one.config)))
 
 
-def zones_in(sweep: SweepResult) -> list[str]:
-    """Return the warning on groups by zone, if some cell has them."""
+def _zones(sweep: SweepResult) -> list[str]:
     return [ZONES] if any(groups_reveal_zones(cell.config) for cell in sweep.finished_cells) else []
 
 
@@ -81,7 +80,7 @@ def _releases(sweep: SweepResult) -> list[str]:
 
 @WARNINGS.add
 def zones_name_origins(sweep: SweepResult) -> Iterator[str]:
-    yield from map(escape, zones_in(sweep))
+    yield from map(escape, _zones(sweep))
 
 
 @OVERVIEW_REMARKS.add
@@ -121,7 +120,7 @@ def privacy_statement(sweep: SweepResult) -> Iterator[str]:
     yield f"{'; '.join(bounds)}."
     yield from _releases(sweep)
     yield from caveats_in(sweep)
-    yield from zones_in(sweep)
+    yield from _zones(sweep)
     yield "No bound covers when and where a vehicle makes contact, or the choice of settings."
     yield "Noise came from seeded generators, for repeatable simulation."
 
