@@ -98,6 +98,15 @@ def test_a_vacuous_epsilon_is_called_so_beside_its_figure(cells):
     assert item.endswith("gives 100.5 s. Its ε for the whole run is 14,351, which is vacuous.")
 
 
+def test_a_setting_whose_claim_an_audit_refutes_cannot_win(cells):
+    [broken] = cells("laplace", [1], epsilon=1)
+    privacy = broken.read("privacy") | {"audit": {"violated": True}}
+    write_json(broken.folders["cell"] / "privacy.json", privacy)
+    caution, level = items([*cells("gaussian", [100], epsilon=1), broken])
+    assert caution == "An audit refutes the privacy claim of laplace ε=1 unit=run, so it is not ranked."
+    assert level == "At ε = 1 per run, gaussian ε=1 unit=run gives 100.0 s."
+
+
 def test_failed_cells_are_counted_and_cannot_win(cells):
     [failed] = cells("laplace", [1], epsilon=1)
     found = items([*cells("gaussian", [100, 110], epsilon=1), replace(failed, status="failed", folders={})])

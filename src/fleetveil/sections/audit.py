@@ -65,7 +65,7 @@ def audits(sweep: SweepResult) -> Iterator[Section]:
 
 @CLOSING_SENTENCES.add
 def refuted_in_methods(sweep: SweepResult) -> Iterator[str]:
-    refuted = [series.label for series in sweep.series if _evidence_against(series)]
+    refuted = [series.label for series in sweep.series if is_refuted(series)]
     if refuted:
         yield f"An audit refuted the privacy claim of {'; '.join(refuted)}, whose stated ε does not hold."
 
@@ -79,6 +79,11 @@ def _verdict(series: Series) -> Verdict | None:
     for finding in verdict["findings"]:
         finding["lower"] = float(finding["lower"])  # Strict JSON holds infinity as text.
     return verdict
+
+
+def is_refuted(series: Series) -> bool:
+    """Return whether an audit refutes the series' privacy claim."""
+    return bool(_evidence_against(series))
 
 
 def _evidence_against(series: Series) -> str:

@@ -22,6 +22,7 @@ from fleetveil.report.statistics import Difference, half_width
 from fleetveil.report.tables import number_text
 from fleetveil.sections import frontier
 from fleetveil.sections.attacks import strongest_attacker
+from fleetveil.sections.audit import is_refuted
 from fleetveil.sections.privacy import caveats_in
 
 _MOST_CONTESTS = 4
@@ -98,6 +99,9 @@ def _cautions(sweep: SweepResult) -> Iterator[str]:
     diverged = sum(cell.status == "diverged" for cell in sweep.cells)
     if diverged:
         yield f"{diverged} of {len(sweep.cells)} cells diverged, and count as they ended."
+    for one in sweep.series:
+        if is_refuted(one):
+            yield f"An audit refutes the privacy claim of {one.label}, so it is not ranked."
     if sweep.mismatches:
         yield fairness.statement(sweep.mismatches)
     for warning in WARNINGS.fill(sweep):
@@ -131,7 +135,7 @@ def _findings(contest: _Contest) -> Iterator[str]:
 
     by_level: dict[_Level, list[Series]] = {}
     for one in contest.ranked(contest.members):
-        if one.mechanism != REFERENCE_MECHANISM:
+        if one.mechanism != REFERENCE_MECHANISM and not is_refuted(one):
             by_level.setdefault(_level(one), []).append(one)
     for level in sorted(by_level)[:_MOST_LEVELS]:
         yield " ".join(_at_level(contest, level, by_level[level], reference))

@@ -27,4 +27,4 @@ def vehicles_sitting_out(sweep: SweepResult) -> Iterator[Section]:
             text = f"In {escape(cell.name)}, {count:.0f} of {clients} vehicles sat out."
             warnings.append(Paragraph(text, "warning"))
     if warnings:
-        yield Section(1, "Some vehicles sat out", [*warnings, Paragraph(_MEANING)])
+        yield Section(0, "Some vehicles sat out", [*warnings, Paragraph(_MEANING)])
