@@ -3,6 +3,9 @@ name: routing
 # What the Q-network sees: CPQ's state of the whole `map`, which grows with it, or features of the `turns`
 # on offer, which is the default on your own map.
 # observation: map
+# Whether the state of the whole map is `scaled` to about ±1, or holds `raw` counts, speeds and metres, as
+# CPQ's seems to.
+state: scaled
 # Number of training episodes in a round.
 # episodes: 10
 # Widths of the Q-network's hidden ReLU layers.

@@ -274,6 +274,9 @@ def summarise(trips: Sequence[Trip], trip_limit_s: int) -> dict[str, float]:
     travel_times_s = [
         trip.ended_s - trip.scheduled_s if trip.outcome is Outcome.ARRIVED else trip_limit_s for trip in trips
     ]
+    entry_waits_s = [
+        trip.entered_s[0] - trip.scheduled_s if trip.entered_s else trip_limit_s for trip in trips
+    ]
     return {
         "travel_time_s": _mean(travel_times_s),
         "arrival_rate": outcomes.count(Outcome.ARRIVED) / len(trips),
@@ -281,6 +284,8 @@ def summarise(trips: Sequence[Trip], trip_limit_s: int) -> dict[str, float]:
         "waiting_time_s": _mean([trip.waiting_s for trip in inserted]),
         "teleported": outcomes.count(Outcome.TELEPORTED),
         "never_inserted": outcomes.count(Outcome.NEVER_INSERTED),
+        "entry_wait_s": _mean(entry_waits_s),
+        "time_on_road_s": _mean(travel_times_s) - _mean(entry_waits_s),
     }
 
 

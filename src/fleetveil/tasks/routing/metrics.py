@@ -19,6 +19,16 @@ ARRIVAL_RATE = Metric(
 ROUTING_METRICS: tuple[Metric, ...] = (
     TRAVEL_TIME,
     ARRIVAL_RATE,
+    Metric(
+        "entry_wait_s",
+        "wait to enter",
+        "s",
+        "{:,.1f}",
+        better="lower",
+        shown_in=("bars",),
+        note="Travel time is the wait to enter the road plus the time on the road.",
+    ),
+    Metric("time_on_road_s", "time on the road", "s", "{:,.1f}", better="lower", shown_in=("bars",)),
     Metric("time_loss_s", "time loss", "s", "{:,.1f}", better="lower", shown_in=("bars",), column=55),
     Metric("waiting_time_s", "waiting", "s", "{:,.1f}", better="lower", shown_in=("bars",), column=56),
     Metric(

@@ -1,4 +1,4 @@
-"""What a vehicle's Q-network sees, scaled to within about ±1 by public constants of the map."""
+"""What a vehicle's Q-network sees: raw measurements, or the same within about ±1 by constants of the map."""
 
 import math
 from abc import ABC, abstractmethod
@@ -68,7 +68,7 @@ class _ImaginedTraffic(Traffic):
 
 
 class WholeMap(Observer):
-    """Sees CPQ's state (eq. 21).
+    """Sees CPQ's state (eq. 21), scaled.
 
     In order, that is every edge's vehicle count, every edge's mean speed, every edge's length, the vehicle's
     x and y, and the destination's x and y.
@@ -105,6 +105,21 @@ class WholeMap(Observer):
         state[: len(self._traffic_scale)] += self._traffic_scale * traffic.counts_and_speeds()
         state[self.own_inputs] = self._positions[edge]
         return state
+
+
+class RawWholeMap(Observer):
+    """Sees what `WholeMap` sees, in vehicles, metres a second and metres, since CPQ mentions no scaling."""
+
+    own_inputs = WholeMap.own_inputs
+
+    def __init__(self, roads: Roads, destination: int) -> None:
+        super().__init__(roads, destination)
+        self._destination_m = roads.shapes[destination][-1]
+
+    def state(self, edge: int, traffic: Traffic) -> np.ndarray:
+        position_m = self._roads.shapes[edge][0]
+        parts = [traffic.counts_and_speeds(), self._roads.length_m, position_m, self._destination_m]
+        return np.concatenate(parts, dtype=np.float32)
 
 
 class PerTurn(Observer):

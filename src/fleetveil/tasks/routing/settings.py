@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from fleetveil.registry import Neutral, Settings
 from fleetveil.tasks.routing.network import Network
-from fleetveil.tasks.routing.observation import Observer, PerTurn, WholeMap
+from fleetveil.tasks.routing.observation import Observer, PerTurn, RawWholeMap, WholeMap
 from fleetveil.traffic.roads import Roads
 
 
@@ -14,6 +14,9 @@ class RoutingSettings(Settings):
     observation: Literal["map", "turns"] = "map"
     """What the Q-network sees: CPQ's state of the whole `map`, which grows with it, or features of the
     `turns` on offer, which is the default on your own map."""
+    state: Annotated[Literal["scaled", "raw"], Neutral("scaled")] = "scaled"
+    """Whether the state of the whole map is `scaled` to about ±1, or holds `raw` counts, speeds and metres,
+    as CPQ's seems to."""
     episodes: int = Field(default=10, ge=1)
     """Number of training episodes in a round."""
     hidden: list[Annotated[int, Field(ge=1)]] = Field(default=[150, 100], min_length=1)
@@ -60,6 +63,14 @@ class RoutingSettings(Settings):
             raise ValueError("replay must be at least batch")
         return self
 
+    @model_validator(mode="after")
+    def _raw_state_is_the_whole_map_unscaled(self) -> Self:
+        if self.state == "raw" and self.observation == "turns":
+            raise ValueError("state=raw needs observation=map, since the features of turns are always scaled")
+        if self.state == "raw" and self.position_scale != 1:
+            raise ValueError("state=raw scales nothing, so leave position_scale out")
+        return self
+
     def network(self, roads: Roads | None) -> Network:
         """Return the layout of the Q-network on this map."""
         if roads and self.observation == "map":
@@ -69,6 +80,8 @@ class RoutingSettings(Settings):
         return Network((inputs, *self.hidden, outputs))
 
     def observer(self, roads: Roads, destination: int) -> Observer:
+        if self.state == "raw":
+            return RawWholeMap(roads, destination)
         if self.observation == "map":
             return WholeMap(roads, destination, self.position_scale)
         return PerTurn(roads, destination, self.root_of_detour)
