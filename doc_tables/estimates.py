@@ -1,0 +1,70 @@
+"""A quantity that was measured once for each seed, and how the manual writes it."""
+
+import statistics
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+from fleetveil.metric import Metric
+from fleetveil.report.statistics import half_width
+
+_FEWEST_SEEDS_FOR_AN_INTERVAL = 3
+
+
+def number(value: float, pattern: str) -> str:
+    """Return the value in a pattern of `format`, with a true minus sign and no negative zero."""
+    text = format(value, pattern)
+    if text == format(-0.0, pattern):
+        text = format(0.0, pattern)
+    return text.replace("-", "−")
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean over seeds. In an f-string, `{estimate:.1f}` gives "138.2 (131.0 to 145.4)"."""
+
+    by_seed: Mapping[int, float]
+    metric: Metric | None = None
+    """The declaration that says which values are possible. A difference has none."""
+    factor: float = 1
+    """What each value is multiplied by when it is read."""
+
+    @property
+    def values(self) -> list[float]:
+        """The value at each seed, in the order of the seeds."""
+        return [self.by_seed[seed] * self.factor for seed in sorted(self.by_seed)]
+
+    @property
+    def mean(self) -> float:
+        return statistics.fmean(self.values)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The mean's 95% Student-t interval, kept within what is possible."""
+        measured = list(self.by_seed.values())
+        low = statistics.fmean(measured) - half_width(measured)
+        high = statistics.fmean(measured) + half_width(measured)
+        if self.metric:
+            low = max(low, 0) if min(measured) >= 0 else low
+            high = min(high, 1) if self.metric.is_percentage else high
+        low, high = sorted([low * self.factor, high * self.factor])
+        return low, high
+
+    def times(self, factor: float) -> Self:
+        """Return the estimate in another unit, such as `times(100)` for percentage points."""
+        return replace(self, factor=self.factor * factor)
+
+    def each_seed(self, pattern: str) -> str:
+        """Return the seeds' own values, as in "131.0, 145.4"."""
+        return ", ".join(number(value, pattern) for value in self.values)
+
+    def __format__(self, pattern: str) -> str:
+        mean = number(self.mean, pattern)
+        if len(self.values) == 1:
+            return f"{mean} (one seed)"
+        if len(self.values) < _FEWEST_SEEDS_FOR_AN_INTERVAL:
+            return f"{mean} (seeds: {self.each_seed(pattern)})"
+        if len(set(self.values)) == 1:
+            return mean
+        low, high = (number(end, pattern).removesuffix("%") for end in self.interval)
+        return f"{mean} ({low} to {high})"
