@@ -1,5 +1,6 @@
 """The declaration of a metric, from which the summary, the report and MLflow take all that they show."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, Self, get_args
@@ -20,6 +21,7 @@ Place = Literal[
     "privacy",
     "further",
 ]
+_UNITS_FROM_ZERO = ("s", "ms", "KB", "MB")
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,12 @@ class Metric:
     """Its place among the columns that `summary.csv` always has. Without one it follows the sweep's axes."""
     in_summary: bool = True
     """Whether `summary.csv` has it at all."""
+    at_least: float | None = None
+    """The least that it can be, where its intervals end. That is 0 for a percentage, a time or a size."""
+    at_most: float | None = None
+    """The most that it can be, where its intervals end. That is 1 for a percentage."""
+    vacuous_above: float | None = None
+    """The value above which a bound promises nothing, and a table calls it vacuous."""
 
     def __post_init__(self) -> None:
         try:
@@ -85,6 +93,16 @@ class Metric:
     @property
     def is_scientific(self) -> bool:
         return self.format.endswith("e}")
+
+    @property
+    def range(self) -> tuple[float, float]:
+        """The least and the most that it can be, in stored units."""
+        least = 0 if self.is_percentage or self.unit in _UNITS_FROM_ZERO else -math.inf
+        most = 1 if self.is_percentage else math.inf
+        return (
+            least if self.at_least is None else self.at_least,
+            most if self.at_most is None else self.at_most,
+        )
 
     def to_json(self) -> dict[str, Any]:
         """Return the declaration as values that `json.dumps` accepts."""

@@ -56,6 +56,7 @@ class Component(Settings):
     """One choice in a config group. Its fields are its config keys."""
 
     name: ClassVar[str]
+    display_name: ClassVar[str] = ""  # How a report writes the name. It enters no key.
     revision: ClassVar[int] = 1  # Raise it when the same settings give another output.
     source: ClassVar[str | None] = None  # The digest of a plug-in's code, which its loader sets.
     # The settings that a plug-in may read although `key` leaves them out. Its loader sets them.
@@ -64,6 +65,11 @@ class Component(Settings):
     needs: ClassVar[Mapping[str, str]] = {}  # What another component must offer, and that in words.
     needs_in_a_city: ClassVar[Mapping[str, str] | None] = None  # If they differ from those on other maps.
     declared_metrics: ClassVar[Sequence[Metric]] = ()
+
+    @classmethod
+    def shown_as(cls) -> str:
+        """Return the class's own display name, or else its name. A subclass must not pass for its parent."""
+        return str(vars(cls).get("display_name") or cls.name)
 
     def key(self) -> KeyValues:
         source = {"source": self.source} if self.source else {}

@@ -26,6 +26,7 @@ class PlannedCell:
     folders: dict[str, str]  # By role.
     # What its plug-ins and stages declare. The report is built without loading a plug-in.
     metrics: list[Metric]
+    mechanism_name: str = ""  # The display name, if the mechanism is a plug-in.
 
     @property
     def folder(self) -> str:
@@ -88,7 +89,8 @@ class Plan:
             self.steps.setdefault(step.folder, step)
         axes = {key: selection.value_at(config.values, key) for key in self.axes}
         folders = {role: step.folder for role, step in planner.steps.items()}
-        return PlannedCell(config.values, axes, folders, metrics)
+        mechanism_name = config.mechanism.shown_as() if config.mechanism.source else ""
+        return PlannedCell(config.values, axes, folders, metrics, mechanism_name)
 
     def leaf_artifacts(self) -> list[str]:
         """Return the artifacts that no step reads: the cells, and what only the report reads."""
@@ -130,7 +132,8 @@ class Plan:
         cells = []
         for cell in stored["cells"]:
             metrics = [Metric.from_json(metric) for metric in cell.get("metrics", [])]
-            cells.append(PlannedCell(cell["config"], cell["axes"], cell["folders"], metrics))
+            mechanism_name = cell.get("mechanism_name", "")
+            cells.append(PlannedCell(cell["config"], cell["axes"], cell["folders"], metrics, mechanism_name))
         saved_in = stored.get("results", store.root)
         return cls(
             name=name,

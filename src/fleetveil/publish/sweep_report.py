@@ -24,7 +24,7 @@ from fleetveil.stages.train import Train
 if TYPE_CHECKING:
     from fleetveil.report.results import SweepResult
 
-REVISION = 2  # Raise it when the same cells give another report.
+REVISION = 3  # Raise it when the same cells give another report.
 
 
 def gather(plan: Plan, store: Store) -> "SweepResult":
@@ -40,7 +40,15 @@ def gather(plan: Plan, store: Store) -> "SweepResult":
         eps_released = _epsilon_with_releases(store, cell) if CELL in finished else None
         cells.append(
             CellResult(
-                cell.name, now.state, now.detail, cell.config, cell.axes, finished, eps_released, cell.metrics
+                cell.name,
+                now.state,
+                now.detail,
+                cell.config,
+                cell.axes,
+                finished,
+                eps_released,
+                cell.metrics,
+                cell.mechanism_name,
             )
         )
     return SweepResult(plan.name, plan.description, plan.axes, cells, plan.select)

@@ -30,10 +30,16 @@ class CellResult:
     folders: dict[str, Path]  # The finished ones, by role.
     eps_released: float | None = None  # The run's ε with its ledger's later releases, if they opened more.
     declared: Sequence[Metric] = ()  # The declarations of its plug-ins and stages.
+    declared_mechanism_name: str = ""  # The display name that its plug-in declares.
 
     @property
     def finished(self) -> bool:
         return "cell" in self.folders
+
+    @property
+    def mechanism_name(self) -> str:
+        """The mechanism's name as a paper writes it, such as `CPQ-λ`."""
+        return self.declared_mechanism_name or declarations.mechanism_name(self.config["mechanism"]["name"])
 
     @property
     def epsilon_unit(self) -> str | None:

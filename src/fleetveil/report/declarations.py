@@ -41,6 +41,12 @@ def is_built_in_attack(name: str) -> bool:
     return any(attack.name == name for attack in _built_in_components(ATTACKS))
 
 
+def mechanism_name(name: str) -> str:
+    """Return the display name of one of fleetveil's own mechanisms. Any other name stays as it is."""
+    shown = {mechanism.name: mechanism.shown_as() for mechanism in _built_in_components(MECHANISMS)}
+    return shown.get(name, name)
+
+
 def for_cell(config: Mapping[str, Any], declared: Sequence[Metric]) -> dict[str, Metric]:
     """Return the declarations that a cell's metrics follow, by name.
 

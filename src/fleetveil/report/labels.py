@@ -1,21 +1,65 @@
 """A setting in a few words, for a table's row or a panel's title."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from fleetveil.privacy.accounting import MEANINGLESS_EPSILON
 from fleetveil.privacy.labels import SYMBOLS
 from fleetveil.registry import as_list
+from fleetveil.report.numbers import typeset
 
 # These keys hold paths, of which a report shows only the last part.
 PATH_KEYS = ("scenario.map", "scenario.demand", "task.data")
 _SYMBOLS = SYMBOLS | {"federation.group_size": "K", "mechanism.delta": "δ"}
+# A key's last word may be its unit.
+_UNITS = {"s": "s", "m": "m", "db": "dB", "dbm": "dBm"}
 _LINE_CHARACTERS = 36
 
 
+def in_plain_words(setting: Mapping[str, Any]) -> str:
+    """Return config keys and their values for a reader, such as `ε = 1, raw state, without resume`."""
+    setting = dict(setting)
+    phrases = []
+    if "mechanism.epsilon" in setting:
+        phrases.append(budget(setting.pop("mechanism.epsilon"), setting.pop("mechanism.unit", "parameter")))
+    phrases += [_phrase(key, value) for key, value in setting.items()]
+    return ", ".join(phrases)
+
+
+def budget(epsilon: float, unit: str) -> str:
+    """Return text such as `ε = 3 per run`. The usual unit, a parameter, goes without saying."""
+    text = f"ε = {typeset(epsilon)}"
+    if unit != "parameter":
+        text += f" per {unit}"
+    return f"{text} (vacuous)" if epsilon > MEANINGLESS_EPSILON else text
+
+
+def companions(places: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+    """Return each axis that only moves with another of its section, and that other, which names them both.
+
+    `places` are the cells' values on the axes. A mechanism's settings are always named.
+    """
+    keys = dict.fromkeys(key for place in places for key in place)
+    together: dict[tuple[str, tuple[int, ...]], list[str]] = {}
+    for key in keys:
+        section, dot, _ = key.partition(".")
+        values = [place.get(key) for place in places]
+        pattern = tuple(-1 if value is None else values.index(value) for value in values)
+        if dot and section != "mechanism" and len(set(pattern) - {-1}) > 1:
+            together.setdefault((section, pattern), []).append(key)
+    leaders = {}
+    for group in together.values():
+        # A word, such as `raw`, names a setting better than a number does.
+        in_words_first = [key for key in group if any(isinstance(place.get(key), str) for place in places)]
+        leader = (in_words_first or group)[0]
+        leaders |= {key: leader for key in group if key != leader}
+    return leaders
+
+
 def in_words(setting: Mapping[str, Any]) -> str:
-    """Return config keys and their values as text such as `ε=1 no-resume`."""
+    """Return config keys and their values as text such as `ε=1 no-resume`, as CSV files label rows."""
     return " ".join(_word(key, value) for key, value in setting.items())
 
 
@@ -27,6 +71,29 @@ def wrapped(label: str) -> str:
 def file_names(paths: str | list[str]) -> str:
     """Return the last part of a path, or of each path in a list."""
     return "+".join(Path(path).name for path in as_list(paths))
+
+
+def _phrase(key: str, value: Any) -> str:
+    words = key.rpartition(".")[2].split("_")
+    unit = _UNITS[words.pop()] if len(words) > 1 and words[-1] in _UNITS else ""
+    name = _SYMBOLS.get(key, " ".join(words))
+    if key in PATH_KEYS:
+        return f"{name} {file_names(value)}"
+    if key == "mechanism.unit":
+        return f"ε per {value}"
+    if value is True:
+        return f"with {name}"
+    if value is False or value in ("none", "off"):
+        return f"without {name}"
+    if isinstance(value, str) and key not in _SYMBOLS:
+        return f"{name}: {value}" if " " in value else f"{value} {name}"
+    return f"{name} = {_value_text(value)} {unit}".strip()
+
+
+def _value_text(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_value_text, value))}]"
+    return typeset(value) if isinstance(value, float) else str(value)
 
 
 def _word(key: str, value: Any) -> str:

@@ -15,7 +15,7 @@ from fleetveil.privacy.labels import PRIVACY_SETTINGS, TRUST
 from fleetveil.report import fairness
 from fleetveil.report.cell import CellResult
 from fleetveil.report.declarations import built_in
-from fleetveil.report.labels import in_words, wrapped
+from fleetveil.report.labels import companions, in_plain_words, in_words, wrapped
 from fleetveil.report.selection import contest, identity
 from fleetveil.report.slot import Slot
 
@@ -38,6 +38,7 @@ class Series:
     cells: list[CellResult]
     tuned: Sequence[str] = ()  # The axes on which it was chosen.
     unequal_terms: Sequence[fairness.Term] = ()  # Those in which the sweep's cells differ.
+    implied_axes: Sequence[str] = ()  # Those that only move with another, and that a title leaves out.
 
     @property
     def first(self) -> CellResult:
@@ -51,6 +52,11 @@ class Series:
     @property
     def mechanism(self) -> str:
         return str(self.config["mechanism"]["name"])
+
+    @property
+    def mechanism_name(self) -> str:
+        """The mechanism's name as a paper writes it, such as `CPQ-λ`."""
+        return self.first.mechanism_name
 
     @property
     def link(self) -> str:
@@ -77,8 +83,30 @@ class Series:
         return {key: value for key, value in axes.items() if key not in left_out and value is not None}
 
     @property
+    def named_setting(self) -> dict[str, Any]:
+        """Its setting without the axes that only move with another."""
+        return {key: value for key, value in self.setting.items() if key not in self.implied_axes}
+
+    @property
+    def title(self) -> str:
+        """What a reader calls it, such as `CPQ-λ, ε = 1, raw state`."""
+        return self.title_without()
+
+    def title_without(self, *keys: str) -> str:
+        """Return the title without some config keys, which a column or an axis gives."""
+        left_out = (*keys, *self.implied_axes)
+        shown = {key: value for key, value in self._particulars.items() if key not in left_out}
+        title = ", ".join(filter(None, [self.mechanism_name, in_plain_words(shown)]))
+        return f"{title} {TRUST.get(self.mechanism, '')}".strip()
+
+    @property
     def label(self) -> str:
-        """The mechanism with its budget, its setting, what was chosen for it, and any unequal terms."""
+        """What a script calls it, such as `cpq_lambda ε=1`. It labels the rows of the CSV tables."""
+        return f"{self.mechanism} {in_words(self._particulars)} {TRUST.get(self.mechanism, '')}".strip()
+
+    @property
+    def _particulars(self) -> dict[str, Any]:
+        """Its budget, its setting, what was chosen for it, and any unequal terms."""
         shown = {}
         if self.first.epsilon_unit is not None:
             shown["mechanism.epsilon"] = self.config["mechanism"]["epsilon"]
@@ -93,7 +121,7 @@ class Series:
             if value is not None:
                 # Under its config key, a term that is also an axis appears once.
                 shown[fairness.CONFIG_KEYS.get(term, term)] = value
-        return f"{self.mechanism} {in_words(shown)} {TRUST.get(self.mechanism, '')}".strip()
+        return shown
 
     @cached_property
     def baselines(self) -> list[Baseline]:
@@ -143,6 +171,14 @@ class SweepResult:
         return fairness.mismatches(cell.terms for cell in self.finished_cells)
 
     @cached_property
+    def implied_axes(self) -> dict[str, str]:
+        """Each axis that only moves with another, and that other."""
+        places = [
+            {key: value for key, value in cell.axes.items() if key not in self.select} for cell in self.cells
+        ]
+        return companions(places)
+
+    @cached_property
     def candidates(self) -> list[list[Series]]:
         """The settings that each contest tried. Without `select`, each setting is a contest of its own."""
         contests: dict[str, dict[str, list[CellResult]]] = {}
@@ -151,7 +187,7 @@ class SweepResult:
             tried.setdefault(identity(cell.config, ["seed"]), []).append(cell)
         unequal_terms = [mismatch.term for mismatch in self.mismatches]
         return [
-            [Series(cells, self.select, unequal_terms) for cells in tried.values()]
+            [Series(cells, self.select, unequal_terms, tuple(self.implied_axes)) for cells in tried.values()]
             for tried in contests.values()
         ]
 
@@ -213,14 +249,14 @@ def facets(series: Sequence[Series], across: str = "") -> list[Facet]:
 
     A mechanism to which an axis does not apply is in all the facets of that axis.
     """
-    settings = [{key: value for key, value in one.setting.items() if key != across} for one in series]
+    settings = [{key: value for key, value in one.named_setting.items() if key != across} for one in series]
     choices = [{(key, repr(value)) for key, value in setting.items()} for setting in settings]
     members_by_title = {}
     for setting, own in zip(settings, choices, strict=True):
         if any(own < other for other in choices):
             continue
         members = [one for one, theirs in zip(series, choices, strict=True) if theirs <= own]
-        members_by_title[wrapped(in_words(setting))] = members
+        members_by_title[wrapped(in_plain_words(setting))] = members
     return [Facet(title, members) for title, members in members_by_title.items()]
 
 

@@ -8,12 +8,43 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
+from fleetveil.metric import Metric
 from fleetveil.report.results import Series, facets
 
+# With two seeds Student's t is 12.7, and the interval says less than the two values do.
+LEAST_SEEDS = 3
 _RESAMPLES = 2000
 
+Values = Sequence[float] | np.ndarray
 
-def half_width(values: Sequence[float] | np.ndarray) -> float:
+
+def interval(metric: Metric, values: Values) -> tuple[float, float] | None:
+    """Return the 95% Student-t interval of a mean over seeds, or None if the seeds are too few.
+
+    It ends where the metric's range does. The true mean lies in that range, so the cut costs no coverage.
+    """
+    return _interval_within(values, *metric.range)
+
+
+def difference_interval(metric: Metric, differences: Values) -> tuple[float, float] | None:
+    """Return the same for seed-paired differences, which are at most as large as the range is wide."""
+    least, most = metric.range
+    return _interval_within(differences, least - most, most - least)
+
+
+def _interval_within(values: Values, least: float, most: float) -> tuple[float, float] | None:
+    if len(values) < LEAST_SEEDS or not np.isfinite(values).all():
+        return None
+    mean = float(np.mean(values))
+    low = mean - half_width(values)
+    high = mean + half_width(values)
+    # A value beyond the range, such as a plug-in's gain of −5%, shows that the range is not this metric's.
+    if min(values) < least or max(values) > most:
+        return low, high
+    return max(low, least), min(high, most)
+
+
+def half_width(values: Values) -> float:
     """Return half the width of the mean's 95% Student-t interval, or NaN for a single value."""
     count = len(values)
     if count < 2:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fleetveil.metric import Metric
 from fleetveil.privacy.accounting import epsilon_text
+from fleetveil.report import numbers
 from fleetveil.report.blocks import Table
 from fleetveil.report.results import Series
 from fleetveil.report.statistics import differences, half_width
@@ -16,7 +17,13 @@ _FIRST_HEADS = ["", "link", "seeds"]
 
 
 def number_text(metric: Metric, value: float) -> str:
-    """Return one value in the metric's unit and format."""
+    """Return one value in the metric's unit and format, as a journal sets it. A bound is rounded up."""
+    if metric.over_seeds == "bound":
+        return numbers.epsilon(value / metric.divisor)
+    return numbers.typeset(value / metric.divisor, metric.format)
+
+
+def _plain_number(metric: Metric, value: float) -> str:
     if metric.over_seeds == "bound":
         return epsilon_text(value / metric.divisor)
     if value == 0 and metric.is_scientific:
@@ -52,7 +59,7 @@ def of_differences(name: str, series: Sequence[Series], metrics: Sequence[Metric
 
 def _over_seeds(metric: Metric, values: np.ndarray) -> str:
     if metric.over_seeds == "bound" and len(values):
-        return number_text(metric, float(values.max()))
+        return _plain_number(metric, float(values.max()))
     return _mean_and_interval(metric, values)
 
 
@@ -61,13 +68,13 @@ def _mean_and_interval(metric: Metric, values: np.ndarray, plus_sign: str = "") 
         return NOTHING
     mean = float(values.mean())
     sign = "−" if mean < 0 else plus_sign
-    mean_text = sign + number_text(metric, abs(mean))
+    mean_text = sign + _plain_number(metric, abs(mean))
     spread = half_width(values)
     if math.isnan(spread) or metric.over_seeds == "fixed" or not values.any():
         return mean_text
     if metric.is_percentage and spread > 1:
         return f"{mean_text} ± over 100%"
-    return f"{mean_text} ± {number_text(metric, spread)}"
+    return f"{mean_text} ± {_plain_number(metric, spread)}"
 
 
 def _baseline_rows(series: Sequence[Series], metrics: Sequence[Metric]) -> list[list[str]]:
@@ -82,6 +89,6 @@ def _baseline_rows(series: Sequence[Series], metrics: Sequence[Metric]) -> list[
             row = [baseline.label + which, NOTHING, NOTHING]
             for metric in metrics:
                 value = baseline.metrics.get(metric.name)
-                row.append(NOTHING if value is None else number_text(metric, value))
+                row.append(NOTHING if value is None else _plain_number(metric, value))
             rows.append(row)
     return rows

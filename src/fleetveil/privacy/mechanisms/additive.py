@@ -28,6 +28,7 @@ class Laplace(Additive):
     """Laplace noise of scale 2r/ε_p on each clipped parameter, sent in full precision."""
 
     name = "laplace"
+    display_name = "Laplace"
     revision = 1
 
     @property
@@ -49,6 +50,7 @@ class Gaussian(Additive):
     """The least Gaussian noise that gives (ε_p, δ), by the analytic calibration of Balle and Wang (2018)."""
 
     name = "gaussian"
+    display_name = "Gaussian"
     revision = 1
 
     epsilon: float | None = Field(default=1.0, gt=0)  # type: ignore[assignment]

@@ -10,6 +10,7 @@ class Central(NoisySum):
     """One trusted aggregator reads the clipped updates, and adds discrete Gaussian noise to their sum."""
 
     name = "central"
+    display_name = "Central"
     revision = 1
     aggregators = 1
 

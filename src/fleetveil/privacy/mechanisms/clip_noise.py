@@ -21,6 +21,7 @@ class ClipNoise(FullPrecision):
     """The whole update clipped to a norm of C, with Gaussian noise of σC on each parameter."""
 
     name = "clip_noise"
+    display_name = "Clip-and-noise"
     revision = 1
     coordinatewise = False
 

@@ -15,6 +15,7 @@ class Cpq(Correlated):
     """One bit per parameter, with partners' errors cancelling. It has no finite ε against the RSU."""
 
     name = "cpq"
+    display_name = "CPQ"
     revision = 1
 
     def deal(self, shared: RoundSecret) -> np.ndarray:
@@ -48,4 +49,5 @@ class CpqLambda(Mixed, Cpq):
     """CPQ in which each vehicle takes the shared threshold only with probability λ."""
 
     name = "cpq_lambda"
+    display_name = "CPQ-λ"
     revision = 1

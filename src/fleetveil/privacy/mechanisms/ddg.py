@@ -17,6 +17,7 @@ class Ddg(Staged):
     """The distributed discrete Gaussian (Kairouz, Liu and Steinke, 2021), run once for each resolution."""
 
     name = "ddg"
+    display_name = "DDG"
     revision = 1
 
     def symbol_stages(self) -> list[Stage]:

@@ -15,6 +15,7 @@ class Lattice(Quantised, LocalMechanism):
     """The clipping and dithered lattice of the secure sums, with no noise and no masks: compression alone."""
 
     name = "lattice"
+    display_name = "Lattice"
     revision = 1
     coordinatewise = False
 

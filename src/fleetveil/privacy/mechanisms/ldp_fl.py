@@ -15,6 +15,7 @@ class LdpFl(Budgeted):
     """One unbiased bit per parameter, from each vehicle's own randomness."""
 
     name = "ldp_fl"
+    display_name = "LDP-FL"
     revision = 1
 
     @property

@@ -24,6 +24,7 @@ class NoPrivacy(FullPrecision):
     """The update in full precision, unclipped."""
 
     name = "none"
+    display_name = "no privacy"
     revision = 1
 
     def claim(self, public: Public) -> Claim:

@@ -27,6 +27,7 @@ class Psa(Staged):
     """A secure sum for each stage of the update's digits, sealed until a quorum of trustees releases it."""
 
     name = "psa"
+    display_name = "PSA"
     revision = 1
     offers = frozenset({"sealed_sums"})
 

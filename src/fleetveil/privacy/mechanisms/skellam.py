@@ -18,6 +18,7 @@ class Skellam(Distributed):
     """One secure sum with Skellam noise (Agarwal, Kairouz and Liu, 2021), under its whole bound."""
 
     name = "skellam"
+    display_name = "Skellam"
     revision = 1
     skellam_noise = True
 

@@ -10,6 +10,7 @@ class Split(NoisySum):
     """Two aggregators each sum one share of the clipped updates, and each adds discrete Gaussian noise."""
 
     name = "split"
+    display_name = "Split"
     revision = 1
     aggregators = 2
 

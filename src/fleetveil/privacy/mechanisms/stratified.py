@@ -13,6 +13,7 @@ class Stratified(Mixed):
     """Each vehicle's threshold lies in its own slice of [0, 1). It beats pairs when updates share a drift."""
 
     name = "stratified"
+    display_name = "Stratified"
     revision = 1
 
     def deal(self, shared: RoundSecret) -> np.ndarray:

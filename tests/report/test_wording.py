@@ -1,0 +1,77 @@
+import math
+from dataclasses import replace
+
+import pytest
+
+from fleetveil.engine.plan import Plan
+from fleetveil.metric import Metric
+from fleetveil.privacy.mechanisms.ldp_fl import LdpFl
+from fleetveil.privacy.metrics import DELTA, EPS_RUN
+from fleetveil.report.labels import in_plain_words
+from fleetveil.report.results import CellResult, Series, SweepResult
+from fleetveil.report.tables import number_text
+from tests.report.made_up import finished_cell, sweep_of
+
+
+def titles(sweep_name):
+    plan = Plan.make(sweep_name, ["seed=0"])
+    cells = [CellResult(cell.name, "", "", cell.config, cell.axes, {}) for cell in plan.cells]
+    implied = tuple(SweepResult(plan.name, "", plan.axes, cells).implied_axes)
+    return [Series([cell], implied_axes=implied).title for cell in cells]
+
+
+def test_axes_that_move_together_have_one_name():
+    assert sorted(titles("dispute_radio")) == [
+        "CPQ, ε = 1, raw state",
+        "CPQ, ε = 1, scaled state",
+        "LDP-FL, ε = 1, raw state",
+        "LDP-FL, ε = 1, scaled state",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("mechanism", "settings", "title"),
+    [
+        ("none", {}, "no privacy"),
+        ("cpq_lambda", {"epsilon": 1.0}, "CPQ-λ, ε = 1"),
+        ("split", {"epsilon": 3.0, "unit": "run"}, "Split, ε = 3 per run (one honest aggregator)"),
+        ("laplace", {"epsilon": 50.0, "unit": "run"}, "Laplace, ε = 50 per run (vacuous)"),
+        ("mine", {"epsilon": 0.5}, "mine, ε = 0.5"),
+    ],
+)
+def test_a_title_is_in_plain_words(tmp_path, mechanism, settings, title):
+    cell = finished_cell(tmp_path, {"accuracy": 1}, mechanism=mechanism, settings=settings)
+    assert sweep_of([cell]).series[0].title == title
+    declared = replace(cell, declared_mechanism_name="Ours")
+    assert sweep_of([declared]).series[0].mechanism_name == "Ours"
+
+
+def test_a_setting_is_in_plain_words():
+    setting = {"task.mask_target": False, "task.reward_scale_s": 1.0, "mechanism.delta": 1e-6, "link": "ns3"}
+    assert in_plain_words(setting) == "without mask target, reward scale = 1 s, δ = 10⁻⁶, ns3 link"
+
+
+def test_a_plug_in_does_not_inherit_a_display_name_and_none_enters_a_key():
+    class Mine(LdpFl):
+        name = "mine"
+
+    assert (LdpFl.shown_as(), Mine.shown_as()) == ("LDP-FL", "mine")
+    assert "LDP-FL" not in str(LdpFl().key())
+
+
+@pytest.mark.parametrize(
+    ("metric", "value", "text"),
+    [
+        (Metric("m", "m", format="{:.1e}"), 3.2e-4, "3.2 × 10⁻⁴"),
+        (Metric("m", "m", format="{:.1e}"), 0.0, "0"),
+        (Metric("m", "m", format="{:.1e}"), -2.5, "−2.5"),
+        (Metric("m", "m"), 123456.0, "1.235 × 10⁵"),
+        (Metric("m", "m", format="{:.1%}"), -0.0001, "0.0%"),
+        (Metric("m", "m"), -math.inf, "−∞"),
+        (DELTA, 1e-5, "10⁻⁵"),
+        (EPS_RUN, 1.74701, "1.748"),
+        (EPS_RUN, math.inf, "∞"),
+    ],
+)
+def test_numbers_are_set_as_in_a_journal(metric, value, text):
+    assert number_text(metric, value) == text
