@@ -14,7 +14,7 @@ unit: run
 delta: 1.0e-06
 # Factor γ of a random rotation, after which each coordinate is clipped at γ·clip/√d. `null` has none.
 rotation: null
-# Rule that sizes the moduli: `worst_case`, or for independent digits `concentration` or `exact`.
+# Rule that sizes the moduli (`worst_case`, `concentration` or `exact`), or a fixed number of digits.
 margin: worst_case
 # Chance that the moduli allow for any sum to wrap around in the whole run.
 carry_probability: 0.001

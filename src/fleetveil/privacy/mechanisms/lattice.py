@@ -1,10 +1,12 @@
 """PSA's baseline without privacy: quantisation alone."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from fleetveil.privacy.events import Claim
 from fleetveil.privacy.protocol import MECHANISMS, LocalMechanism, Party, Public
-from fleetveil.privacy.secure import digits, packing
+from fleetveil.privacy.secure import digit_statistics, digits, packing
 from fleetveil.privacy.secure.quantised import Quantised
 
 _SEED_BYTES = 8  # A payload is the seed of its dither, followed by the packed points.
@@ -31,6 +33,7 @@ class Lattice(Quantised, LocalMechanism):
         seed = client.rng.bytes(_SEED_BYTES)
         scaled = self.reach / self.clip * self.bound(update)
         points = digits.quantise(scaled, _dither(seed, len(update)), self.reach)
+        client.scratch["points"] = points
         return seed + packing.pack(points.astype(np.int64) + self.reach, self.levels)
 
     def reconstruct(self, public: Public, payload: bytes) -> np.ndarray:
@@ -40,6 +43,11 @@ class Lattice(Quantised, LocalMechanism):
 
     def check_payload(self, rsu: Party, sender: int, payload: bytes) -> None:
         packing.unpack(payload[_SEED_BYTES:], rsu.public.parameters, self.levels)
+
+    def measure(self, rsu: Party, clients: Mapping[int, Party]) -> dict[str, float]:
+        """Measure the digits that the secure sums would make of the points which the clients encoded."""
+        points = [client.scratch["points"] for client in clients.values() if "points" in client.scratch]
+        return digit_statistics.measure(points, self.radix, self.layers)
 
     def claim(self, public: Public) -> Claim:
         return Claim(note="The RSU knows the dither, so quantising protects nothing.")

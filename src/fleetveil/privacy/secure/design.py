@@ -82,9 +82,20 @@ def calibrate(
 
 
 def margin(
-    rule: margins.Rule, stage: Stage, reach: int, scale: float, clients: int, failure: float, skellam: bool
+    rule: margins.Rule | int,
+    stage: Stage,
+    reach: int,
+    scale: float,
+    clients: int,
+    failure: float,
+    skellam: bool,
 ) -> int:
-    """Return the digits that a stage's modulus must add to hold all clients' data and noise together."""
+    """Return the digits that a stage's modulus must add to hold all clients' data and noise together.
+
+    A number in place of a rule is that margin, whether or not it holds them.
+    """
+    if isinstance(rule, int):
+        return rule
     largest = stage.largest(reach)
     if rule == "worst_case":
         tail = margins.noise_tail(scale, clients, failure, skellam)

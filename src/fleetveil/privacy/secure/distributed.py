@@ -4,10 +4,10 @@ import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self, get_args
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from fleetveil.crypto.envelope import Rejected
 from fleetveil.crypto.masks import LARGEST_MODULUS
@@ -25,6 +25,8 @@ from fleetveil.privacy.secure.masked_sum import MaskedAggregation
 from fleetveil.privacy.secure.metrics import SECURE_SUM_METRICS
 from fleetveil.privacy.secure.quantised import Quantised
 
+_LARGEST_MARGIN = 28  # With one more, even a single ternary digit's modulus would be above the largest.
+
 
 class Distributed(Quantised):
     """A mechanism whose RSU learns only noisy sums, so that each client adds just a share of the noise."""
@@ -40,8 +42,8 @@ class Distributed(Quantised):
     """Probability δ with which the budget ε may fail."""
     rotation: float | None = Field(default=None, gt=0)
     """Factor γ of a random rotation, after which each coordinate is clipped at γ·clip/√d. `null` has none."""
-    margin: margins.Rule = "worst_case"
-    """Rule that sizes the moduli: `worst_case`, or for independent digits `concentration` or `exact`."""
+    margin: margins.Rule | int = "worst_case"
+    """Rule that sizes the moduli (`worst_case`, `concentration` or `exact`), or a fixed number of digits."""
     carry_probability: float = Field(default=1e-3, gt=0, lt=1)
     """Chance that the moduli allow for any sum to wrap around in the whole run."""
     survivors: float = Field(default=1.0, gt=0, le=1)
@@ -54,6 +56,15 @@ class Distributed(Quantised):
     """Share of a client's neighbours who together can recover its secrets."""
 
     _aggregation_backend: type[Aggregation] = MaskedAggregation
+
+    @field_validator("margin", mode="before")
+    @classmethod
+    def _margin_is_a_rule_or_digits(cls, margin: object) -> object:
+        is_digits = type(margin) is int and 0 <= margin <= _LARGEST_MARGIN
+        if not is_digits and margin not in get_args(margins.Rule):
+            rules = ", ".join(get_args(margins.Rule))
+            raise ValueError(f"it must be {rules}, or a whole number from 0 to {_LARGEST_MARGIN}")
+        return margin
 
     # What each mechanism defines
 
@@ -249,6 +260,8 @@ class Distributed(Quantised):
             stage.base * self.radix**margin for stage, margin in zip(stages, stage_margins, strict=True)
         )
         if max(moduli) > LARGEST_MODULUS:
+            if isinstance(self.margin, int):
+                raise InputError(f"mechanism.margin={self.margin} gives a modulus above 2^46. Lower it.")
             raise self._too_much_noise()
 
         return Scheme(
