@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -76,7 +78,10 @@ def test_every_table_and_export_of_an_unequal_sweep_shows_the_difference(tmp_pat
         assert "=1e-05 adjacency=replacement weighting=samples" in text, path
         assert "=1e-06 adjacency=removal weighting=equal" in text, path
     for path in [report.folder / "methods.txt", *report.folder.glob("figures/*.svg")]:
-        assert "differ in δ (1e-05 for ldp_fl; 1e-06 for ddg)" in path.read_text(), path
+        text = path.read_text()
+        if path.suffix == ".svg":  # It has each line of text in a comment.
+            text = " ".join(re.findall("<!-- (.*) -->", text))
+        assert "differ in δ (1e-05 for ldp_fl; 1e-06 for ddg)" in text, path
     assert [(row["delta"], row["adjacency"], row["weighting"]) for row in report.summary] == [
         ("1e-05", "replacement", "samples"),
         ("1e-06", "removal", "equal"),

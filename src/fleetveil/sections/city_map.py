@@ -93,7 +93,7 @@ def _delays_figure(series: Sequence[Series]) -> Figure:
 
 def _height_in(shapes: Sequence[np.ndarray], columns: int) -> float:
     width_m, height_m = np.ptp(np.concatenate(shapes), axis=0) + 1
-    return float(np.clip(0.85 * drawing.WIDTH_IN / columns * height_m / width_m, 1.5, 5)) + 0.5
+    return float(np.clip(0.85 * drawing.TWO_COLUMNS_IN / columns * height_m / width_m, 1.5, 5)) + 0.5
 
 
 def _beside_the_centre(links: Links) -> list[np.ndarray]:
