@@ -1,4 +1,4 @@
-"""Speed and memory, as ratios from one run. `docs/performance.md` has the method and the figures."""
+"""Speed and memory, as ratios from one run. docs/performance.md and docs/replay.md have the figures."""
 
 import os
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from fleetveil.metric import Metric
-from fleetveil.report.statistics import half_width
+from fleetveil.report.statistics import LEAST_SEEDS, interval
 
-_FEWEST_SEEDS_FOR_AN_INTERVAL = 3
+_UNBOUNDED = Metric("value", "a value that may have any size")
 
 
 def number(value: float, pattern: str) -> str:
@@ -24,8 +24,8 @@ class Estimate:
     """A mean over seeds. In an f-string, `{estimate:.1f}` gives "138.2 (131.0 to 145.4)"."""
 
     by_seed: Mapping[int, float]
-    metric: Metric | None = None
-    """The declaration that says which values are possible. A difference has none."""
+    metric: Metric = _UNBOUNDED
+    """The declaration that says which values are possible."""
     factor: float = 1
     """What each value is multiplied by when it is read."""
 
@@ -40,15 +40,16 @@ class Estimate:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """The mean's 95% Student-t interval, kept within what is possible."""
-        measured = list(self.by_seed.values())
-        low = statistics.fmean(measured) - half_width(measured)
-        high = statistics.fmean(measured) + half_width(measured)
-        if self.metric:
-            low = max(low, 0) if min(measured) >= 0 else low
-            high = min(high, 1) if self.metric.is_percentage else high
-        low, high = sorted([low * self.factor, high * self.factor])
+        """The mean's 95% Student-t interval, as the report gives it."""
+        ends = interval(self.metric, list(self.by_seed.values()))
+        if ends is None:
+            raise ValueError(f"The values {self.values} are too few for an interval, or are not finite.")
+        low, high = sorted(end * self.factor for end in ends)
         return low, high
+
+    def within(self, least: float, most: float) -> Self:
+        """Return the estimate with a range that its metric cannot know, such as the size of the fleet."""
+        return replace(self, metric=replace(self.metric, at_least=least, at_most=most))
 
     def times(self, factor: float) -> Self:
         """Return the estimate in another unit, such as `times(100)` for percentage points."""
@@ -62,7 +63,7 @@ class Estimate:
         mean = number(self.mean, pattern)
         if len(self.values) == 1:
             return f"{mean} (one seed)"
-        if len(self.values) < _FEWEST_SEEDS_FOR_AN_INTERVAL:
+        if len(self.values) < LEAST_SEEDS:
             return f"{mean} (seeds: {self.each_seed(pattern)})"
         if len(set(self.values)) == 1:
             return mean

@@ -1,6 +1,7 @@
 """Reads a committed `summary.csv`, picks cells from it, and compares them seed by seed."""
 
 import csv
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +12,6 @@ from fleetveil.metric import Metric
 from fleetveil.report import declarations
 
 FOLDER = ROOT / "docs" / "validation"
-
-_RATIO = Metric("ratio", "ratio of two values that are not negative")
 
 
 def summary(name: str, folder: Path = FOLDER) -> "Cells":
@@ -64,17 +63,19 @@ def _equal(entry: str, wanted: str | float) -> bool:
 
 def difference(one: Estimate, other: Estimate) -> Estimate:
     """Return `one` minus `other`, paired by seed."""
-    return Estimate(_paired(one, other, lambda first, second: first - second))
+    least, most = one.metric.range
+    widest = (most - least) * abs(one.factor)
+    return Estimate(_paired(one, other, lambda first, second: first - second)).within(-widest, widest)
 
 
 def ratio(one: Estimate, other: Estimate) -> Estimate:
     """Return `one` divided by `other`, paired by seed."""
-    return Estimate(_paired(one, other, lambda first, second: first / second), _RATIO)
+    return Estimate(_paired(one, other, lambda first, second: first / second)).within(0, math.inf)
 
 
 def relative_difference(one: Estimate, other: Estimate) -> Estimate:
     """Return by what share `one` exceeds `other`, paired by seed. `.times(-1)` makes it a saving."""
-    return Estimate(_paired(one, other, lambda first, second: first / second - 1))
+    return Estimate(_paired(one, other, lambda first, second: first / second - 1)).within(-1, math.inf)
 
 
 def _paired(one: Estimate, other: Estimate, compare: Callable[[float, float], float]) -> dict[int, float]:

@@ -42,6 +42,7 @@ def test_a_mean_has_its_student_interval_within_what_is_possible(cells):
     # With two degrees of freedom, t is 4.303, and 4.303 × 10 / √3 is 24.84.
     assert f"{plain.estimate('travel_time_s'):.1f}" == "110.0 (85.2 to 134.8)"
     assert f"{plain.estimate('arrival_rate'):.0%}" == "90% (47 to 100)"
+    assert f"{plain.estimate('travel_time_s').within(0, 120):.1f}" == "110.0 (85.2 to 120.0)"
     assert f"{plain.estimate('arrival_rate').times(100):.0f}" == "90 (47 to 100)"
 
 

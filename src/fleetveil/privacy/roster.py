@@ -1,4 +1,4 @@
-"""Pairing among only the vehicles that got the round's model. docs/privacy.md covers an RSU that lies."""
+"""Pairing among only the vehicles that got the round's model. docs/proofs.md covers an RSU that lies."""
 
 import hashlib
 import struct

@@ -25,7 +25,7 @@ class Cpq(Correlated):
         """Claim CPQ Theorems 2 and 3, for the two vehicles with the highest λ as partners.
 
         A lower λ, a missing partner, the odd one out and fewer shared bits are all post-processing of
-        that pair's bits (docs/privacy.md).
+        that pair's bits (docs/proofs.md).
         """
         epsilon = self.parameter_epsilon
         most_exposed = self.by_exposure(public.members)[:2]
