@@ -8,78 +8,83 @@ defaults:
   - strategy: null # The task chooses one.
   - attack: none
 
-# The seed of every random stream. Cells with one seed share their traffic and initial model.
+# Every random stream derives from this seed. Cells with one seed share their traffic and initial model.
 seed: 0
-# The scheme that signs every message: ML-DSA-44, Falcon-512 (needs liboqs), FN-DSA-512, SLH-DSA-SHA2-128f,
-# SLH-DSA-SHA2-128s, RSA-2048-PSS or ECDSA-P256.
+# This scheme signs every message. It is ML-DSA-44, Falcon-512 (which needs liboqs), FN-DSA-512, SLH-DSA-
+# SHA2-128f, SLH-DSA-SHA2-128s, RSA-2048-PSS or ECDSA-P256.
 signature: ML-DSA-44
 
 scenario:
-  # Name of a bundled map, or path of a SUMO network or an OpenStreetMap extract, gzipped or not. A city is a
-  # whole SUMO scenario: the path of its .sumocfg, or the name `ingolstadt`.
+  # The fleet drives on this map. Give a bundled map's name, or the path of a SUMO network or an OpenStreetMap
+  # extract, gzipped or not. For a whole city, give the path of its .sumocfg, or `ingolstadt`.
   map: fldqn
-  # Share of a city's cars that are the fleet, in place of `federation.clients`. With `task=navigation` it is
-  # 0.4 by default.
+  # In a city, this share of the cars is the fleet, in place of `federation.clients`. With `task=navigation`
+  # the default is 0.4.
   fleet_share: null
-  # Time of day at which a city's vehicles begin to depart, as `57600` or `16:00:00`. By default it is the
+  # In a city, vehicles begin to depart at this time of day, such as `57600` or `16:00:00`. The default is the
   # .sumocfg's `begin`.
   begin_s: null
-  # Time of day after which none of a city's vehicles departs. By default it is the .sumocfg's `end`.
+  # In a city, no vehicle departs after this time of day. The default is the .sumocfg's `end`.
   end_s: null
-  # Path of SUMO trips, flows or routes to drive in the background, in place of random ones. A list
-  # (`[cars.rou.xml,stops.add.xml]`) names several route files and additional files.
+  # The background traffic comes from this SUMO file of trips, flows or routes, in place of random trips. A
+  # list such as `[cars.rou.xml,stops.add.xml]` names several route files and additional files.
   demand: null
-  # Starting edges, which share the vehicles equally. On your own map they are chosen by default.
+  # The fleet's vehicles start from these edges, in equal shares. On your own map they are chosen for you.
   # origins: [E0, E1, E3, E11, E8]
-  # Edge at whose end every trip finishes. On your own map it is chosen by default.
+  # Every trip of the fleet finishes at the end of this edge. On your own map it is chosen for you.
   # destination: E15
-  # Sites of the roadside units, as junctions (`[J3,J6]`) or as coordinates: metres (`[[300,100]]`), or
+  # The roadside units (RSUs) stand at these sites. Give junctions (`[J3,J6]`), metres (`[[300,100]]`), or
   # longitude and latitude. On your own map they are chosen for you, and `fleetveil sites` suggests more.
   # rsus: [J3]
-  # Time between the departures of random background trips.
+  # One random background trip departs in each period of this length.
   background_period_s: 1.75
-  # Time for which background traffic runs before the first learning vehicle departs.
+  # Background traffic runs for this long before the fleet's first vehicle departs.
   warmup_s: 200
-  # Length of the window in which the learning vehicles depart, uniformly at random.
+  # The fleet's vehicles depart at random times within a window of this length.
   departure_window_s: 100
-  # Time after its scheduled departure at which an unfinished trip fails.
+  # A trip fails if it has not finished this long after its scheduled departure.
   trip_limit_s: 600
-  # How SUMO runs: in-process as `libsumo`, or over a socket as `traci`. The results are the same.
+  # SUMO runs within the process under `libsumo`, and over a socket under `traci`. The results are the same.
   backend: libsumo
 
 federation:
-  # The number of federated rounds. Some tasks have their own default.
+  # Training lasts this many federated rounds. Some tasks have their own default.
   # rounds: 100
-  # The number of vehicles that learn. Some tasks have their own default.
+  # The fleet has this many vehicles, each of which is a client. Some tasks have their own default.
   # clients: 50
-  # The share of each group that is sent the model in a round. No ε is lowered on account of the sampling.
+  # In each round, a random sample of this share of each group is sent the model. No ε is lowered on account
+  # of the sampling.
   fraction: 1.0
-  # The size K of an ensemble's groups, each of which trains a model of its own. Clients that are left over
-  # join groups.
+  # The fleet is divided into groups of this size K, and each trains a model of its own. Clients that are left
+  # over join the groups. With `null`, the whole fleet is one group.
   group_size: null
-  # How groups are formed: at `random`, or by `zone`, which is the RSU nearest to a vehicle's origin and its
-  # distance from it. Under `zone`, the group's number in each header gives away the origin.
+  # Groups are formed at `random`, or by `zone`, which sorts vehicles by the RSU nearest to their origin and
+  # their distance from it. Under `zone`, the group's number in each header gives away the origin.
   grouping: random
-  # How the clients weigh in the mean: by their numbers of `samples`, or all `equal`. They weigh equally in
-  # any case in a secure sum, and in a task that has no sample counts.
+  # In the mean of the updates, clients weigh by their numbers of `samples`, or are all `equal`. They always
+  # weigh equally in a secure sum, and in a task that has no sample counts.
   weighting: samples
-  # Whether signatures, masks and pads are computed (`real`), or only their bytes are `counted`. The metrics
-  # are the same.
+  # Signatures, masks and pads are computed under `real`. Under `counted`, only their bytes are counted, which
+  # is faster and gives the same metrics.
   cryptography: real
-  # The number of drives for which the RSU waits in each phase of a round.
+  # The RSU waits for up to this many drives in each phase of a round. A drive is one trip of the whole fleet.
   drives: 1
-  # Bits per parameter of the global model on its way to the vehicles: 2 to 16, or 32 for float32.
+  # The global model is sent to the vehicles with this many bits per parameter: 2 to 16, or 32 for float32.
   model_bits: 32
-  # The number of rounds between tests of the global model. The last tenth of the rounds are all tested, so
-  # only the curves change.
+  # The global model is tested once in this many rounds. The last tenth of the rounds are always tested, so
+  # this changes only the learning curves.
   evaluate_every: 1
-  # Whether the RSU's log is kept. By default it is kept when the cell has an attack.
+  # If true, training keeps the log of all that the RSU saw, which attacks read. With `null`, it is kept when
+  # the cell has an attack.
   record: null
-  # The number of drives that each set-up phase may take. A vehicle that is not reached sits out.
+  # Each phase of a mechanism's set-up may take up to this many drives. A vehicle that is still not reached
+  # sits out for the whole run.
   setup_drives: 20
 
 audit:
-  # Outputs of one parameter that the audit counts for each input; other tests take fewer. 0 skips all.
+  # The audit of one parameter counts this many outputs for each input, and the other audits take fewer. 0
+  # skips every audit.
   trials: 500000
-  # Probability with which each lower bound on one parameter's ε holds, and all the canaries' together.
+  # Each lower bound on one parameter's ε holds with this probability. So do the lower bounds on whole
+  # uploads, all together.
   confidence: 0.999

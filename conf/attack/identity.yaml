@@ -1,6 +1,6 @@
 # Names the sender of each unlinked upload, within its group, after some rounds with known senders.
 name: identity
-# Number of first rounds in which the attacker knows the senders. It is scored on the rest.
+# The attacker is told who sent each upload for this many rounds at the start. It is scored on the rest.
 collect_rounds: 8
-# Number of principal components of an upload that the classifiers read.
+# The attacker's classifiers read this many principal components of each upload.
 components: 50

@@ -1,39 +1,40 @@
 # IEEE 802.11p, simulated frame by frame on ns-3.
 name: ns3
-# Transmit power of every radio.
+# Every radio transmits at this power.
 tx_power_dbm: 20.0
-# Exponent of the log-distance path loss. Nakagami fading comes on top of that loss.
+# The log-distance path loss has this exponent. Nakagami fading comes on top of that loss.
 path_loss_exponent: 2.7
-# Path loss at a distance of 1 m.
+# A signal has lost this much at a distance of 1 m.
 reference_loss_db: 46.68
-# Noise figure of every receiver.
+# Every receiver has this noise figure.
 noise_figure_db: 7.0
-# Received power at which the channel counts as busy. A frame that is detected makes it busy anyway, so to
-# ignore stronger frames raise `preamble_threshold_dbm` too.
+# The channel counts as busy from this received power on. A frame that is detected makes it busy anyway, so
+# to ignore stronger frames, raise `link.preamble_threshold_dbm` too.
 cca_threshold_dbm: -85.0
-# Least power at which a frame is detected.
+# A frame is detected only if it arrives with at least this power.
 preamble_threshold_dbm: -82.0
-# Received power below which a signal is ignored, even as interference. The default is what ns-3 makes of
-# CPQ's -101 dBm on a 10 MHz channel.
+# A signal that arrives with less than this power is ignored, even as interference. The default is what ns-3
+# makes of CPQ's -101 dBm on a 10 MHz channel.
 sensitivity_dbm: -104.0
-# Size of a beacon's UDP payload.
+# The UDP payload of an RSU's beacon has this size.
 beacon_bytes: 100
-# Time between an RSU's beacons, and between its looks at the queue.
+# An RSU sends a beacon, and looks at its queue, once in each interval of this length.
 beacon_interval_s: 0.1
-# Number of the last `contact_window_beacons` beacons that a vehicle must hear to be in contact.
+# A vehicle is in contact while it has heard this many of the last `link.contact_window_beacons`.
 contact_beacons: 3
-# Number of recent beacons by which a vehicle's contact is judged.
+# A vehicle's contact is judged by this many of the latest beacons.
 contact_window_beacons: 5
-# Size of the chunks into which a message is cut. With its headers, 1,400 fits a 1,500-byte packet.
+# A message is cut into chunks of this size. With its headers, a chunk of 1,400 bytes fits a packet of
+# 1,500.
 chunk_bytes: 1400
-# Number of chunks that are sent before the sender asks for an acknowledgement.
+# A sender asks for an acknowledgement after this many chunks.
 window_chunks: 16
-# Time that a sender waits for an acknowledgement. The default outlasts all of its MAC retries.
+# A sender waits this long for an acknowledgement. The default outlasts all of the MAC's own retries.
 timeout_s: 0.04
-# Number of times that one chunk is repeated before the attempt fails.
+# An attempt to send a message fails once one of its chunks has been repeated this many times in vain.
 chunk_retries: 7
-# Whether a failed attempt keeps its chunks for the next contact of the same drive, at any RSU.
+# If true, a failed attempt keeps its chunks for the next contact of the same drive, at any RSU.
 resume: false
-# Whether an object of over three chunks for several vehicles is erasure-coded, so that all in range
-# overhear it.
+# If true, a message of over three chunks for several vehicles is erasure-coded and broadcast, so that all
+# vehicles in range overhear it.
 broadcast: false

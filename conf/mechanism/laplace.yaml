@@ -1,10 +1,11 @@
-# Laplace noise of scale 2r/ε_p on each clipped parameter, sent in full precision.
+# Each vehicle adds Laplace noise of scale 2r/ε_p to each clipped parameter, and sends float32.
 name: laplace
-# Privacy budget ε for one `mechanism.unit`.
+# This is the privacy budget ε, for what `mechanism.unit` names. A smaller ε is more private.
 epsilon: 1.0
-# What the budget ε covers: a `parameter`, or an `upload` or the `run`, calibrated against the RSU.
+# The budget covers one `parameter` of one upload, one whole `upload`, or all of a vehicle's uploads in the
+# `run`. For the last two, the noise is calibrated so that the bound against the RSU meets it.
 unit: parameter
-# Clipping radius r: each parameter is clipped to within r of the global model's.
+# Each parameter of an update is clipped to plus or minus this radius r.
 clip: 0.02
-# Probability δ with which an ε per upload or per run may fail, and for `gaussian` one per parameter.
+# The ε per upload and per run hold at this δ. For `gaussian`, so does the ε per parameter.
 delta: 1.0e-05

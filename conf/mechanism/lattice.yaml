@@ -1,8 +1,8 @@
 # The clipping and dithered lattice of the secure sums, with no noise and no masks: compression alone.
 name: lattice
-# Radius of the Euclidean ball that the whole update is clipped to.
+# The whole update is clipped to this Euclidean norm C.
 clip: 1.0
-# Radix ρ of the balanced digits in which a parameter is written. It must be odd.
+# Each parameter is written in balanced digits of this radix ρ, which must be odd.
 radix: 3
-# Number L of digits for each parameter, which then has ρ^L levels.
+# Each parameter has this number L of digits, and so ρ^L levels.
 layers: 4

@@ -1,2 +1,2 @@
-# The update in full precision, unclipped.
+# No privacy. Each vehicle sends its update in full precision, unclipped.
 name: none

@@ -1,28 +1,32 @@
-# One secure sum with Skellam noise (Agarwal, Kairouz and Liu, 2021), under its whole bound.
+# One secure sum, to which each vehicle adds Skellam noise (Agarwal, Kairouz and Liu, 2021).
 name: skellam
-# Radius of the Euclidean ball that the whole update is clipped to.
+# The whole update is clipped to this Euclidean norm C.
 clip: 1.0
-# Radix ρ of the balanced digits in which a parameter is written. It must be odd.
+# Each parameter is written in balanced digits of this radix ρ, which must be odd.
 radix: 3
-# Number L of digits for each parameter, which then has ρ^L levels.
+# Each parameter has this number L of digits, and so ρ^L levels.
 layers: 4
-# Privacy budget ε for one `mechanism.unit`, with every stage released.
+# This is the privacy budget ε, for what `mechanism.unit` names. It holds even when every stage is released.
 epsilon: 6.0
-# What the budget ε covers: one `upload` or the whole `run`.
+# The budget covers one `upload`, or all of a vehicle's uploads in the `run`.
 unit: run
-# Probability δ with which the budget ε may fail.
+# Every proven ε holds at this δ.
 delta: 1.0e-06
-# Factor γ of a random rotation, after which each coordinate is clipped at γ·clip/√d. `null` has none.
+# If set to γ, the update is rotated at random, and each of its d coordinates is then clipped at γ·C/√d.
+# With `null`, it is not rotated.
 rotation: null
-# Rule that sizes the moduli (`worst_case`, `concentration` or `exact`), or a fixed number of digits.
+# A sum needs extra digits so that it does not wrap around, and this rule sets how many. `worst_case`
+# assumes nothing of the data, while `concentration` and `exact` assume independent digits. A number sets
+# them outright.
 margin: worst_case
-# Chance that the moduli allow for any sum to wrap around in the whole run.
+# The margin's rule allows this probability that any sum of the whole run wraps around.
 carry_probability: 0.001
-# Share of a group whose uploads a release needs. The default is those sampled, halved over a radio.
+# A sum is released only if this share of the group has uploaded. The default is `federation.fraction`, or
+# half of that over a radio.
 # survivors: 1.0
-# Number of clients who may help the RSU, and whose noise therefore does not count.
+# The ε holds even if this many clients help the RSU. Their noise is therefore not counted.
 colluders: 0
-# Number of clients with whom each client masks its upload. A smaller group masks with all.
+# Each client masks its upload with this many other clients. In a smaller group, it masks with all.
 neighbours: 64
-# Share of a client's neighbours who together can recover its secrets.
+# It takes this share of a client's neighbours to recover that client's secrets.
 threshold: 0.3333333333333333

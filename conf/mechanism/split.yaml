@@ -1,12 +1,12 @@
 # Two aggregators each sum one share of the clipped updates, and each adds discrete Gaussian noise.
 name: split
-# Radius of the Euclidean ball that the whole update is clipped to.
+# The whole update is clipped to this Euclidean norm C.
 clip: 1.0
-# Privacy budget ε for one `mechanism.unit`, which one aggregator's noise keeps alone.
+# This is the privacy budget ε, for what `mechanism.unit` names. One aggregator's noise alone meets it.
 epsilon: 3.0
-# What the budget ε covers: one `upload` or the whole `run`.
+# The budget covers one `upload`, or all of a vehicle's uploads in the `run`.
 unit: run
-# Probability δ with which each proven ε may fail.
+# Every proven ε holds at this δ.
 delta: 1.0e-05
-# Number of uploads below which the aggregators refuse a round. No ε depends on it.
+# The aggregators refuse a round that has fewer uploads than this. No ε depends on it.
 least_heard: 3

@@ -1,16 +1,19 @@
-# Each vehicle's threshold lies in its own slice of [0, 1). It beats pairs when updates share a drift.
+# As under `cpq_lambda`, but the whole group's thresholds are spread over [0, 1), one in each slice.
 name: stratified
-# Privacy budget ε for one `mechanism.unit`.
+# This is the privacy budget ε, for what `mechanism.unit` names. A smaller ε is more private.
 epsilon: 1.0
-# What the budget ε covers: a `parameter`, or an `upload` or the `run`, calibrated against the RSU.
+# The budget covers one `parameter` of one upload, one whole `upload`, or all of a vehicle's uploads in the
+# `run`. For the last two, the noise is calibrated so that the bound against the RSU meets it.
 unit: parameter
-# Clipping radius r: each parameter is clipped to within r of the global model's.
+# Each parameter of an update is clipped to plus or minus this radius r.
 clip: 0.02
-# Probability δ with which an ε per upload or per run may fail, and for `gaussian` one per parameter.
+# The ε per upload and per run hold at this δ. For `gaussian`, so does the ε per parameter.
 delta: 1.0e-05
-# Number of each threshold's bits that the group shares. The rest are private (CPQ Appendix E).
+# The group shares this many bits of each random threshold, and the rest are private (CPQ Appendix E).
 shared_bits: 53
-# Who shares thresholds: the whole `group`, as in CPQ, or the `roster` of those who got the model.
+# Thresholds are shared among the whole `group`, as in CPQ, or only among the `roster` of vehicles that got
+# the round's model.
 pairing: group
-# Chance λ of using the shared threshold; a list, repeated over vehicles; or `best` for least error.
+# A vehicle uses the shared threshold with this probability λ, and otherwise a private one. A list gives
+# each vehicle its own λ, and is repeated over the fleet. `best` picks the λ with the least error.
 mixing: 0.75

@@ -1,10 +1,10 @@
 # The mean update, taken as a step of Adam with Flower's bias correction, which Reddi et al. lack.
 name: fedadam
-# Learning rate of the server's optimiser.
+# The server's optimiser has this learning rate.
 # learning_rate: 0.01
-# Decay β₁ of the optimiser's first moment.
+# The first moment of the server's optimiser decays by this factor β₁ in each round.
 beta_1: 0.9
-# Decay β₂ of the optimiser's second moment.
+# The second moment of the server's optimiser decays by this factor β₂ in each round.
 beta_2: 0.99
-# Constant τ that is added to the root of the second moment, which divides the step.
+# This constant τ is added to the root of the second moment, before that divides the step.
 tau: 0.001

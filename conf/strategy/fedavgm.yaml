@@ -1,6 +1,6 @@
 # The mean update, taken as a step of SGD with momentum.
 name: fedavgm
-# Learning rate of the server's optimiser.
+# The server's optimiser has this learning rate.
 # learning_rate: 1.0
-# Momentum of the server's optimiser.
+# The server's optimiser has this momentum.
 momentum: 0.9

@@ -1,20 +1,22 @@
 # CIFAR-10, from its binary version: logistic regression on Coates features.
 name: cifar10
-# Path of the data set's archive or folder. Default: its copy in `FLEETVEIL_DATA`, or else a download.
+# The data set is read from this archive or folder. With `null`, it is the copy in `FLEETVEIL_DATA`, or else
+# a download.
 # data: null
-# How the training rows are shared out: `dirichlet` label skew, `iid`, `pathological`, `quantity` skew or
-# `feature` skew.
+# The training rows are shared out among the clients by this rule: `dirichlet`, `iid`, `pathological`,
+# `quantity` or `feature`.
 partition: dirichlet
-# Dirichlet concentration α of the `dirichlet` and `quantity` partitions. Less is more skewed.
+# The `dirichlet` and `quantity` partitions draw the clients' shares with this concentration α. A smaller α
+# makes the clients differ more.
 alpha: 0.5
-# Classes that each client holds under the `pathological` partition.
+# Under the `pathological` partition, each client holds this many classes.
 classes_per_client: 2
-# Noise of the `feature` partition. Client i of N adds Gaussian noise whose standard deviation is i/N times
-# this to its features.
+# Under the `feature` partition, client i of N adds Gaussian noise to its features, with a standard
+# deviation of i/N times this.
 feature_noise: 1.0
-# Number of k-means centroids in the dictionary of image patches.
+# The image features compare each patch with this many k-means centroids.
 centroids: 512
-# Regions on each side of the grid over which the centroids' activations are summed.
+# The image features are summed over a grid with this many regions on each side.
 pools: 3
-# Number of principal components that are kept as the model's features.
+# The model reads this many principal components of the image features.
 components: 384

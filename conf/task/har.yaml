@@ -1,26 +1,28 @@
 # Six activities from 561 inertial features (UCI HAR), with the identity study's MLP.
 name: har
-# Path of the data set's archive or folder. Default: its copy in `FLEETVEIL_DATA`, or else a download.
+# The data set is read from this archive or folder. With `null`, it is the copy in `FLEETVEIL_DATA`, or else
+# a download.
 # data: null
-# How the training rows are shared out: `dirichlet` label skew, `iid`, `pathological`, `quantity` skew,
-# `feature` skew, or by the real `subject`.
+# The training rows are shared out among the clients by this rule: `dirichlet`, `iid`, `pathological`,
+# `quantity`, `feature`, or by the `subject` who recorded them.
 partition: dirichlet
-# Dirichlet concentration α of the `dirichlet` and `quantity` partitions. Less is more skewed.
+# The `dirichlet` and `quantity` partitions draw the clients' shares with this concentration α. A smaller α
+# makes the clients differ more.
 alpha: 0.3
-# Classes that each client holds under the `pathological` partition.
+# Under the `pathological` partition, each client holds this many classes.
 classes_per_client: 2
-# Noise of the `feature` partition. Client i of N adds Gaussian noise whose standard deviation is i/N times
-# this to its features.
+# Under the `feature` partition, client i of N adds Gaussian noise to its features, with a standard
+# deviation of i/N times this.
 feature_noise: 1.0
-# Widths of the hidden layers, each with LayerNorm, ReLU and dropout.
+# The MLP's hidden layers have these widths. Each has LayerNorm, ReLU and dropout.
 # hidden: [256, 128]
-# Probability that dropout silences a unit of a hidden layer.
+# Dropout silences each unit of a hidden layer with this probability.
 dropout: 0.3
-# Passes that a client makes over its own rows in each round.
+# In each round, a client makes this many passes over its own rows.
 epochs: 5
-# Rows in each step of local SGD.
+# Each step of a client's SGD takes this many rows.
 batch: 32
-# Learning rate of local SGD.
+# A client's SGD has this learning rate.
 # learning_rate: 0.01
-# Momentum of local SGD. It starts from rest in each round.
+# A client's SGD has this momentum, and starts from rest in each round.
 momentum: 0.9

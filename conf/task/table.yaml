@@ -1,49 +1,53 @@
 # Your own CSV, TSV or Parquet table, classified by an MLP.
 name: table
-# Path of the table: a file, or a folder of files with the same columns.
+# The table is read from this file, or from this folder of files with the same columns.
 # data: null
-# How the training rows are shared out: by the table's own `client`s, or as `dirichlet`, `iid`,
-# `pathological`, `quantity` or `feature` over all rows.
+# The training rows are shared out by the table's own `client`, or are pooled and dealt by one of the rules
+# `dirichlet`, `iid`, `pathological`, `quantity` and `feature`.
 partition: client
-# Dirichlet concentration α of the `dirichlet` and `quantity` partitions. Less is more skewed.
+# The `dirichlet` and `quantity` partitions draw the clients' shares with this concentration α. A smaller α
+# makes the clients differ more.
 alpha: 0.3
-# Classes that each client holds under the `pathological` partition.
+# Under the `pathological` partition, each client holds this many classes.
 classes_per_client: 2
-# Noise of the `feature` partition. Client i of N adds Gaussian noise whose standard deviation is i/N times
-# this to its features.
+# Under the `feature` partition, client i of N adds Gaussian noise to its features, with a standard
+# deviation of i/N times this.
 feature_noise: 1.0
-# Widths of the hidden layers, each with LayerNorm, ReLU and dropout.
+# The MLP's hidden layers have these widths. Each has LayerNorm, ReLU and dropout.
 # hidden: [64, 32]
-# Probability that dropout silences a unit of a hidden layer.
+# Dropout silences each unit of a hidden layer with this probability.
 dropout: 0.3
-# Passes that a client makes over its own rows in each round.
+# In each round, a client makes this many passes over its own rows.
 epochs: 1
-# Rows in each step of local SGD.
+# Each step of a client's SGD takes this many rows.
 batch: 32
-# Learning rate of local SGD.
+# A client's SGD has this learning rate.
 # learning_rate: 0.01
-# Momentum of local SGD. It starts from rest in each round.
+# A client's SGD has this momentum, and starts from rest in each round.
 momentum: 0.9
-# The column to predict.
+# The model predicts this column.
 label: label
-# The column that names each row's client. Default: a client for each file.
+# This column names each row's client. With `null`, each file is a client.
 client: null
-# A column of numbers or ISO times to order the rows by. Default: they are in order.
+# The rows are ordered by this column of numbers or ISO times. With `null`, they are taken to be in order.
 time: null
-# Columns that are no features. Columns of text are left out anyway.
+# These columns are not used as features. Columns of text are left out anyway.
 ignore: []
-# Columns to use as one indicator for each of their values.
+# Each of these columns becomes one indicator feature for each of its values.
 categories: []
-# Decimal mark of the table's numbers. `auto` refuses a file in which it could be either.
+# The table's decimal mark is a `point` or a `comma`. `auto` finds it, and refuses a file in which it could
+# be either.
 decimal: auto
-# Encoding of the table's text files, such as `cp1251` or `shift_jis`. Default: UTF-8, UTF-16, or else the
-# likeliest code page, which a note names.
+# The table's text files have this encoding, such as `cp1251` or `shift_jis`. With `null` it is UTF-8,
+# UTF-16, or else the likeliest code page, which a note names.
 encoding: null
-# Share of each client's blocks of rows that is held out for validation.
+# This share of each client's blocks of rows is held out for validation.
 validation_share: 0.1
-# Share of each client's blocks of rows that is held out for the test.
+# This share of each client's blocks of rows is held out for the test.
 test_share: 0.2
-# Consecutive rows that go together to training, validation or test. 1 suits rows that have no order.
+# Blocks of this many consecutive rows go together to training, validation or test. 1 suits rows that have
+# no order.
 block_rows: 200
-# Held-out rows that are dropped beside another part. Make it your longest window or lag.
+# Held-out rows are dropped if they lie within this many rows of another part of the split. Set it to your
+# longest rolling window or lag.
 gap_rows: 10

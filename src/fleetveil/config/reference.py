@@ -21,11 +21,31 @@ from fleetveil.registry import Settings
 
 _PREFACE = """# Configuration
 
-This page lists every key, as an override such as `federation.rounds=20` names it. It is generated from the
-schema, as the files in `conf/` are. A cell that names no component has `task=routing`, `mechanism=none`,
-`link=ns3`, `strategy=fedavg` and `attack=none`. Some defaults depend on the task ([Data](data.md)) or the
-map ([Maps](maps.md)); `fleetveil config` prints every value of a cell.
+This page lists every config key, as an override names it. A key whose name ends in a unit, such as `_s` or
+`_dbm`, takes a value in that unit. The [glossary](glossary.md) explains the terms.
+
+```sh
+fleetveil config cell mechanism=cpq mechanism.epsilon=0.3 federation.rounds=20
+```
+
+That command prints every value of a cell, and runs nothing. Use it to see the defaults that depend on
+[the task](data.md) or [the map](maps.md).
+
+A cell chooses one component from each of five groups. The defaults are `task=routing`, `mechanism=none`,
+`link=ns3`, `strategy=fedavg` and `attack=none`.
+
+This page and the files in `conf/` are [generated](development.md#keys-and-their-documentation).
 """
+_INTRODUCTIONS = {
+    "scenario": "These keys set the roads and their traffic; see [Maps](maps.md) and [cities](scenarios.md).",
+    "federation": "These keys set [the rounds](model.md#one-round), whatever the task and the mechanism.",
+    "audit": "These keys set [the audit](audit.md), which measures lower bounds on ε.",
+    "task": "The task is what the fleet learns. [Data](data.md#partitions) describes the partitions.",
+    "mechanism": "The mechanism protects each update. [Privacy](privacy.md) says from whom.",
+    "link": "The link is [the radio](radio.md) between the vehicles and the roadside units (RSUs).",
+    "strategy": "The strategy makes the next global model from a round's updates.",
+    "attack": "The attack tries to infer a vehicle's [origin](origin.md) or [identity](identity.md).",
+}
 _PRIMARY_HEAD = """# The config of a cell that overrides nothing. A key that is commented out has a
 # default that depends on the task, the map or the link.
 defaults:
@@ -100,15 +120,19 @@ def _comment(docstring: str | None) -> list[str]:
 def _page() -> str:
     lines = [_PREFACE, *_table({"": TopSettings}, "")]
     for name, section in SECTIONS.items():
-        lines += [f"## {name}\n", *_table({"": section}, f"{name}.")]
+        lines += [_heading(name), *_table({"": section}, f"{name}.")]
     for group, registry in GROUPS.items():
         members = {
             name: member for name, member in registry.members.items() if name not in registry.added_by_plugins
         }
-        lines += [f"## {group}\n", f"| `{group}=` | what it is |", "| --- | --- |"]
+        lines += [_heading(group), f"| `{group}=` | what it is |", "| --- | --- |"]
         lines += [f"| `{name}` | {_first_paragraph(member.__doc__)} |" for name, member in members.items()]
         lines += ["", *_table(members, f"{group}.")]
     return "\n".join(lines)
+
+
+def _heading(name: str) -> str:
+    return f"## {name}\n\n{_INTRODUCTIONS[name]}\n"
 
 
 def _first_paragraph(docstring: str | None) -> str:
@@ -128,8 +152,8 @@ def _table(members: Mapping[str, type[Settings]], prefix: str) -> list[str]:
     header: tuple[str, ...] = ("key", "default", "meaning")
     rows = list(owners_by_row)
     if len(members) > 1:
-        header = (*header, "for")
-        rows = [(*row, ", ".join(owners)) for row, owners in owners_by_row.items()]
+        header = ("key", "applies to", "default", "meaning")
+        rows = [(key, ", ".join(owners), *rest) for (key, *rest), owners in owners_by_row.items()]
     rule = ("---",) * len(header)
     return [*(f"| {' | '.join(cells)} |" for cells in [header, rule, *rows]), ""]
 

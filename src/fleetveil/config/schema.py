@@ -33,9 +33,10 @@ Weighting = Literal["samples", "equal"]
 
 class TopSettings(Settings):
     seed: int = Field(default=0, ge=0)
-    """The seed of every random stream. Cells with one seed share their traffic and initial model."""
+    """Every random stream derives from this seed. Cells with one seed share their traffic and initial
+    model."""
     signature: str = "ML-DSA-44"
-    """The scheme that signs every message: ML-DSA-44, Falcon-512 (needs liboqs), FN-DSA-512,
+    """This scheme signs every message. It is ML-DSA-44, Falcon-512 (which needs liboqs), FN-DSA-512,
     SLH-DSA-SHA2-128f, SLH-DSA-SHA2-128s, RSA-2048-PSS or ECDSA-P256."""
 
     @field_validator("signature")
@@ -48,35 +49,39 @@ class TopSettings(Settings):
 
 class FederationSettings(Settings):
     rounds: int = Field(default=100, ge=1, le=999_999)
-    """The number of federated rounds. Some tasks have their own default."""
+    """Training lasts this many federated rounds. Some tasks have their own default."""
     clients: int = Field(default=50, ge=1, le=limits.CLIENTS)
-    """The number of vehicles that learn. Some tasks have their own default."""
+    """The fleet has this many vehicles, each of which is a client. Some tasks have their own default."""
     fraction: float = Field(default=1.0, gt=0, le=1)
-    """The share of each group that is sent the model in a round. No ε is lowered on account of the
-    sampling."""
+    """In each round, a random sample of this share of each group is sent the model. No ε is lowered on
+    account of the sampling."""
     group_size: int | None = Field(default=None, ge=1)
-    """The size K of an ensemble's groups, each of which trains a model of its own. Clients that are left
-    over join groups."""
+    """The fleet is divided into groups of this size K, and each trains a model of its own. Clients that are
+    left over join the groups. With `null`, the whole fleet is one group."""
     grouping: Literal["random", "zone"] = "random"
-    """How groups are formed: at `random`, or by `zone`, which is the RSU nearest to a vehicle's origin and
-    its distance from it. Under `zone`, the group's number in each header gives away the origin."""
+    """Groups are formed at `random`, or by `zone`, which sorts vehicles by the RSU nearest to their origin
+    and their distance from it. Under `zone`, the group's number in each header gives away the origin."""
     weighting: Annotated[Weighting, Neutral("samples")] = "samples"
-    """How the clients weigh in the mean: by their numbers of `samples`, or all `equal`. They weigh equally
-    in any case in a secure sum, and in a task that has no sample counts."""
+    """In the mean of the updates, clients weigh by their numbers of `samples`, or are all `equal`. They
+    always weigh equally in a secure sum, and in a task that has no sample counts."""
     cryptography: Literal["real", "counted"] = "real"
-    """Whether signatures, masks and pads are computed (`real`), or only their bytes are `counted`. The
-    metrics are the same."""
+    """Signatures, masks and pads are computed under `real`. Under `counted`, only their bytes are counted,
+    which is faster and gives the same metrics."""
     drives: int = Field(default=1, ge=1, le=100)
-    """The number of drives for which the RSU waits in each phase of a round."""
+    """The RSU waits for up to this many drives in each phase of a round. A drive is one trip of the whole
+    fleet."""
     model_bits: Annotated[int, Neutral(32)] = 32
-    """Bits per parameter of the global model on its way to the vehicles: 2 to 16, or 32 for float32."""
+    """The global model is sent to the vehicles with this many bits per parameter: 2 to 16, or 32 for
+    float32."""
     evaluate_every: Annotated[int, Neutral(1)] = Field(default=1, ge=1)
-    """The number of rounds between tests of the global model. The last tenth of the rounds are all tested,
-    so only the curves change."""
+    """The global model is tested once in this many rounds. The last tenth of the rounds are always tested, so
+    this changes only the learning curves."""
     record: bool | None = None
-    """Whether the RSU's log is kept. By default it is kept when the cell has an attack."""
+    """If true, training keeps the log of all that the RSU saw, which attacks read. With `null`, it is kept
+    when the cell has an attack."""
     setup_drives: int = Field(default=20, ge=1)
-    """The number of drives that each set-up phase may take. A vehicle that is not reached sits out."""
+    """Each phase of a mechanism's set-up may take up to this many drives. A vehicle that is still not reached
+    sits out for the whole run."""
 
     @field_validator("model_bits")
     @classmethod

@@ -146,9 +146,9 @@ class FedAvgM(_ThroughFlower, Strategy):
     flower_class: ClassVar = "FedAvgM"
 
     learning_rate: float = Field(default=1.0, gt=0)
-    """Learning rate of the server's optimiser."""
+    """The server's optimiser has this learning rate."""
     momentum: float = Field(default=0.9, ge=0, lt=1)
-    """Momentum of the server's optimiser."""
+    """The server's optimiser has this momentum."""
 
     def flower_arguments(self) -> dict[str, float]:
         return {"server_learning_rate": self.learning_rate, "server_momentum": self.momentum}
@@ -177,13 +177,13 @@ class FedAdam(_ThroughFlower, Strategy):
     flower_class: ClassVar = "FedAdam"
 
     learning_rate: float = Field(default=0.01, gt=0)
-    """Learning rate of the server's optimiser."""
+    """The server's optimiser has this learning rate."""
     beta_1: float = Field(default=0.9, ge=0, lt=1)
-    """Decay β₁ of the optimiser's first moment."""
+    """The first moment of the server's optimiser decays by this factor β₁ in each round."""
     beta_2: float = Field(default=0.99, ge=0, lt=1)
-    """Decay β₂ of the optimiser's second moment."""
+    """The second moment of the server's optimiser decays by this factor β₂ in each round."""
     tau: float = Field(default=1e-3, gt=0)
-    """Constant τ that is added to the root of the second moment, which divides the step."""
+    """This constant τ is added to the root of the second moment, before that divides the step."""
 
     def flower_arguments(self) -> dict[str, float]:
         return {"eta": self.learning_rate, "beta_1": self.beta_1, "beta_2": self.beta_2, "tau": self.tau}
@@ -223,7 +223,7 @@ class FedTrimmedAvg(_ThroughFlower, Strategy):
     needs: ClassVar = _SINGLE_UPDATES
 
     trim: float = Field(default=0.2, ge=0, lt=0.5)
-    """Share of a parameter's values that is cut from each end before the mean is taken."""
+    """This share of a parameter's values is cut from each end before their mean is taken."""
 
     def flower_arguments(self) -> dict[str, float]:
         return {"beta": self.trim}

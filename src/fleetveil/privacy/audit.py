@@ -35,9 +35,11 @@ class AuditSettings(Settings):
     """The size and the confidence of the audit."""
 
     trials: int = Field(default=500_000, ge=0)
-    """Outputs of one parameter that the audit counts for each input; other tests take fewer. 0 skips all."""
+    """The audit of one parameter counts this many outputs for each input, and the other audits take fewer. 0
+    skips every audit."""
     confidence: float = Field(default=0.999, gt=0.5, lt=1)
-    """Probability with which each lower bound on one parameter's ε holds, and all the canaries' together."""
+    """Each lower bound on one parameter's ε holds with this probability. So do the lower bounds on whole
+    uploads, all together."""
 
 
 class AuditedView(TypedDict):

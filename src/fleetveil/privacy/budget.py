@@ -22,13 +22,14 @@ class Budgeted(LocalMechanism):
     """A local mechanism that clips each parameter to ±r, and spends a budget ε_p on it."""
 
     epsilon: float = Field(default=1.0, gt=0)
-    """Privacy budget ε for one `mechanism.unit`."""
+    """This is the privacy budget ε, for what `mechanism.unit` names. A smaller ε is more private."""
     unit: Literal["parameter", "upload", "run"] = "parameter"
-    """What the budget ε covers: a `parameter`, or an `upload` or the `run`, calibrated against the RSU."""
+    """The budget covers one `parameter` of one upload, one whole `upload`, or all of a vehicle's uploads in
+    the `run`. For the last two, the noise is calibrated so that the bound against the RSU meets it."""
     clip: float = Field(default=0.02, gt=0)
-    """Clipping radius r: each parameter is clipped to within r of the global model's."""
+    """Each parameter of an update is clipped to plus or minus this radius r."""
     delta: float = Field(default=1e-5, gt=0, lt=1)
-    """Probability δ with which an ε per upload or per run may fail, and for `gaussian` one per parameter."""
+    """The ε per upload and per run hold at this δ. For `gaussian`, so does the ε per parameter."""
 
     @model_validator(mode="after")
     def _budget_is_usable(self) -> Self:

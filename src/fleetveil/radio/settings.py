@@ -29,42 +29,43 @@ class Radio(Link):
     needs_positions = True
 
     tx_power_dbm: float = Field(default=20.0, ge=-10, le=50)
-    """Transmit power of every radio."""
+    """Every radio transmits at this power."""
     path_loss_exponent: float = Field(default=2.7, ge=1.5, le=6)
-    """Exponent of the log-distance path loss. Nakagami fading comes on top of that loss."""
+    """The log-distance path loss has this exponent. Nakagami fading comes on top of that loss."""
     reference_loss_db: float = Field(default=46.68, ge=0)
-    """Path loss at a distance of 1 m."""
+    """A signal has lost this much at a distance of 1 m."""
     noise_figure_db: float = Field(default=7.0, ge=0)
-    """Noise figure of every receiver."""
+    """Every receiver has this noise figure."""
     cca_threshold_dbm: float = _USUAL_CCA_THRESHOLD_DBM
-    """Received power at which the channel counts as busy. A frame that is detected makes it busy anyway,
-    so to ignore stronger frames raise `preamble_threshold_dbm` too."""
+    """The channel counts as busy from this received power on. A frame that is detected makes it busy anyway,
+    so to ignore stronger frames, raise `link.preamble_threshold_dbm` too."""
     preamble_threshold_dbm: float = -82.0
-    """Least power at which a frame is detected."""
+    """A frame is detected only if it arrives with at least this power."""
     sensitivity_dbm: float = _USUAL_SENSITIVITY_DBM
-    """Received power below which a signal is ignored, even as interference. The default is what ns-3 makes
-    of CPQ's -101 dBm on a 10 MHz channel."""
+    """A signal that arrives with less than this power is ignored, even as interference. The default is what
+    ns-3 makes of CPQ's -101 dBm on a 10 MHz channel."""
     beacon_bytes: int = Field(default=100, ge=44, le=1000)
-    """Size of a beacon's UDP payload."""
+    """The UDP payload of an RSU's beacon has this size."""
     beacon_interval_s: float = Field(default=0.1, ge=0.02, le=1)
-    """Time between an RSU's beacons, and between its looks at the queue."""
+    """An RSU sends a beacon, and looks at its queue, once in each interval of this length."""
     contact_beacons: int = Field(default=3, ge=1)
-    """Number of the last `contact_window_beacons` beacons that a vehicle must hear to be in contact."""
+    """A vehicle is in contact while it has heard this many of the last `link.contact_window_beacons`."""
     contact_window_beacons: int = Field(default=5, ge=1, le=60)
-    """Number of recent beacons by which a vehicle's contact is judged."""
+    """A vehicle's contact is judged by this many of the latest beacons."""
     chunk_bytes: int = Field(default=1400, ge=128, le=2200)
-    """Size of the chunks into which a message is cut. With its headers, 1,400 fits a 1,500-byte packet."""
+    """A message is cut into chunks of this size. With its headers, a chunk of 1,400 bytes fits a packet of
+    1,500."""
     window_chunks: int = Field(default=16, ge=1, le=1024)
-    """Number of chunks that are sent before the sender asks for an acknowledgement."""
+    """A sender asks for an acknowledgement after this many chunks."""
     timeout_s: float = Field(default=0.04, ge=0.005, le=10)
-    """Time that a sender waits for an acknowledgement. The default outlasts all of its MAC retries."""
+    """A sender waits this long for an acknowledgement. The default outlasts all of the MAC's own retries."""
     chunk_retries: int = Field(default=7, ge=0, le=100)
-    """Number of times that one chunk is repeated before the attempt fails."""
+    """An attempt to send a message fails once one of its chunks has been repeated this many times in vain."""
     resume: Annotated[bool, Neutral(False)] = False
-    """Whether a failed attempt keeps its chunks for the next contact of the same drive, at any RSU."""
+    """If true, a failed attempt keeps its chunks for the next contact of the same drive, at any RSU."""
     broadcast: Annotated[bool, Neutral(False)] = False
-    """Whether an object of over three chunks for several vehicles is erasure-coded, so that all in range
-    overhear it."""
+    """If true, a message of over three chunks for several vehicles is erasure-coded and broadcast, so that
+    all vehicles in range overhear it."""
 
     @model_validator(mode="after")
     def _contact_is_possible(self) -> Self:

@@ -32,38 +32,41 @@ TimeOfDay = Annotated[float, BeforeValidator(_in_seconds)]
 
 class ScenarioSettings(Settings):
     map: str = "fldqn"
-    """Name of a bundled map, or path of a SUMO network or an OpenStreetMap extract, gzipped or not. A city
-    is a whole SUMO scenario: the path of its .sumocfg, or the name `ingolstadt`."""
+    """The fleet drives on this map. Give a bundled map's name, or the path of a SUMO network or an
+    OpenStreetMap extract, gzipped or not. For a whole city, give the path of its .sumocfg, or
+    `ingolstadt`."""
     fleet_share: Annotated[float | None, Neutral(None)] = Field(default=None, gt=0, le=1)
-    """Share of a city's cars that are the fleet, in place of `federation.clients`. With `task=navigation`
-    it is 0.4 by default."""
+    """In a city, this share of the cars is the fleet, in place of `federation.clients`. With
+    `task=navigation` the default is 0.4."""
     begin_s: Annotated[TimeOfDay | None, Neutral(None)] = Field(default=None, ge=0)
-    """Time of day at which a city's vehicles begin to depart, as `57600` or `16:00:00`. By default it is the
-    .sumocfg's `begin`."""
+    """In a city, vehicles begin to depart at this time of day, such as `57600` or `16:00:00`. The default is
+    the .sumocfg's `begin`."""
     end_s: Annotated[TimeOfDay | None, Neutral(None)] = Field(default=None, gt=0)
-    """Time of day after which none of a city's vehicles departs. By default it is the .sumocfg's `end`."""
+    """In a city, no vehicle departs after this time of day. The default is the .sumocfg's `end`."""
     demand: str | Annotated[list[str], Field(min_length=1)] | None = None
-    """Path of SUMO trips, flows or routes to drive in the background, in place of random ones. A list
-    (`[cars.rou.xml,stops.add.xml]`) names several route files and additional files."""
+    """The background traffic comes from this SUMO file of trips, flows or routes, in place of random trips. A
+    list such as `[cars.rou.xml,stops.add.xml]` names several route files and additional files."""
     origins: Names = Field(default=["E0", "E1", "E3", "E11", "E8"], min_length=1)
-    """Starting edges, which share the vehicles equally. On your own map they are chosen by default."""
+    """The fleet's vehicles start from these edges, in equal shares. On your own map they are chosen for
+    you."""
     destination: Name = "E15"
-    """Edge at whose end every trip finishes. On your own map it is chosen by default."""
+    """Every trip of the fleet finishes at the end of this edge. On your own map it is chosen for you."""
     rsus: Annotated[list[Name | Coordinates], BeforeValidator(as_list)] = Field(
         default=["J3"], min_length=1, max_length=100
     )
-    """Sites of the roadside units, as junctions (`[J3,J6]`) or as coordinates: metres (`[[300,100]]`), or
+    """The roadside units (RSUs) stand at these sites. Give junctions (`[J3,J6]`), metres (`[[300,100]]`), or
     longitude and latitude. On your own map they are chosen for you, and `fleetveil sites` suggests more."""
     background_period_s: float = Field(default=1.75, ge=0.1)
-    """Time between the departures of random background trips."""
+    """One random background trip departs in each period of this length."""
     warmup_s: int = Field(default=200, ge=0)
-    """Time for which background traffic runs before the first learning vehicle departs."""
+    """Background traffic runs for this long before the fleet's first vehicle departs."""
     departure_window_s: int = Field(default=100, ge=1)
-    """Length of the window in which the learning vehicles depart, uniformly at random."""
+    """The fleet's vehicles depart at random times within a window of this length."""
     trip_limit_s: int = Field(default=600, ge=1)
-    """Time after its scheduled departure at which an unfinished trip fails."""
+    """A trip fails if it has not finished this long after its scheduled departure."""
     backend: Literal["libsumo", "traci"] = "libsumo"
-    """How SUMO runs: in-process as `libsumo`, or over a socket as `traci`. The results are the same."""
+    """SUMO runs within the process under `libsumo`, and over a socket under `traci`. The results are the
+    same."""
 
     @property
     def is_city(self) -> bool:

@@ -47,9 +47,10 @@ class Identity(Attack):
     minor_attackers = classifiers.NAMES
 
     collect_rounds: int = Field(default=8, ge=2)
-    """Number of first rounds in which the attacker knows the senders. It is scored on the rest."""
+    """The attacker is told who sent each upload for this many rounds at the start. It is scored on the
+    rest."""
     components: int = Field(default=50, ge=1)
-    """Number of principal components of an upload that the classifiers read."""
+    """The attacker's classifiers read this many principal components of each upload."""
 
     def check(self, cell: Outline) -> None:
         if cell.rounds <= self.collect_rounds:

@@ -54,15 +54,16 @@ class NoisySum(Mechanism):
     least_uploads_key = "mechanism.least_heard"
 
     clip: float = Field(default=1.0, gt=0)
-    """Radius of the Euclidean ball that the whole update is clipped to."""
+    """The whole update is clipped to this Euclidean norm C."""
     epsilon: float = Field(default=3.0, gt=0)
-    """Privacy budget ε for one `mechanism.unit`, which one aggregator's noise keeps alone."""
+    """This is the privacy budget ε, for what `mechanism.unit` names. One aggregator's noise alone meets
+    it."""
     unit: Literal["upload", "run"] = "run"
-    """What the budget ε covers: one `upload` or the whole `run`."""
+    """The budget covers one `upload`, or all of a vehicle's uploads in the `run`."""
     delta: float = Field(default=1e-5, gt=0, lt=1)
-    """Probability δ with which each proven ε may fail."""
+    """Every proven ε holds at this δ."""
     least_heard: int = Field(default=3, ge=1)
-    """Number of uploads below which the aggregators refuse a round. No ε depends on it."""
+    """The aggregators refuse a round that has fewer uploads than this. No ε depends on it."""
 
     _backend: type[Shares] = WrappedShares
 

@@ -25,7 +25,7 @@ class Additive(FullPrecision, Budgeted):
 
 @MECHANISMS.register
 class Laplace(Additive):
-    """Laplace noise of scale 2r/ε_p on each clipped parameter, sent in full precision."""
+    """Each vehicle adds Laplace noise of scale 2r/ε_p to each clipped parameter, and sends float32."""
 
     name = "laplace"
     display_name = "Laplace"
@@ -47,16 +47,17 @@ class Laplace(Additive):
 
 @MECHANISMS.register
 class Gaussian(Additive):
-    """The least Gaussian noise that gives (ε_p, δ), by the analytic calibration of Balle and Wang (2018)."""
+    """Each vehicle adds the least Gaussian noise that gives (ε_p, δ) per parameter (Balle and Wang, 2018)."""
 
     name = "gaussian"
     display_name = "Gaussian"
     revision = 1
 
     epsilon: float | None = Field(default=1.0, gt=0)  # type: ignore[assignment]
-    """Privacy budget ε for one `mechanism.unit`."""
+    """This is the privacy budget ε, for what `mechanism.unit` names. A smaller ε is more private."""
     sigma: float | None = Field(default=None, gt=0)
-    """Standard deviation of the noise, set outright in place of `mechanism.epsilon` and `mechanism.unit`."""
+    """If set, the noise has this standard deviation, in place of one that follows from `mechanism.epsilon`
+    and `mechanism.unit`."""
 
     @model_validator(mode="before")
     @classmethod

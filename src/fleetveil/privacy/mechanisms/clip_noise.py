@@ -18,7 +18,7 @@ _ZERO_OUT = "one client's update replaced by zero, which is the identity paper's
 
 @MECHANISMS.register
 class ClipNoise(FullPrecision):
-    """The whole update clipped to a norm of C, with Gaussian noise of σC on each parameter."""
+    """Each vehicle clips its whole update to a norm of C, and adds Gaussian noise of σC to each parameter."""
 
     name = "clip_noise"
     display_name = "Clip-and-noise"
@@ -26,15 +26,17 @@ class ClipNoise(FullPrecision):
     coordinatewise = False
 
     clip: float | None = Field(default=1.0, gt=0)
-    """Radius C of the ball that the update is clipped to. `null` does not clip, and the noise is then σ."""
+    """The whole update is clipped to this Euclidean norm C. With `null` it is not clipped, and the noise's
+    standard deviation is then σ."""
     sigma: float | None = Field(default=0.1, ge=0)
-    """Noise multiplier σ, of which 0 adds no noise. With `mechanism.epsilon`, calibration chooses it."""
+    """The noise's standard deviation is this multiple σ of the norm C, so 0 adds no noise. If you set
+    `mechanism.epsilon`, calibration chooses σ."""
     epsilon: float | None = Field(default=None, gt=0)
-    """Privacy budget ε for one `mechanism.unit`, to which the noise multiplier σ is calibrated."""
+    """If set, σ is calibrated to this privacy budget ε, for what `mechanism.unit` names."""
     unit: Literal["upload", "run"] = "run"
-    """What the budget ε covers: one `upload` or the whole `run`."""
+    """The budget covers one `upload`, or all of a vehicle's uploads in the `run`."""
     delta: float = Field(default=1e-5, gt=0, lt=1)
-    """Probability δ with which each proven ε may fail."""
+    """Every proven ε holds at this δ."""
 
     _calibrated_to: Budget | None = None
 

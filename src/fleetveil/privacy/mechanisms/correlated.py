@@ -34,9 +34,10 @@ class Correlated(LdpFl):
     """LDP-FL with thresholds that are correlated across the group, so that the vehicles' errors cancel."""
 
     shared_bits: int = Field(default=53, ge=1, le=53)
-    """Number of each threshold's bits that the group shares. The rest are private (CPQ Appendix E)."""
+    """The group shares this many bits of each random threshold, and the rest are private (CPQ Appendix E)."""
     pairing: Annotated[Literal["group", "roster"], Neutral("group")] = "group"
-    """Who shares thresholds: the whole `group`, as in CPQ, or the `roster` of those who got the model."""
+    """Thresholds are shared among the whole `group`, as in CPQ, or only among the `roster` of vehicles that
+    got the round's model."""
 
     @abstractmethod
     def deal(self, shared: RoundSecret) -> np.ndarray:
@@ -93,7 +94,8 @@ class Mixed(Correlated):
     """A correlated mechanism in which each vehicle takes the shared threshold only with probability λ."""
 
     mixing: Share | Annotated[list[Share], Field(min_length=1)] | Literal["best"] = 0.75
-    """Chance λ of using the shared threshold; a list, repeated over vehicles; or `best` for least error."""
+    """A vehicle uses the shared threshold with this probability λ, and otherwise a private one. A list gives
+    each vehicle its own λ, and is repeated over the fleet. `best` picks the λ with the least error."""
 
     @field_validator("mixing", mode="wrap")
     @classmethod

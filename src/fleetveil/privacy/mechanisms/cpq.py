@@ -12,7 +12,7 @@ from fleetveil.privacy.protocol import MECHANISMS, Public
 
 @MECHANISMS.register
 class Cpq(Correlated):
-    """One bit per parameter, with partners' errors cancelling. It has no finite ε against the RSU."""
+    """Pairs share the thresholds of `ldp_fl`, so their errors cancel. No finite ε holds against the RSU."""
 
     name = "cpq"
     display_name = "CPQ"
@@ -46,7 +46,7 @@ class Cpq(Correlated):
 
 @MECHANISMS.register
 class CpqLambda(Mixed, Cpq):
-    """CPQ in which each vehicle takes the shared threshold only with probability λ."""
+    """As under `cpq`, but each vehicle takes the shared threshold only with probability λ."""
 
     name = "cpq_lambda"
     display_name = "CPQ-λ"

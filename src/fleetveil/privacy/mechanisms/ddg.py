@@ -14,7 +14,7 @@ from fleetveil.privacy.secure.staged import Staged
 
 @MECHANISMS.register
 class Ddg(Staged):
-    """The distributed discrete Gaussian (Kairouz, Liu and Steinke, 2021), run once for each resolution."""
+    """A secure sum with discrete Gaussian noise (Kairouz, Liu and Steinke, 2021) for each resolution."""
 
     name = "ddg"
     display_name = "DDG"

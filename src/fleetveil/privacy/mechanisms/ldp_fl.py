@@ -12,7 +12,7 @@ from fleetveil.privacy.protocol import MECHANISMS, Party, Public
 
 @MECHANISMS.register
 class LdpFl(Budgeted):
-    """One unbiased bit per parameter, from each vehicle's own randomness."""
+    """Each vehicle sends one unbiased bit per parameter, set by a random threshold of its own."""
 
     name = "ldp_fl"
     display_name = "LDP-FL"

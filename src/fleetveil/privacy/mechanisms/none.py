@@ -21,7 +21,7 @@ class FullPrecision(LocalMechanism):
 
 @MECHANISMS.register
 class NoPrivacy(FullPrecision):
-    """The update in full precision, unclipped."""
+    """No privacy. Each vehicle sends its update in full precision, unclipped."""
 
     name = "none"
     display_name = "no privacy"

@@ -32,11 +32,12 @@ class Psa(Staged):
     offers = frozenset({"sealed_sums"})
 
     stages: int | list[int] = 2
-    """Number of resolutions served, or the layers of each stage from coarse to fine, as in `[1,3]`."""
+    """The sum can be read at this many resolutions, with one stage of digits for each. A list such as `[1,3]`
+    gives the number of digits in each stage, from coarse to fine."""
     trustees: int = Field(default=5, ge=1, le=9)
-    """Number n of trustees, who hold the keys to the sealed stages."""
+    """This many trustees hold the keys to the sealed stages."""
     quorum: int = Field(default=3, ge=1)
-    """Number t of trustees that it takes to open a stage. It must be more than half of them."""
+    """It takes this many trustees to open a stage. They must be more than half of all trustees."""
 
     _sealing_backend: type[Sealing] = PaddedSealing
 

@@ -15,7 +15,7 @@ from fleetveil.privacy.secure.distributed import Distributed
 
 @MECHANISMS.register
 class Skellam(Distributed):
-    """One secure sum with Skellam noise (Agarwal, Kairouz and Liu, 2021), under its whole bound."""
+    """One secure sum, to which each vehicle adds Skellam noise (Agarwal, Kairouz and Liu, 2021)."""
 
     name = "skellam"
     display_name = "Skellam"

@@ -10,7 +10,10 @@ from fleetveil.privacy.protocol import MECHANISMS, Public
 
 @MECHANISMS.register
 class Stratified(Mixed):
-    """Each vehicle's threshold lies in its own slice of [0, 1). It beats pairs when updates share a drift."""
+    """As under `cpq_lambda`, but the whole group's thresholds are spread over [0, 1), one in each slice.
+
+    This beats pairs when the updates share a drift.
+    """
 
     name = "stratified"
     display_name = "Stratified"

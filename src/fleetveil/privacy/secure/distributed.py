@@ -35,25 +35,30 @@ class Distributed(Quantised):
     declared_metrics = SECURE_SUM_METRICS
 
     epsilon: float = Field(default=6.0, gt=0)
-    """Privacy budget ε for one `mechanism.unit`, with every stage released."""
+    """This is the privacy budget ε, for what `mechanism.unit` names. It holds even when every stage is
+    released."""
     unit: Literal["upload", "run"] = "run"
-    """What the budget ε covers: one `upload` or the whole `run`."""
+    """The budget covers one `upload`, or all of a vehicle's uploads in the `run`."""
     delta: float = Field(default=1e-6, gt=0, lt=1)
-    """Probability δ with which the budget ε may fail."""
+    """Every proven ε holds at this δ."""
     rotation: float | None = Field(default=None, gt=0)
-    """Factor γ of a random rotation, after which each coordinate is clipped at γ·clip/√d. `null` has none."""
+    """If set to γ, the update is rotated at random, and each of its d coordinates is then clipped at γ·C/√d.
+    With `null`, it is not rotated."""
     margin: margins.Rule | int = "worst_case"
-    """Rule that sizes the moduli (`worst_case`, `concentration` or `exact`), or a fixed number of digits."""
+    """A sum needs extra digits so that it does not wrap around, and this rule sets how many. `worst_case`
+    assumes nothing of the data, while `concentration` and `exact` assume independent digits. A number sets
+    them outright."""
     carry_probability: float = Field(default=1e-3, gt=0, lt=1)
-    """Chance that the moduli allow for any sum to wrap around in the whole run."""
+    """The margin's rule allows this probability that any sum of the whole run wraps around."""
     survivors: float = Field(default=1.0, gt=0, le=1)
-    """Share of a group whose uploads a release needs. The default is those sampled, halved over a radio."""
+    """A sum is released only if this share of the group has uploaded. The default is `federation.fraction`,
+    or half of that over a radio."""
     colluders: int = Field(default=0, ge=0)
-    """Number of clients who may help the RSU, and whose noise therefore does not count."""
+    """The ε holds even if this many clients help the RSU. Their noise is therefore not counted."""
     neighbours: int = Field(default=64, ge=4)
-    """Number of clients with whom each client masks its upload. A smaller group masks with all."""
+    """Each client masks its upload with this many other clients. In a smaller group, it masks with all."""
     threshold: float = Field(default=1 / 3, gt=0, le=1)
-    """Share of a client's neighbours who together can recover its secrets."""
+    """It takes this share of a client's neighbours to recover that client's secrets."""
 
     _aggregation_backend: type[Aggregation] = MaskedAggregation
 

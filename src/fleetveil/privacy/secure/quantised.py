@@ -14,11 +14,11 @@ class Quantised(Mechanism):
     """A mechanism that puts a clipped update on an integer lattice whose range it fills."""
 
     clip: float = Field(default=1.0, gt=0)
-    """Radius of the Euclidean ball that the whole update is clipped to."""
+    """The whole update is clipped to this Euclidean norm C."""
     radix: int = Field(default=3, ge=3)
-    """Radix ρ of the balanced digits in which a parameter is written. It must be odd."""
+    """Each parameter is written in balanced digits of this radix ρ, which must be odd."""
     layers: int = Field(default=4, ge=1)
-    """Number L of digits for each parameter, which then has ρ^L levels."""
+    """Each parameter has this number L of digits, and so ρ^L levels."""
 
     @model_validator(mode="after")
     def _digits_are_balanced(self) -> Self:

@@ -12,9 +12,10 @@ class Staged(Distributed):
     """A secure sum whose layers are shared out among stages, each of which adds a finer resolution."""
 
     stages: int | list[int] = 1
-    """Number of resolutions served, or the layers of each stage from coarse to fine, as in `[1,3]`."""
+    """The sum can be read at this many resolutions, with one stage of digits for each. A list such as `[1,3]`
+    gives the number of digits in each stage, from coarse to fine."""
     resolution: int | None = Field(default=None, ge=1)
-    """Number of stages that training uses, counted from the coarsest. `null` uses all."""
+    """Training uses this many stages, counted from the coarsest. With `null`, it uses all."""
 
     @model_validator(mode="after")
     def _stages_share_out_the_layers(self) -> Self:

@@ -62,8 +62,8 @@ class Har(OnPublishedData, Perceptron):
     usual_rows = 6600
 
     partition: Literal["dirichlet", "iid", "pathological", "quantity", "feature", "subject"] = "dirichlet"
-    """How the training rows are shared out: `dirichlet` label skew, `iid`, `pathological`, `quantity`
-    skew, `feature` skew, or by the real `subject`."""
+    """The training rows are shared out among the clients by this rule: `dirichlet`, `iid`, `pathological`,
+    `quantity`, `feature`, or by the `subject` who recorded them."""
 
     def shape(self) -> tuple[int, int]:
         return har.FEATURES, har.CLASSES
@@ -100,16 +100,17 @@ class Images(OnPublishedData, Softmax):
     classes = images.CLASSES
 
     partition: Literal["dirichlet", "iid", "pathological", "quantity", "feature"] = "dirichlet"
-    """How the training rows are shared out: `dirichlet` label skew, `iid`, `pathological`, `quantity`
-    skew or `feature` skew."""
+    """The training rows are shared out among the clients by this rule: `dirichlet`, `iid`, `pathological`,
+    `quantity` or `feature`."""
     alpha: float = Field(default=0.5, ge=1e-3)
-    """Dirichlet concentration α of the `dirichlet` and `quantity` partitions. Less is more skewed."""
+    """The `dirichlet` and `quantity` partitions draw the clients' shares with this concentration α. A smaller
+    α makes the clients differ more."""
     centroids: int = Field(default=256, ge=2, le=4096)
-    """Number of k-means centroids in the dictionary of image patches."""
+    """The image features compare each patch with this many k-means centroids."""
     pools: int = Field(default=2, ge=1, le=4)
-    """Regions on each side of the grid over which the centroids' activations are summed."""
+    """The image features are summed over a grid with this many regions on each side."""
     components: int = Field(default=128, ge=1)
-    """Number of principal components that are kept as the model's features."""
+    """The model reads this many principal components of the image features."""
 
     @model_validator(mode="after")
     def _enough_to_project(self) -> Self:
@@ -160,8 +161,8 @@ class Cifar10(Images):
     dataset = images.CIFAR10
 
     centroids: int = Field(default=512, ge=2, le=4096)
-    """Number of k-means centroids in the dictionary of image patches."""
+    """The image features compare each patch with this many k-means centroids."""
     pools: int = Field(default=3, ge=1, le=4)
-    """Regions on each side of the grid over which the centroids' activations are summed."""
+    """The image features are summed over a grid with this many regions on each side."""
     components: int = Field(default=384, ge=1)
-    """Number of principal components that are kept as the model's features."""
+    """The model reads this many principal components of the image features."""

@@ -34,15 +34,17 @@ class Supervised(Task):
     declared_metrics = SUPERVISED_METRICS
 
     data: str | None = None
-    """Path of the data set's archive or folder. Default: its copy in `FLEETVEIL_DATA`, or else a download."""
+    """The data set is read from this archive or folder. With `null`, it is the copy in `FLEETVEIL_DATA`, or
+    else a download."""
     partition: str = "dirichlet"
     alpha: float = Field(default=0.3, ge=1e-3)
-    """Dirichlet concentration α of the `dirichlet` and `quantity` partitions. Less is more skewed."""
+    """The `dirichlet` and `quantity` partitions draw the clients' shares with this concentration α. A smaller
+    α makes the clients differ more."""
     classes_per_client: int = Field(default=2, ge=1)
-    """Classes that each client holds under the `pathological` partition."""
+    """Under the `pathological` partition, each client holds this many classes."""
     feature_noise: float = Field(default=1.0, ge=0)
-    """Noise of the `feature` partition. Client i of N adds Gaussian noise whose standard deviation is
-    i/N times this to its features."""
+    """Under the `feature` partition, client i of N adds Gaussian noise to its features, with a standard
+    deviation of i/N times this."""
 
     @abstractmethod
     def shape(self) -> tuple[int, int]:
@@ -91,17 +93,17 @@ class Perceptron(Supervised):
     """Clients train an MLP by SGD and are weighed by sample count. The defaults are the identity study's."""
 
     hidden: list[Annotated[int, Field(ge=1)]] = [256, 128]  # noqa: RUF012
-    """Widths of the hidden layers, each with LayerNorm, ReLU and dropout."""
+    """The MLP's hidden layers have these widths. Each has LayerNorm, ReLU and dropout."""
     dropout: float = Field(default=0.3, ge=0, lt=1)
-    """Probability that dropout silences a unit of a hidden layer."""
+    """Dropout silences each unit of a hidden layer with this probability."""
     epochs: int = Field(default=5, ge=1)
-    """Passes that a client makes over its own rows in each round."""
+    """In each round, a client makes this many passes over its own rows."""
     batch: int = Field(default=32, ge=1)
-    """Rows in each step of local SGD."""
+    """Each step of a client's SGD takes this many rows."""
     learning_rate: float = Field(default=0.01, gt=0)
-    """Learning rate of local SGD."""
+    """A client's SGD has this learning rate."""
     momentum: float = Field(default=0.9, ge=0, lt=1)
-    """Momentum of local SGD. It starts from rest in each round."""
+    """A client's SGD has this momentum, and starts from rest in each round."""
 
     def tensor_shapes(self, features: int, classes: int) -> list[tuple[int, ...]]:
         """Return the shapes of the model's tensors, in the order of the flat model."""

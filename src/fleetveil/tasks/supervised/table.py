@@ -37,37 +37,41 @@ class Table(Perceptron):
     usual_rows = 20_000
 
     data: str | None = None
-    """Path of the table: a file, or a folder of files with the same columns."""
+    """The table is read from this file, or from this folder of files with the same columns."""
     label: Name = "label"
-    """The column to predict."""
+    """The model predicts this column."""
     client: Name | None = None
-    """The column that names each row's client. Default: a client for each file."""
+    """This column names each row's client. With `null`, each file is a client."""
     time: Name | None = None
-    """A column of numbers or ISO times to order the rows by. Default: they are in order."""
+    """The rows are ordered by this column of numbers or ISO times. With `null`, they are taken to be in
+    order."""
     ignore: Names = []  # noqa: RUF012
-    """Columns that are no features. Columns of text are left out anyway."""
+    """These columns are not used as features. Columns of text are left out anyway."""
     categories: Names = []  # noqa: RUF012
-    """Columns to use as one indicator for each of their values."""
+    """Each of these columns becomes one indicator feature for each of its values."""
     decimal: Literal["auto", "point", "comma"] = "auto"
-    """Decimal mark of the table's numbers. `auto` refuses a file in which it could be either."""
+    """The table's decimal mark is a `point` or a `comma`. `auto` finds it, and refuses a file in which it
+    could be either."""
     encoding: Annotated[Name | None, Neutral(None)] = None
-    """Encoding of the table's text files, such as `cp1251` or `shift_jis`. Default: UTF-8, UTF-16, or
-    else the likeliest code page, which a note names."""
+    """The table's text files have this encoding, such as `cp1251` or `shift_jis`. With `null` it is UTF-8,
+    UTF-16, or else the likeliest code page, which a note names."""
     validation_share: float = Field(default=0.1, gt=0, le=0.4)
-    """Share of each client's blocks of rows that is held out for validation."""
+    """This share of each client's blocks of rows is held out for validation."""
     test_share: float = Field(default=0.2, gt=0, le=0.4)
-    """Share of each client's blocks of rows that is held out for the test."""
+    """This share of each client's blocks of rows is held out for the test."""
     block_rows: int = Field(default=200, ge=1)
-    """Consecutive rows that go together to training, validation or test. 1 suits rows that have no order."""
+    """Blocks of this many consecutive rows go together to training, validation or test. 1 suits rows that
+    have no order."""
     gap_rows: int = Field(default=10, ge=0)
-    """Held-out rows that are dropped beside another part. Make it your longest window or lag."""
+    """Held-out rows are dropped if they lie within this many rows of another part of the split. Set it to
+    your longest rolling window or lag."""
     partition: Literal["client", "dirichlet", "iid", "pathological", "quantity", "feature"] = "client"
-    """How the training rows are shared out: by the table's own `client`s, or as `dirichlet`, `iid`,
-    `pathological`, `quantity` or `feature` over all rows."""
+    """The training rows are shared out by the table's own `client`, or are pooled and dealt by one of the
+    rules `dirichlet`, `iid`, `pathological`, `quantity` and `feature`."""
     hidden: list[Annotated[int, Field(ge=1)]] = [64, 32]  # noqa: RUF012
-    """Widths of the hidden layers, each with LayerNorm, ReLU and dropout."""
+    """The MLP's hidden layers have these widths. Each has LayerNorm, ReLU and dropout."""
     epochs: int = Field(default=1, ge=1)
-    """Passes that a client makes over its own rows in each round."""
+    """In each round, a client makes this many passes over its own rows."""
 
     @field_validator("encoding")
     @classmethod
