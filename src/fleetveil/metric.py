@@ -15,6 +15,7 @@ Place = Literal[
     "paired",
     "learning",
     "bars",
+    "utility",
     "participation",
     "communication",
     "sizes",

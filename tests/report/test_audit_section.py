@@ -39,10 +39,10 @@ def test_a_refuted_claim_opens_the_report_and_an_unfinished_audit_is_named(tmp_p
     report = Report(tmp_path, cells)
     first_section = report.html.split("<h2")[1]
     assert first_section.count("does not keep its claim") == 1
-    assert "layers=5 does not keep its claim" in first_section
+    assert "layers = 5 does not keep its claim" in first_section
     assert [bool(row["audit_violations"]) for row in report.summary] == [False, True, False]
     assert [row["claim"] for row in report.table("canaries")] == 2 * ["not refuted"] + 2 * ["REFUTED"]
-    assert "refuted the privacy claim of ddg" in (report.folder / "methods.txt").read_text()
+    assert "refuted the privacy claim of DDG" in (report.folder / "methods.txt").read_text()
     assert report.html.count("has not finished") == 1
 
 

@@ -26,6 +26,7 @@ MANUAL = Path(__file__).parents[2] / "docs" / "development.md"
 HOMONYMS = {
     "blocks.py": {"table"},
     "page.html": {"table"},
+    "labels.py": {"none"},  # Any key's value.
     "export.py": {"none"},  # Matplotlib's layout engine.
     "selection.py": {"delta"},  # The config key.
     "fairness.py": {"delta"},  # The config key.
@@ -101,9 +102,9 @@ def test_a_plug_in_without_declarations_is_shown_under_its_names(tmp_path):
         "attack_accuracy",
     ]
     overview = report.table("overview")[0]
-    assert list(overview)[3:] == ["miss_m", "hits", "ε the run", "largest_accuracy"]
-    assert overview["miss_m"] == "1050 ± 635.3"  # Student's t for two seeds is 12.706.
-    assert list(report.table("utility")[0])[3:] == ["miss_m", "hits", "spare"]
+    assert list(overview)[3:7] == ["miss_m", "hits", "ε the run", "largest_accuracy"]
+    assert overview["miss_m"] == "1050"
+    assert list(report.table("utility")[0])[3:6] == ["miss_m", "hits", "spare"]
     assert report.table("attacks")[0]["advantage"] == "0.667"
     assert "Further metrics" not in report.html
 
@@ -117,10 +118,10 @@ def test_a_plug_ins_declared_metrics_look_like_ours(tmp_path):
     report = Report(tmp_path, plugin_cells(tmp_path, declared))
     assert (report.summary[0]["miss_m"], report.summary[0]["bits"]) == ("1000", "12")
     overview = report.table("overview")[0]
-    assert (overview["miss (km)"], overview["largest found"]) == ("1.05 ± 0.64", "75.0% ± 0.0%")
-    assert report.table("paired")[0]["miss (km)"] == "'+0.50 ± 0.00"
-    assert report.table("further")[0] == {"": "none", "link": "ideal", "seeds": "2", "bits sent": "12"}
-    assert r"1.05 $\pm$ 0.64" in (report.folder / "tables" / "overview.tex").read_text()
+    assert (overview["miss (km)"], overview["largest found"]) == ("1.05", "75.0%")
+    assert report.table("paired")[0]["miss (km)"] == "'+0.50"
+    assert report.table("further")[0]["bits sent"] == "12"
+    assert "seeds: 1.00 / 1.10" in (report.folder / "tables" / "overview.tex").read_text()
     assert "miss (km)" in (report.folder / "figures" / "learning.svg").read_text()
     assert "A miss is &lt;far&gt;." in report.html
 

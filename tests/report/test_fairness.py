@@ -24,7 +24,7 @@ def warnings(*overrides):
 @pytest.mark.slow
 def test_planning_names_each_term_that_differs_until_its_remedy_is_applied(har):
     [both] = warnings(*har, *EQUAL_EPSILON)
-    assert "δ (1e-05 for ldp_fl; 1e-06 for ddg)" in both
+    assert "δ (10⁻⁵ for ldp_fl; 10⁻⁶ for ddg)" in both
     assert "weighting (samples for none, ldp_fl; equal for ddg)" in both
     [one] = warnings(*har, *EQUAL_EPSILON, "federation.weighting=equal")
     assert "weighting" not in one
@@ -73,15 +73,17 @@ def test_every_table_and_export_of_an_unequal_sweep_shows_the_difference(tmp_pat
     report = Report(tmp_path, cells)
     assert "To compare like with like" in report.html.partition("<table>")[0]
     assert {"overview", "paired", "privacy"} <= {path.stem for path in report.folder.glob("tables/*.tex")}
-    for path in report.folder.glob("tables/*"):
+    for path in report.folder.glob("tables/*.csv"):
         text = path.read_text()
         assert "=1e-05 adjacency=replacement weighting=samples" in text, path
         assert "=1e-06 adjacency=removal weighting=equal" in text, path
+    for path in report.folder.glob("tables/*.tex"):
+        assert all(term in path.read_text() for term in ("10$^{-6}$", "removal", "samples")), path
     for path in [report.folder / "methods.txt", *report.folder.glob("figures/*.svg")]:
         text = path.read_text()
         if path.suffix == ".svg":  # It has each line of text in a comment.
             text = " ".join(re.findall("<!-- (.*) -->", text))
-        assert "differ in δ (1e-05 for ldp_fl; 1e-06 for ddg)" in text, path
+        assert "differ in δ (10⁻⁵ for LDP-FL; 10⁻⁶ for DDG)" in text, path
     assert [(row["delta"], row["adjacency"], row["weighting"]) for row in report.summary] == [
         ("1e-05", "replacement", "samples"),
         ("1e-06", "removal", "equal"),

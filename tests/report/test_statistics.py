@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from fleetveil.metric import Metric
 from fleetveil.report import figures, tables
-from fleetveil.report.statistics import cluster_bootstrap, differences, half_width
-from fleetveil.tasks.routing.metrics import TRAVEL_TIME
+from fleetveil.report.statistics import difference_interval, differences, half_width, interval
+from fleetveil.tasks.routing.metrics import ARRIVAL_RATE, TRAVEL_TIME
 from tests.report.made_up import finished_cell, sweep_of
 
 
@@ -38,14 +39,33 @@ def test_differences_pair_by_seed_within_a_setting(cell):
     assert len(gaps_s) == 6
     assert gaps_s["a ε=2", "none"].tolist() == [5, 5]
     assert gaps_s["b ε=1", "a ε=1"].tolist() == [-2, -2]
-    rows = tables.of_differences("paired", series, [TRAVEL_TIME]).rows
-    assert ["b ε=1 − a ε=1", "ideal", "2", "−2.0 ± 0.0"] in rows
-    assert ["a ε=2 − none", "ideal", "2", "+5.0 ± 0.0"] in rows
+    shown = tables.of_differences("paired", series, [TRAVEL_TIME]).shown
+    rows = [(name.text, name.detail, seeds.text, gap.text) for name, seeds, gap in shown]
+    assert ("b, ε = 1", "minus a, ε = 1", "2", "−2.0") in rows
+    assert ("a, ε = 2", "minus no privacy", "2", "+5.0") in rows
 
 
-def test_the_bootstrap_sees_differences_between_seeds_and_between_vehicles():
-    assert cluster_bootstrap([[0.0] * 50, [1.0] * 50]) == (0, 1)
-    assert cluster_bootstrap([[0.0, 1.0] * 50]) == pytest.approx((0.4, 0.6), abs=0.015)
+def students(values):
+    return tuple(stats.ttest_1samp(values, 0).confidence_interval())
+
+
+def test_an_interval_ends_where_the_metric_does():
+    assert interval(TRAVEL_TIME, [140, 151, 138]) == pytest.approx(students([140, 151, 138]))
+    assert interval(TRAVEL_TIME, [10, 200, 30]) == pytest.approx((0, students([10, 200, 30])[1]))
+    assert interval(ARRIVAL_RATE, [0.1, 0.9, 0.4]) == (0, 1)
+    assert interval(Metric("m", "m", at_least=-1, at_most=2), [-1, 2, 0]) == (-1, 2)
+    assert difference_interval(ARRIVAL_RATE, [-0.9, 0.9, 0.4]) == (-1, 1)
+    assert difference_interval(TRAVEL_TIME, [10, 200, 30]) == pytest.approx(students([10, 200, 30]))
+
+
+def test_a_percentage_that_was_seen_below_zero_is_not_cut_there():
+    gains = [-0.05, 0.1, 0.02]
+    assert interval(Metric("gain", "gain", format="{:.1%}"), gains) == pytest.approx(students(gains))
+
+
+@pytest.mark.parametrize("values", [[], [1.0], [1.0, 2.0], [1.0, 2.0, math.inf]])
+def test_too_few_seeds_or_an_infinite_one_give_no_interval(values):
+    assert interval(TRAVEL_TIME, values) is None
 
 
 def test_one_mechanisms_settings_are_each_set_against_the_first(cell):

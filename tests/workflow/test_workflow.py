@@ -95,7 +95,7 @@ def test_a_sweep_leaves_its_cells_summary_and_report(results):
     folder = results / "sweeps" / "tiny"
     assert {path.read_bytes()[:5] for path in folder.glob("figures/*.pdf")} == {b"%PDF-"}
     assert len(list(folder.glob("figures/*.pdf"))) == len(list(folder.glob("figures/*.svg"))) == 8
-    assert r"cpq\_lambda $\varepsilon$=1 & ns3 & 1 &" in (folder / "tables" / "overview.tex").read_text()
+    assert r"CPQ-$\lambda$, $\varepsilon$~=~1 & 1 &" in (folder / "tables" / "overview.tex").read_text()
     assert (
         (folder / "tables" / "overview.csv")
         .read_text("utf-8-sig")
@@ -105,7 +105,7 @@ def test_a_sweep_leaves_its_cells_summary_and_report(results):
     methods = (folder / "methods.txt").read_text()
     assert all(
         fact in methods
-        for fact in ("SUMO 1.26", "ns-3 3.44", "ML-DSA-44", "mixing 0.75", "δ = 1e-05 over 2 rounds")
+        for fact in ("SUMO 1.26", "ns-3 3.44", "ML-DSA-44", "mixing 0.75", "δ = 10⁻⁵ over 2 rounds")
     )
 
 

@@ -4,7 +4,7 @@ VIEWS = ViewRules(RUN)
 
 
 rule write_report:
-    """Write the sweep's summary, page, tables and figures."""
+    """Write the sweep's summary, page, manuscript, tables and figures."""
     localrule: True
     input:
         VIEWS.report_inputs,
@@ -16,6 +16,7 @@ rule write_report:
         overview_csv=VIEWS.output("tables/overview.csv"),
         methods_tex=VIEWS.output("methods.tex"),
         methods_text=VIEWS.output("methods.txt"),
+        paper=VIEWS.output("paper.tex"),
         manifest=VIEWS.output("manifest.json"),
     log:
         RUN.path("logs/report.log"),
@@ -64,7 +65,7 @@ rule find_report_file:
     input:
         VIEWS.report_page,
     output:
-        VIEWS.output(r"{file,(tables/|figures/|methods\.).+}", any_sweep=True),
+        VIEWS.output(r"{file,(tables/|figures/|methods\.).+|paper\.tex|findings\.md}", any_sweep=True),
     log:
         RUN.path("logs/report/{sweep}/{file}.log"),
     params:

@@ -40,7 +40,7 @@ class AttackerScores(TypedDict, total=False):
     shuffled_accuracy: float  # Of the control, which learns from shuffled labels.
     advantage: float
     accuracy_by_rounds: dict[int, float]  # By the number of rounds observed.
-    accuracy_by_vehicle: list[float]  # The report's interval resamples these.
+    accuracy_by_vehicle: list[float]
     chosen: dict[int, str]  # The attacker's choice of method, by the number of rounds observed.
 
 

@@ -3,7 +3,12 @@
 from fleetveil.attacks.metrics import accuracy_metric
 from fleetveil.report.cell import CellResult, derives
 
-ATTACK_ACCURACY = accuracy_metric("attack_accuracy", "accuracy of the strongest attacker", column=None)
+ATTACK_ACCURACY = accuracy_metric(
+    "attack_accuracy",
+    "accuracy of the strongest attacker",
+    column=None,
+    shown_in=("overview", "trade_off", "paired"),
+)
 
 
 @derives(ATTACK_ACCURACY)

@@ -4,12 +4,21 @@ from collections.abc import Mapping
 from typing import Any
 
 from fleetveil.metric import Metric, Place
+from fleetveil.privacy.accounting import MEANINGLESS_EPSILON
 
 
 def _proven(name: str, label: str, column: int | None = None, also_in: tuple[Place, ...] = ()) -> Metric:
     """Declare a proven ε. It is a promise, so the worst seed's stands for all."""
     shown_in: tuple[Place, ...] = ("privacy", *also_in)
-    return Metric(name, label, better="lower", shown_in=shown_in, over_seeds="bound", column=column)
+    return Metric(
+        name,
+        label,
+        better="lower",
+        shown_in=shown_in,
+        over_seeds="bound",
+        column=column,
+        vacuous_above=MEANINGLESS_EPSILON,
+    )
 
 
 EPS_UPLOAD = _proven("eps_upload", "ε per upload", column=25)
@@ -48,6 +57,7 @@ MECHANISM_METRICS: tuple[Metric, ...] = (
         shown_in=("overview", "trade_off", "paired", "participation"),
         axis_label="aggregation error (MSE)",
         column=14,
+        at_least=0,
     ),
     _proven("eps_parameter", "ε per parameter", column=24, also_in=("overview",)),
     _proven("eps_pair", "ε_S: beside the others' bits", column=41),
@@ -77,7 +87,7 @@ MECHANISM_METRICS: tuple[Metric, ...] = (
         source="privacy.calibration.sigma",
         column=47,
     ),
-    Metric("eps_audit", "ε that the audit measured", better="lower", shown_in=(), column=27),
+    Metric("eps_audit", "ε that the audit measured", better="lower", shown_in=(), column=27, at_least=0),
     ROUNDS_RELEASED,
 )
 

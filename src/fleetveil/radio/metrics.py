@@ -44,6 +44,7 @@ LINK_METRICS: tuple[Metric, ...] = (
         shown_in=("paired", "participation", "communication"),
         source="rounds.updates",
         column=15,
+        at_least=0,
     ),
     Metric(
         "airtime_s",
@@ -90,7 +91,15 @@ LINK_METRICS: tuple[Metric, ...] = (
     Metric(
         "setup_bytes", "set-up", "KB", "{:,.2f}", better="lower", shown_in=("sizes",), divisor=1000, column=22
     ),
-    Metric("rejected", "objects rejected", format="{:,.0f}", better="lower", shown_in=("sizes",), column=59),
+    Metric(
+        "rejected",
+        "objects rejected",
+        format="{:,.0f}",
+        better="lower",
+        shown_in=("sizes",),
+        column=59,
+        at_least=0,
+    ),
     PROTOCOL_BYTES,
     PROTOCOL_AIRTIME,
     SITTING_OUT,

@@ -1,8 +1,8 @@
 """What the page is made of: sections, each a list of tables, figures and text."""
 
 import html
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal
 
 from matplotlib.figure import Figure
@@ -11,19 +11,42 @@ from fleetveil.metric import Metric
 
 
 @dataclass(frozen=True)
+class Entry:
+    """What stands at one place of a table."""
+
+    text: str
+    detail: str = ""  # It stands under the text in small type, as an interval does.
+    in_csv: str | None = None  # What scripts read, if it is not the text.
+    added: Mapping[str, object] = field(default_factory=dict)  # Further columns of the CSV file, by suffix.
+    is_prose: bool = False  # Words are set flush left and may take several lines, and numbers are not.
+
+
+def as_entry(entry: Entry | str) -> Entry:
+    return entry if isinstance(entry, Entry) else Entry(entry)
+
+
+@dataclass(frozen=True)
 class Table:
-    """Rows of text. It is also exported under its name, unless it has no rows."""
+    """Rows of entries or plain text. It is also exported under its name, unless it has no rows."""
 
     kind: ClassVar[str] = "table"
 
     name: str
-    heads: list[str]
-    rows: list[list[str]]
+    heads: Sequence[Entry | str]
+    rows: Sequence[Sequence[Entry | str]]
+    caption: str = ""
+    only_in_csv: Collection[str] = ()  # The heads of the columns that the page and LaTeX leave out.
 
-    def with_column(self, head: str, texts: Sequence[str]) -> "Table":
+    @property
+    def shown(self) -> list[list[Entry]]:
+        """The heads and then the rows, as a reader sees them."""
+        columns = [column for column, head in enumerate(self.heads) if head not in self.only_in_csv]
+        return [[as_entry(row[column]) for column in columns] for row in [self.heads, *self.rows]]
+
+    def with_column(self, head: str, entries: Sequence[Entry | str]) -> "Table":
         """Return the table with one more column on its right."""
-        rows = [[*row, text] for row, text in zip(self.rows, texts, strict=True)]
-        return Table(self.name, [*self.heads, head], rows)
+        rows = [[*row, entry] for row, entry in zip(self.rows, entries, strict=True)]
+        return replace(self, heads=[*self.heads, head], rows=rows)
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,10 @@ class CellResult:
         return "cell" in self.folders
 
     @property
+    def drives(self) -> bool:
+        return "scenario" in self.folders or "city" in self.folders
+
+    @property
     def mechanism_name(self) -> str:
         """The mechanism's name as a paper writes it, such as `CPQ-λ`."""
         return self.declared_mechanism_name or declarations.mechanism_name(self.config["mechanism"]["name"])
@@ -59,7 +63,7 @@ class CellResult:
         delta, adjacency = delta_and_adjacency(self.read("privacy"))
         return Terms(
             task=self.config["task"]["name"],
-            mechanism=self.config["mechanism"]["name"],
+            mechanism=self.mechanism_name,
             delta=delta,
             adjacency=adjacency,
             weighting=self.config["federation"].get("weighting"),  # A stored plan may lack it.

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from fleetveil.report.numbers import typeset
+
 Term = Literal["delta", "adjacency", "weighting"]
 
 SYMBOLS: dict[Term, str] = {"delta": "δ", "adjacency": "adjacency", "weighting": "weighting"}
@@ -39,10 +41,11 @@ class Mismatch:
     mechanisms_by_value: Mapping[float | str, Sequence[str]]
 
     def in_words(self) -> str:
-        """Return text such as `δ (1e-05 for one; 1e-06 for another)`."""
+        """Return text such as `δ (10⁻⁵ for one; 10⁻⁶ for another)`."""
         parts = []
         for value, mechanisms in self.mechanisms_by_value.items():
-            parts.append(f"{value} for {', '.join(mechanisms)}")
+            shown = value if isinstance(value, str) else typeset(value)
+            parts.append(f"{shown} for {', '.join(mechanisms)}")
         return f"{SYMBOLS[self.term]} ({'; '.join(parts)})"
 
 

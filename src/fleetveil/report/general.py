@@ -1,17 +1,19 @@
 """The sections that every report has, and the slots through which others add sections and remarks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from html import escape
 
 from fleetveil.report import fairness, figures, tables
-from fleetveil.report.blocks import Block, Chart, Paragraph, Section, notes_on
+from fleetveil.report.blocks import Block, Chart, Entry, Paragraph, Section, Table, notes_on
 from fleetveil.report.drawing import MOST_PANELS
+from fleetveil.report.methods import implied_settings
 from fleetveil.report.results import SweepResult, facets, links_of
 from fleetveil.report.slot import Slot
 
 SECTIONS = Slot[SweepResult, Section]()
 WARNINGS = Slot[SweepResult, str]()  # Sentences in HTML for the findings, and above the first table.
 OVERVIEW_REMARKS = Slot[SweepResult, str]()  # Paragraphs in HTML that stand under the first table.
+OVERVIEW_COLUMNS = Slot[SweepResult, tuple[str, Sequence[Entry]]]()  # A head, and an entry for each series.
 TEST_DATA = Slot[SweepResult, str]()  # What a task's test data is, in HTML that follows a colon.
 UTILITY_TITLE = Slot[SweepResult, str]()  # A task's own word for its utility.
 PAIRED_REMARKS = Slot[SweepResult, str]()  # Sentences in HTML on how to read the paired differences.
@@ -21,14 +23,17 @@ PAIRED_REMARKS = Slot[SweepResult, str]()  # Sentences in HTML on how to read th
 def overview(sweep: SweepResult) -> Iterator[Section]:
     series = sweep.series
     test_data = ": ".join(["test data", *TEST_DATA.fill(sweep)])
+    sentences = [
+        tables.HOW_SEEDS_ARE_SHOWN,
+        f"Utility is the mean of the last tenth of the rounds, on {test_data}.",
+        "The ε in a setting's name is its budget, which is per parameter unless it says otherwise.",
+        'A proven ε is the worst seed\'s, rounded up; <a href="#privacy">Privacy</a> says what it covers.',
+        *map(escape, implied_settings(sweep)),
+    ]
     blocks: list[Block] = [
         *(Paragraph(warning, "warning") for warning in _warnings(sweep)),
-        tables.of_metrics("overview", series, sweep.headlines("overview"), with_baselines=True),
-        Paragraph(
-            "Means over seeds, with 95% Student-t intervals. "
-            f"Utility is the mean of the last tenth of the rounds, on {test_data}. "
-            'Each ε is the worst seed\'s; <a href="#privacy">Privacy</a> says what it covers.'
-        ),
+        _overview_table(sweep),
+        Paragraph(" ".join(sentences)),
         *map(Paragraph, OVERVIEW_REMARKS.fill(sweep)),
         Chart(
             "trade_off",
@@ -46,6 +51,22 @@ def overview(sweep: SweepResult) -> Iterator[Section]:
     yield Section(10, "Utility, cost and privacy", blocks)
 
 
+def _overview_table(sweep: SweepResult) -> Table:
+    metrics = sweep.headlines("overview", with_superseded=True)
+    table = tables.of_metrics(
+        "overview",
+        sweep.series,
+        metrics,
+        with_baselines=True,
+        caption="Utility, cost and privacy of each setting.",
+        superseded=sweep.superseded,
+    )
+    beside_baselines = [tables.NOTHING] * (len(table.rows) - len(sweep.series))
+    for head, entries in OVERVIEW_COLUMNS.fill(sweep):
+        table = table.with_column(head, [*entries, *beside_baselines])
+    return table
+
+
 def _warnings(sweep: SweepResult) -> Iterator[str]:
     if sweep.mismatches:
         yield escape(fairness.warning(sweep.mismatches))
@@ -60,7 +81,9 @@ def tuning(sweep: SweepResult) -> Iterator[Section]:
     winners = {id(one) for one in sweep.series}
     chosen = ["yes" if id(one) in winners else "" for one in tried]
     scores = sweep.shown_in("tuning")
-    table = tables.of_metrics("tuning", tried, scores).with_column("chosen", chosen)
+    table = tables.of_metrics("tuning", tried, scores, caption="Each setting that was tried.").with_column(
+        "chosen", chosen
+    )
     sentences = [
         "Each mechanism tried equally many settings.",
         *notes_on(scores),
@@ -72,11 +95,19 @@ def tuning(sweep: SweepResult) -> Iterator[Section]:
 
 @SECTIONS.add
 def paired(sweep: SweepResult) -> Iterator[Section]:
-    table = tables.of_differences("paired", sweep.series, sweep.headlines("paired"))
+    table = tables.of_differences(
+        "paired",
+        sweep.series,
+        sweep.headlines("paired", with_superseded=True),
+        caption="One setting minus another, seed by seed, with 95% intervals.",
+        superseded=sweep.superseded,
+    )
     if not table.rows:
         return
     sentences = [
-        "Cells with one seed share their traffic and initial model, so each seed gives one difference.",
+        "Cells with one seed start from the same model and meet the same conditions, "
+        "so each seed gives one difference.",
+        "A difference of percentages is in percentage points (pp).",
         "The intervals are 95% Student-t, and are not corrected for the number of comparisons.",
         *PAIRED_REMARKS.fill(sweep),
     ]
@@ -103,8 +134,11 @@ def utility(sweep: SweepResult) -> Iterator[Section]:
         "The last tenth of the rounds. Bars are means and dots are seeds.",
         links_of(sweep.series),
     )
-    table = tables.of_metrics("utility", sweep.series, sweep.utility, with_baselines=True)
-    notes = [Paragraph(note) for note in notes_on(sweep.utility)]
+    metrics = [*sweep.utility, *(one for one in sweep.shown_in("utility") if not sweep.evaluates(one))]
+    caption = "Utility on test data, over the last tenth of the rounds."
+    table = tables.of_metrics("utility", sweep.series, metrics, with_baselines=True, caption=caption)
+    measured = [metric for metric in metrics if any(one.has(metric) for one in sweep.series)]
+    notes = [Paragraph(note) for note in notes_on(measured)]
     titles = UTILITY_TITLE.fill(sweep)
     yield Section(60, titles[0] if titles else "Utility", [chart, table, *notes])
 
@@ -119,10 +153,10 @@ def further(sweep: SweepResult) -> Iterator[Section]:
     ]
     if not metrics:
         return
-    sentences = ["Means over seeds, with 95% Student-t intervals."]
+    sentences = [tables.HOW_SEEDS_ARE_SHOWN]
     for metric in metrics:
         if metric.better:
             sentences.append(f"For {escape(metric.label)}, {metric.better} is better.")
     sentences += notes_on(metrics)
-    table = tables.of_metrics("further", sweep.series, metrics)
+    table = tables.of_metrics("further", sweep.series, metrics, caption="Further metrics.")
     yield Section(120, "Further metrics", [table, Paragraph(" ".join(sentences))])

@@ -8,9 +8,11 @@ import yaml
 
 from fleetveil.files import read_json
 from fleetveil.report import fairness
-from fleetveil.report.labels import PATH_KEYS, file_names
+from fleetveil.report.labels import PATH_KEYS, file_names, in_plain_words
+from fleetveil.report.numbers import typeset
 from fleetveil.report.results import CellResult, SweepResult
 from fleetveil.report.slot import Slot
+from fleetveil.report.statistics import LEAST_SEEDS
 
 LINK_DESCRIPTIONS = Slot[str, str]()  # The words for the link of that name.
 CLOSING_SENTENCES = Slot[SweepResult, str]()
@@ -36,6 +38,7 @@ def paragraph(sweep: SweepResult) -> str:
         _software(cells, manifests),
         _messages(cells, manifests),
         *_settings(cells),
+        *implied_settings(sweep),
         *_statistics(sweep, cells),
         *CLOSING_SENTENCES.fill(sweep),
     ]
@@ -57,17 +60,13 @@ def _value_text(value: Any) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, float):
-        return f"{value:g}"
+        return typeset(value)
     return json.dumps(value)
-
-
-def _drives(cell: CellResult) -> bool:
-    return "scenario" in cell.folders or "city" in cell.folders
 
 
 def _software(cells: Sequence[CellResult], manifests: Sequence[Mapping[str, Any]]) -> str:
     titles = dict(_SOFTWARE)
-    if any(map(_drives, cells)):
+    if any(cell.drives for cell in cells):
         titles["libsumo"] = "SUMO"
     used = []
     for name, title in titles.items():
@@ -95,17 +94,18 @@ def _settings(cells: Sequence[CellResult]) -> Iterator[str]:
     for section in _CONFIG_SECTIONS:
         configs_by_member: dict[str, list[Mapping[str, Any]]] = {}
         for cell in cells:
-            if section == "scenario" and not _drives(cell):
+            if section == "scenario" and not cell.drives:
                 continue
             config = cell.config[section]
-            configs_by_member.setdefault(config.get("name", ""), []).append(config)
+            member = cell.mechanism_name if section == "mechanism" else config.get("name", "")
+            configs_by_member.setdefault(member, []).append(config)
         for member, configs in configs_by_member.items():
-            subject = f"{section.capitalize()} {member}".strip()
+            subject = f"{section.capitalize()} ({member})" if member else section.capitalize()
             given = _given_settings(section, configs)
             if given:
                 yield f"{subject}: {'; '.join(given)}."
             elif section in _NAMED_EVEN_WITHOUT_SETTINGS:
-                yield f"{subject}."
+                yield f"{section.capitalize()}: {member}."
 
 
 def _given_settings(section: str, configs: Sequence[Mapping[str, Any]]) -> list[str]:
@@ -121,10 +121,28 @@ def _given_settings(section: str, configs: Sequence[Mapping[str, Any]]) -> list[
     return given
 
 
+def implied_settings(sweep: SweepResult) -> list[str]:
+    """Return a sentence for each setting whose name stands for further keys."""
+    sentences = []
+    for series in sweep.series:
+        for leader in dict.fromkeys(sweep.implied_axes.values()):
+            if leader in series.setting:
+                implied = {
+                    key: value
+                    for key, value in series.setting.items()
+                    if sweep.implied_axes.get(key) == leader
+                }
+                name = in_plain_words({leader: series.setting[leader]})
+                sentences.append(f"“{name}” also means: {in_plain_words(implied)}.")
+    return list(dict.fromkeys(sentences))
+
+
 def _statistics(sweep: SweepResult, cells: Sequence[CellResult]) -> Iterator[str]:
     seeds = sorted({cell.config["seed"] for cell in cells})
-    if len(seeds) > 1:
+    if len(seeds) >= LEAST_SEEDS:
         made_of = f"means over the seeds {_listed(seeds)}, with 95% Student-t intervals"
+    elif len(seeds) > 1:
+        made_of = f"means over the seeds {_listed(seeds)}, which are too few for intervals"
     else:
         made_of = f"from seed {seeds[0]}"
     yield f"Utility is the mean of the last tenth of the rounds on test data, and figures are {made_of}."

@@ -7,14 +7,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import fleetveil
 from fleetveil.files import write_text
-from fleetveil.report import drawing, export, fairness, methods
+from fleetveil.report import drawing, export, fairness, methods, paper
 from fleetveil.report.blocks import Chart, Section, Statement, Table
 from fleetveil.report.general import SECTIONS
 from fleetveil.report.results import SweepResult
 
 
 def write(sweep: SweepResult, folder: Path) -> None:
-    """Write the page, and beside it each of its tables and figures and its methods. Nothing is deleted."""
+    """Write the page, and beside it its tables, figures, methods and manuscript. Nothing is deleted."""
     sections: list[Section] = []
     images: dict[str, str] = {}
     paragraph = ""
@@ -24,6 +24,7 @@ def write(sweep: SweepResult, folder: Path) -> None:
             images = _export(sweep, sections, folder)
         paragraph = methods.paragraph(sweep)
         export.write_methods(folder, paragraph)
+    paper.write(sweep, sections, paragraph, folder)
 
     templates = Environment(
         loader=PackageLoader("fleetveil.report", "."),

@@ -101,7 +101,7 @@ class Series:
 
     @property
     def label(self) -> str:
-        """What a script calls it, such as `cpq_lambda ε=1`. It labels the rows of the CSV tables."""
+        """What a script calls it, such as `laplace ε=1`. It labels the rows of the CSV tables."""
         return f"{self.mechanism} {in_words(self._particulars)} {TRUST.get(self.mechanism, '')}".strip()
 
     @property
@@ -127,12 +127,23 @@ class Series:
     def baselines(self) -> list[Baseline]:
         return BASELINES.fill(self)
 
+    @cached_property
+    def metrics(self) -> list[dict[str, float]]:
+        """Each cell's metrics. Where one is the best of several, the same choice holds for all seeds."""
+        metrics = [dict(cell.metrics) for cell in self.cells]
+        for name, values in CHOSEN_OVER_SEEDS.fill(self):
+            for own, value in zip(metrics, values, strict=True):
+                own.pop(name, None)
+                if value is not None:
+                    own[name] = value
+        return metrics
+
     def has(self, metric: Metric) -> bool:
-        return any(metric.name in cell.metrics for cell in self.cells)
+        return any(metric.name in own for own in self.metrics)
 
     def values(self, name: str) -> np.ndarray:
         """Return a metric's value for each seed that has one."""
-        return np.array([cell.metrics[name] for cell in self.cells if name in cell.metrics])
+        return np.array([own[name] for own in self.metrics if name in own])
 
     def mean(self, name: str) -> float:
         """Return a metric's mean over the seeds, or NaN if none has it."""
@@ -149,6 +160,10 @@ class Series:
 
 
 BASELINES = Slot[Series, Baseline]()
+# A metric's name, and the values that stand for the cells' own.
+CHOSEN_OVER_SEEDS = Slot[Series, tuple[str, Sequence[float | None]]]()
+# The name of a headline for which another one stands in figures, and in all tables but the CSV files.
+SUPERSEDED = Slot[Series, str]()
 
 
 @dataclass
@@ -219,11 +234,19 @@ class SweepResult:
         """Return the metrics that belong in one table or figure, in the order of their declarations."""
         return [metric for metric in self.declarations.values() if place in metric.shown_in]
 
-    def headlines(self, place: Place) -> list[Metric]:
+    @cached_property
+    def superseded(self) -> set[str]:
+        return {name for one in self.series for name in SUPERSEDED.fill(one)}
+
+    def headlines(self, place: Place, with_superseded: bool = False) -> list[Metric]:
         """Return the metrics of a place that sets utility beside the rest: utility, then as the summary."""
         utility = [metric for metric in self.utility if place in metric.shown_in]
         others = [metric for metric in self.shown_in(place) if metric not in utility]
-        return utility + sorted(others, key=lambda metric: metric.column or math.inf)
+        if not with_superseded:
+            others = [metric for metric in others if metric.name not in self.superseded]
+        # A superseded column keeps its place in the CSV file, before the one that stands for it.
+        others.sort(key=lambda metric: (metric.column or math.inf, metric.name not in self.superseded))
+        return utility + others
 
     @cached_property
     def _selection_score(self) -> Metric:

@@ -13,7 +13,6 @@ from fleetveil.report.results import Series, facets
 
 # With two seeds Student's t is 12.7, and the interval says less than the two values do.
 LEAST_SEEDS = 3
-_RESAMPLES = 2000
 
 Values = Sequence[float] | np.ndarray
 
@@ -52,20 +51,6 @@ def half_width(values: Values) -> float:
     return float(stdtrit(count - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(count))
 
 
-def cluster_bootstrap(clusters: Sequence[Sequence[float]]) -> tuple[float, float]:
-    """Return a 95% interval of the mean, resampling seeds and then each seed's vehicles (CPQ Appendix L)."""
-    rng = np.random.default_rng(0)
-    seeds = len(clusters)
-    # Each resample has a place for each seed, and any seed may be drawn into it with its vehicles resampled.
-    means_by_seed = np.array(
-        [rng.choice(values, (_RESAMPLES, seeds, len(values))).mean(axis=2) for values in clusters]
-    )
-    drawn_seeds = rng.integers(seeds, size=(1, _RESAMPLES, seeds))
-    drawn_means = np.take_along_axis(means_by_seed, drawn_seeds, axis=0)[0]
-    low, high = np.quantile(drawn_means.mean(axis=1), [0.025, 0.975])
-    return float(low), float(high)
-
-
 @dataclass(frozen=True)
 class Difference:
     """`one` minus `other`, over the seeds that both have."""
@@ -86,7 +71,8 @@ class Difference:
 
 
 def _by_seed(series: Series, name: str) -> dict[int, float]:
-    return {cell.config["seed"]: cell.metrics[name] for cell in series.cells if name in cell.metrics}
+    seeds = [cell.config["seed"] for cell in series.cells]
+    return {seed: own[name] for seed, own in zip(seeds, series.metrics, strict=True) if name in own}
 
 
 def differences(series: Sequence[Series]) -> Iterator[Difference]:

@@ -1,19 +1,33 @@
 """Tables of any metrics, each shown as its declaration says."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 
 import numpy as np
 
 from fleetveil.metric import Metric
 from fleetveil.privacy.accounting import epsilon_text
 from fleetveil.report import numbers
-from fleetveil.report.blocks import Table
-from fleetveil.report.results import Series
-from fleetveil.report.statistics import differences, half_width
+from fleetveil.report.blocks import Entry, Table
+from fleetveil.report.results import Series, links_of
+from fleetveil.report.statistics import (
+    LEAST_SEEDS,
+    Difference,
+    difference_interval,
+    differences,
+    half_width,
+    interval,
+)
 
 NOTHING = "–"
-_FIRST_HEADS = ["", "link", "seeds"]
+LINK = "link"  # The head of a column that only the CSV file has. The caption names the links.
+HOW_SEEDS_ARE_SHOWN = (
+    "Under a mean over seeds stands its 95% Student-t interval, which ends where the quantity's range does. "
+    f"With fewer than {LEAST_SEEDS} seeds their values stand there, and nothing does if all seeds agree."
+)
+_FIRST_HEADS = ["", LINK, "seeds"]
+_NO_BREAK_SPACE = "\u00a0"
 
 
 def number_text(metric: Metric, value: float) -> str:
@@ -23,7 +37,140 @@ def number_text(metric: Metric, value: float) -> str:
     return numbers.typeset(value / metric.divisor, metric.format)
 
 
-def _plain_number(metric: Metric, value: float) -> str:
+def name_entry(series: Series) -> Entry:
+    """Return what starts a series' row: its title for a reader, and its label for a script."""
+    return _name(series.title, series.label)
+
+
+def of_metrics(
+    name: str,
+    series: Sequence[Series],
+    metrics: Sequence[Metric],
+    with_baselines: bool = False,
+    *,
+    caption: str = "",
+    superseded: Collection[str] = (),
+) -> Table:
+    """Return a row for each series, and a column for each of the metrics that some series has.
+
+    The metrics that are named in `superseded` are only in the CSV file.
+    """
+    metrics = [metric for metric in metrics if any(one.has(metric) for one in series)]
+    rows: list[list[Entry | str]] = []
+    for one in series:
+        entries = [over_seeds(metric, one.values(metric.name)) for metric in metrics]
+        rows.append([name_entry(one), one.link, str(len(one.cells)), *entries])
+    if with_baselines:
+        rows += _baseline_rows(series, metrics)
+    return _table(name, metrics, rows, with_links(caption, series), superseded)
+
+
+def of_differences(
+    name: str,
+    series: Sequence[Series],
+    metrics: Sequence[Metric],
+    *,
+    caption: str = "",
+    superseded: Collection[str] = (),
+) -> Table:
+    """Return a row for each pair of series that can be compared seed by seed."""
+    pairs = list(differences(series))
+    metrics = [metric for metric in metrics if any(len(pair.values(metric.name)) for pair in pairs)]
+    rows: list[list[Entry | str]] = []
+    for pair in pairs:
+        entries = [_difference(metric, pair.values(metric.name)) for metric in metrics]
+        rows.append([_name_of_pair(pair), pair.one.link, str(pair.shared_seeds), *entries])
+    return _table(name, metrics, rows, with_links(caption, series), superseded)
+
+
+def with_links(caption: str, series: Sequence[Series]) -> str:
+    """Return the caption with the links over which the series were measured."""
+    return f"{caption} Link: {links_of(series)}.".strip()
+
+
+def over_seeds(metric: Metric, values: np.ndarray) -> Entry:
+    """Return a metric's values for some seeds as one entry. Every table shows a quantity through this."""
+    if not len(values):
+        return Entry(NOTHING)
+    if metric.over_seeds == "bound":
+        return _bound(metric, float(values.max()))
+    return _mean(metric, values, interval(metric, values), partial(number_text, metric), plus_sign="")
+
+
+def _table(
+    name: str,
+    metrics: Sequence[Metric],
+    rows: Sequence[Sequence[Entry | str]],
+    caption: str,
+    superseded: Collection[str],
+) -> Table:
+    heads = _FIRST_HEADS + [metric.heading for metric in metrics]
+    only_in_csv = [LINK, *(metric.heading for metric in metrics if metric.name in superseded)]
+    return Table(name, heads, rows, caption, only_in_csv)
+
+
+def _name(title: str, label: str, detail: str = "") -> Entry:
+    return Entry(title, detail, in_csv=label, added={"name": f"{title} {detail}".strip()}, is_prose=True)
+
+
+def _name_of_pair(pair: Difference) -> Entry:
+    return _name(pair.one.title, f"{pair.one.label} − {pair.other.label}", f"minus {pair.other.title}")
+
+
+def _bound(metric: Metric, value: float) -> Entry:
+    is_vacuous = metric.vacuous_above is not None and value > metric.vacuous_above
+    detail = "vacuous" if is_vacuous else ""
+    if math.isinf(value):
+        detail = "no bound"
+    added = {} if metric.vacuous_above is None else {"vacuous": is_vacuous}
+    return Entry(number_text(metric, value), detail, _csv_number(metric, value), added)
+
+
+def _difference(metric: Metric, values: np.ndarray) -> Entry:
+    def signed(value: float) -> str:
+        text = numbers.typeset(value / metric.divisor, metric.format).replace("%", " pp")
+        return f"+{text}" if value > 0 else text
+
+    if not len(values):
+        return Entry(NOTHING)
+    return _mean(metric, values, difference_interval(metric, values), signed, plus_sign="+")
+
+
+def _mean(
+    metric: Metric,
+    values: np.ndarray,
+    ends: tuple[float, float] | None,
+    text_of: Callable[[float], str],
+    plus_sign: str,
+) -> Entry:
+    """Return a mean above its interval, or above the seeds' values if it has none."""
+
+    def unbroken(value: float) -> str:
+        return text_of(value).replace(" ", _NO_BREAK_SPACE)
+
+    mean = float(values.mean())
+    in_csv = ("−" if mean < 0 else plus_sign) + _csv_number(metric, abs(mean))
+    if metric.over_seeds == "fixed":
+        return Entry(text_of(mean), in_csv=in_csv)
+
+    low, high = (None, None) if ends is None else (end / metric.divisor for end in ends)
+    added = {"low": low, "high": high, "seeds": (values / metric.divisor).tolist()}
+    spread = half_width(values)
+    # A ± cannot state an interval that was cut, which then is only in the added columns.
+    if ends == (mean - spread, mean + spread) and values.any():
+        in_csv += f" ± {_csv_number(metric, spread)}"
+
+    if values.min() == values.max():
+        detail = ""
+    elif ends is None:
+        detail = "seeds: " + " / ".join(map(unbroken, values))
+    else:
+        detail = " to ".join(map(unbroken, ends))
+    return Entry(text_of(mean), detail, in_csv, added)
+
+
+def _csv_number(metric: Metric, value: float) -> str:
+    """Return a value as scripts read it, such as `3.20e-04`."""
     if metric.over_seeds == "bound":
         return epsilon_text(value / metric.divisor)
     if value == 0 and metric.is_scientific:
@@ -31,64 +178,23 @@ def _plain_number(metric: Metric, value: float) -> str:
     return metric.format.format(value / metric.divisor)
 
 
-def of_metrics(
-    name: str, series: Sequence[Series], metrics: Sequence[Metric], with_baselines: bool = False
-) -> Table:
-    """Return a row for each series, and a column for each of the metrics that some series has."""
-    metrics = [metric for metric in metrics if any(one.has(metric) for one in series)]
-    rows = []
-    for one in series:
-        texts = [_over_seeds(metric, one.values(metric.name)) for metric in metrics]
-        rows.append([one.label, one.link, str(len(one.cells)), *texts])
-    if with_baselines:
-        rows += _baseline_rows(series, metrics)
-    return Table(name, _FIRST_HEADS + [metric.heading for metric in metrics], rows)
-
-
-def of_differences(name: str, series: Sequence[Series], metrics: Sequence[Metric]) -> Table:
-    """Return a row for each pair of series that can be compared seed by seed."""
-    pairs = list(differences(series))
-    metrics = [metric for metric in metrics if any(len(pair.values(metric.name)) for pair in pairs)]
-    rows = []
-    for pair in pairs:
-        label = f"{pair.one.label} − {pair.other.label}"
-        texts = [_mean_and_interval(metric, pair.values(metric.name), plus_sign="+") for metric in metrics]
-        rows.append([label, pair.one.link, str(pair.shared_seeds), *texts])
-    return Table(name, _FIRST_HEADS + [metric.heading for metric in metrics], rows)
-
-
-def _over_seeds(metric: Metric, values: np.ndarray) -> str:
-    if metric.over_seeds == "bound" and len(values):
-        return _plain_number(metric, float(values.max()))
-    return _mean_and_interval(metric, values)
-
-
-def _mean_and_interval(metric: Metric, values: np.ndarray, plus_sign: str = "") -> str:
-    if not len(values):
-        return NOTHING
-    mean = float(values.mean())
-    sign = "−" if mean < 0 else plus_sign
-    mean_text = sign + _plain_number(metric, abs(mean))
-    spread = half_width(values)
-    if math.isnan(spread) or metric.over_seeds == "fixed" or not values.any():
-        return mean_text
-    if metric.is_percentage and spread > 1:
-        return f"{mean_text} ± over 100%"
-    return f"{mean_text} ± {_plain_number(metric, spread)}"
-
-
-def _baseline_rows(series: Sequence[Series], metrics: Sequence[Metric]) -> list[list[str]]:
+def _baseline_rows(series: Sequence[Series], metrics: Sequence[Metric]) -> list[list[Entry | str]]:
     """Return a row for each baseline of each scenario."""
     by_scenario = {
         one.scenario_folder or one.first.folders.get("city"): one for one in series if one.baselines
     }
     rows = []
     for one in by_scenario.values():
-        which = f" (beside {one.label})" if len(by_scenario) > 1 else ""
         for baseline in one.baselines:
-            row = [baseline.label + which, NOTHING, NOTHING]
+            name = _name(baseline.label, baseline.label)
+            if len(by_scenario) > 1:
+                name = _name(baseline.label, f"{baseline.label} (beside {one.label})", f"beside {one.title}")
+            row: list[Entry | str] = [name, NOTHING, NOTHING]
             for metric in metrics:
                 value = baseline.metrics.get(metric.name)
-                row.append(NOTHING if value is None else _plain_number(metric, value))
+                if value is None:
+                    row.append(NOTHING)
+                else:
+                    row.append(Entry(number_text(metric, value), in_csv=_csv_number(metric, value)))
             rows.append(row)
     return rows

@@ -1,29 +1,33 @@
 """The report's section on every attacker that has an accuracy and a level of chance."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fleetveil.attacks.attack import ATTACKS, Attack, AttackerScores
-from fleetveil.attacks.metrics import CHANCE, advantage
-from fleetveil.report.blocks import Chart, Paragraph, Section, Table
-from fleetveil.report.general import SECTIONS
-from fleetveil.report.results import Series, SweepResult
+from fleetveil.attacks.metrics import CHANCE, advantage, headline_name
+from fleetveil.derived.attack_accuracy import ATTACK_ACCURACY
+from fleetveil.report import tables
+from fleetveil.report.blocks import Chart, Entry, Paragraph, Section, Table
+from fleetveil.report.general import OVERVIEW_COLUMNS, OVERVIEW_REMARKS, SECTIONS
+from fleetveil.report.numbers import typeset
+from fleetveil.report.results import CHOSEN_OVER_SEEDS, SUPERSEDED, Series, SweepResult
 from fleetveil.report.slot import Slot
-from fleetveil.report.statistics import cluster_bootstrap
-from fleetveil.report.tables import NOTHING
+from fleetveil.report.statistics import interval
 
 ATTACK_CHARTS = Slot[SweepResult, Chart]()
 ATTACK_EXPLANATIONS = Slot[SweepResult, Paragraph]()
 
+_INTERVAL = "95% interval"
 _HEADS = [
     "",
-    "link",
+    tables.LINK,
     "attacker",
     "found",
-    "95% interval",
+    _INTERVAL,
     "shuffled control",
     "chance",
     "privacy score",
@@ -35,17 +39,64 @@ _MOST_SERIES_WITH_MINOR_ATTACKERS = 6
 @SECTIONS.add
 def attacks(sweep: SweepResult) -> Iterator[Section]:
     is_crowded = len(sweep.series) > _MOST_SERIES_WITH_MINOR_ATTACKERS
-    rows = []
+    rows: list[list[Entry | str]] = []
     for series in sweep.series:
-        attack = ATTACKS.members.get(series.attack, Attack)  # A plug-in need not be loaded.
-        for attacker, seeds in scores_by_attacker(series).items():
-            if is_crowded and attacker in attack.minor_attackers:
+        by_attacker = scores_by_attacker(series)
+        strongest = _strongest_of(by_attacker)
+        for attacker, seeds in by_attacker.items():
+            is_strongest = attacker == strongest
+            if is_crowded and attacker in _attack(series).minor_attackers and not is_strongest:
                 continue
-            label = attack.attacker_labels.get(attacker, attacker)
-            rows.append([series.label, series.link, label, *_score_texts(seeds, series.mean(CHANCE.name))])
+            name = Entry(
+                _attack(series).attacker_labels.get(attacker, attacker),
+                "the strongest" if is_strongest and len(by_attacker) > 1 else "",
+                added={"strongest": is_strongest},
+                is_prose=True,
+            )
+            scores = _score_entries(seeds, series.mean(CHANCE.name))
+            rows.append([tables.name_entry(series), series.link, name, *scores])
     if rows:
-        table = Table("attacks", _HEADS, rows)
+        caption = tables.with_links(
+            "Each attacker's accuracy, with its 95% interval over seeds.", sweep.series
+        )
+        table = Table("attacks", _HEADS, rows, caption, only_in_csv=(tables.LINK, _INTERVAL))
         yield Section(110, "Attack", [*ATTACK_CHARTS.fill(sweep), table, *ATTACK_EXPLANATIONS.fill(sweep)])
+
+
+@CHOSEN_OVER_SEEDS.add
+def one_attacker_for_all_seeds(series: Series) -> Iterator[tuple[str, list[float | None]]]:
+    """Yield the strongest attacker's accuracies. The mean of each seed's best would be no one attacker's."""
+    strongest = _strongest_of(scores_by_attacker(series))
+    if strongest is not None:
+        by_cell = [scores_by_attacker(Series([cell])).get(strongest) for cell in series.cells]
+        yield ATTACK_ACCURACY.name, [_accuracy(scores) if scores else None for scores in by_cell]
+
+
+@SUPERSEDED.add
+def the_attacks_first_attacker(series: Series) -> Iterator[str]:
+    """Yield the attack's own headline, which may be its weakest attacker."""
+    if series.has(ATTACK_ACCURACY):
+        yield headline_name(series.attack)
+
+
+@OVERVIEW_COLUMNS.add
+def who_is_strongest(sweep: SweepResult) -> Iterator[tuple[str, list[Entry]]]:
+    attackers = [strongest_attacker(series) for series in sweep.series]
+    if any(attackers):
+        yield (
+            "strongest attacker",
+            [_attacker_entry(one) if one else Entry(tables.NOTHING) for one in attackers],
+        )
+
+
+@OVERVIEW_REMARKS.add
+def what_strongest_means(sweep: SweepResult) -> Iterator[str]:
+    if any(series.has(ATTACK_ACCURACY) for series in sweep.series):
+        yield (
+            "The strongest attacker is the one with the best mean over the seeds, of those that ran. "
+            "The best of several lies somewhat above chance even if none learns anything. "
+            "Its control is the same attacker on shuffled labels."
+        )
 
 
 def scores_by_attacker(series: Series) -> dict[str, list[AttackerScores]]:
@@ -71,12 +122,20 @@ class StrongestAttacker(NamedTuple):
 def strongest_attacker(series: Series) -> StrongestAttacker | None:
     """Return the attacker with the highest mean accuracy, or None if the series has none."""
     by_attacker = scores_by_attacker(series)
-    if not by_attacker:
+    name = _strongest_of(by_attacker)
+    if name is None:
         return None
-    name = max(by_attacker, key=lambda name: _accuracy(by_attacker[name]))
-    label = ATTACKS.members.get(series.attack, Attack).attacker_labels.get(name, name)
+    label = _attack(series).attacker_labels.get(name, name)
     seeds = by_attacker[name]
     return StrongestAttacker(label, _accuracy(seeds), _control(seeds), series.mean(CHANCE.name))
+
+
+def _strongest_of(by_attacker: Mapping[str, Sequence[AttackerScores]]) -> str | None:
+    return max(by_attacker, key=lambda name: _accuracy(by_attacker[name]), default=None)
+
+
+def _attack(series: Series) -> type[Attack]:
+    return ATTACKS.members.get(series.attack, Attack)  # A plug-in need not be loaded.
 
 
 def _accuracy(seeds: Sequence[AttackerScores]) -> float:
@@ -87,22 +146,26 @@ def _control(seeds: Sequence[AttackerScores]) -> float:
     return float(np.mean([scores.get("shuffled_accuracy", math.nan) for scores in seeds]))
 
 
-def _score_texts(seeds: Sequence[AttackerScores], chance: float) -> list[str]:
+def _attacker_entry(attacker: StrongestAttacker) -> Entry:
+    has_control = not math.isnan(attacker.control)
+    detail = f"chance {attacker.chance:.1%}"
+    if has_control:
+        detail += f", control {attacker.control:.1%}"
+    added = {"chance": attacker.chance, "control": attacker.control if has_control else None}
+    return Entry(attacker.label, detail, added=added, is_prose=True)
+
+
+def _score_entries(seeds: Sequence[AttackerScores], chance: float) -> list[Entry | str]:
+    accuracies = np.array([scores["accuracy"] for scores in seeds])
     accuracy = _accuracy(seeds)
     control = _control(seeds)
+    ends = interval(ATTACK_ACCURACY, accuracies)
     return [
-        f"{accuracy:.1%}",
-        _interval_text(seeds),
-        NOTHING if math.isnan(control) else f"{control:.1%}",
+        # The CSV file has this interval in a column of its own.
+        replace(tables.over_seeds(ATTACK_ACCURACY, accuracies), in_csv=f"{accuracy:.1%}"),
+        tables.NOTHING if ends is None else f"{ends[0]:.0%} to {ends[1]:.0%}",
+        tables.NOTHING if math.isnan(control) else f"{control:.1%}",
         f"{chance:.1%}",
         f"{1 - accuracy:.3f}",
-        f"{advantage(accuracy, chance):z.3f}".replace("-", "−"),
+        typeset(advantage(accuracy, chance), "{:.3f}"),
     ]
-
-
-def _interval_text(seeds: Sequence[AttackerScores]) -> str:
-    clusters = [scores["accuracy_by_vehicle"] for scores in seeds if "accuracy_by_vehicle" in scores]
-    if not clusters:
-        return NOTHING
-    low, high = cluster_bootstrap(clusters)
-    return f"{low:.0%} to {high:.0%}"

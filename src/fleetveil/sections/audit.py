@@ -7,15 +7,17 @@ from itertools import chain
 from markupsafe import escape
 
 from fleetveil.files import read_json
-from fleetveil.privacy.accounting import epsilon_text, lower_text
+from fleetveil.privacy.accounting import MEANINGLESS_EPSILON, epsilon_text, lower_text
 from fleetveil.privacy.canary.findings import in_words, worth_showing
 from fleetveil.privacy.canary.verdict import Verdict
-from fleetveil.report.blocks import Block, Paragraph, Section, Table
+from fleetveil.report import numbers, parties, tables
+from fleetveil.report.blocks import Block, Entry, Paragraph, Section, Table
 from fleetveil.report.general import SECTIONS
 from fleetveil.report.methods import CLOSING_SENTENCES
 from fleetveil.report.results import Series, SweepResult
 
 _HEADS = ["", "output alone", "with the partner's", "to a peer", "to the RSU", "δ", "confidence"]
+_CAPTION = "Measured and proven bounds on the ε of one parameter."
 _EXPLANATION = Paragraph(
     "ε of one parameter. "
     "The lower bound is measured on the real encoder, with the two inputs that are easiest to tell apart; "
@@ -23,6 +25,7 @@ _EXPLANATION = Paragraph(
     "A lower bound cannot exceed about the logarithm of the number of trials."
 )
 _CANARY_HEADS = ["", "observed", "model size", "clients", "ε", "δ", "trials at most", "claim"]
+_CANARY_CAPTION = "Measured and proven bounds on the ε of one upload or sum."
 _CANARY_EXPLANATION = Paragraph(
     "ε of one whole upload or secure sum, from canaries: pairs of updates built to be told apart. "
     "Each row is the strongest of its tests, beside the least proven bound that covers it at that size. "
@@ -39,7 +42,7 @@ def refuted_claims(sweep: SweepResult) -> Iterator[Section]:
         evidence = _evidence_against(series)
         if evidence:
             warning = (
-                f"<b>{escape(series.label)} does not keep its claim: trust none of its ε.</b> "
+                f"<b>{escape(series.title)} does not keep its claim: trust none of its ε.</b> "
                 f'{escape(evidence)} See <a href="#audit">Audit</a>.'
             )
             warnings.append(Paragraph(warning, "warning"))
@@ -53,19 +56,20 @@ def audits(sweep: SweepResult) -> Iterator[Section]:
     canary_rows = [row for series in sweep.series for row in _canary_rows(series)]
     blocks: list[Block] = []
     if parameter_rows:
-        blocks += [Table("audits", _HEADS, parameter_rows), _EXPLANATION]
+        heads = [Entry(parties.named_for(sweep, head), in_csv=head) for head in _HEADS]
+        blocks += [Table("audits", heads, parameter_rows, _CAPTION), _EXPLANATION]
     if canary_rows:
-        blocks += [Table("canaries", _CANARY_HEADS, canary_rows), _CANARY_EXPLANATION]
+        blocks += [Table("canaries", _CANARY_HEADS, canary_rows, _CANARY_CAPTION), _CANARY_EXPLANATION]
     for series in sweep.series:
         for sentence in _left_out(series):
-            blocks.append(Paragraph(f"{escape(series.label)}: {escape(sentence)}", "warning"))
+            blocks.append(Paragraph(f"{escape(series.title)}: {escape(sentence)}", "warning"))
     if blocks:
         yield Section(100, "Audit", blocks, anchor="audit")
 
 
 @CLOSING_SENTENCES.add
 def refuted_in_methods(sweep: SweepResult) -> Iterator[str]:
-    refuted = [series.label for series in sweep.series if is_refuted(series)]
+    refuted = [series.title for series in sweep.series if is_refuted(series)]
     if refuted:
         yield f"An audit refuted the privacy claim of {'; '.join(refuted)}, whose stated ε does not hold."
 
@@ -93,8 +97,9 @@ def _evidence_against(series: Series) -> str:
         violations = [finding for finding in verdict["findings"] if finding["violated"]]
         worst = max(violations, key=lambda finding: finding["lower"] - finding["proven"])
         return (
-            f"At δ = {worst['delta']:g} the audit measured ε ≥ {lower_text(worst['lower'])}, where "
-            f"{worst['bound']} promises at most {epsilon_text(worst['proven'])}. "
+            f"At δ = {numbers.typeset(worst['delta'])} the audit measured "
+            f"ε ≥ {lower_text(worst['lower'])}, where "
+            f"{worst['bound']} promises at most {numbers.epsilon(worst['proven'])}. "
             f"It observed {in_words(worst)}."
         )
     if series.first.read("privacy")["audit"].get("violated"):
@@ -112,33 +117,38 @@ def _left_out(series: Series) -> list[str]:
     return []
 
 
-def _parameter_rows(series: Series) -> Iterator[list[str]]:
+def _parameter_rows(series: Series) -> Iterator[list[Entry | str]]:
     audit = series.first.read("privacy")["audit"]
     if audit:
         views = [_between(view["lower"], float(view["proven"])) for view in audit["views"].values()]
-        yield [series.label, *views, f"{audit['delta']:g}", f"{audit['confidence']:.1%}"]
+        yield [tables.name_entry(series), *views, _delta(audit["delta"]), f"{audit['confidence']:.1%}"]
 
 
-def _canary_rows(series: Series) -> Iterator[list[str]]:
+def _canary_rows(series: Series) -> Iterator[list[Entry | str]]:
     verdict = _verdict(series)
     if verdict is None:
         return
     for finding in worth_showing(verdict["findings"]):
         yield [
-            series.label,
-            finding["observed"],
+            tables.name_entry(series),
+            Entry(finding["observed"], is_prose=True),
             f"{finding['parameters']:,}",
             f"{finding['clients']:,}",
             _between(finding["lower"], finding["proven"]),
-            f"{finding['delta']:g}",
+            _delta(finding["delta"]),
             f"{finding['trials']:,}",
             "REFUTED" if finding["violated"] else "not refuted",
         ]
 
 
-def _between(measured: float, proven: float) -> str:
+def _delta(delta: float) -> Entry:
+    return Entry(numbers.typeset(delta), in_csv=f"{delta:g}")
+
+
+def _between(measured: float, proven: float) -> Entry:
+    lower = lower_text(measured)
     if math.isinf(proven):
-        return f"{lower_text(measured)} ≤ ε, no bound"
-    if measured > proven:
-        return f"{lower_text(measured)} ≤ ε, above {epsilon_text(proven)}"
-    return f"{lower_text(measured)} ≤ ε ≤ {epsilon_text(proven)}"
+        return Entry(f"{lower} ≤ ε", "no bound", in_csv=f"{lower} ≤ ε, no bound")
+    relation = f"{lower} ≤ ε, above" if measured > proven else f"{lower} ≤ ε ≤"
+    detail = "the upper bound is vacuous" if proven > MEANINGLESS_EPSILON else ""
+    return Entry(f"{relation} {numbers.epsilon(proven)}", detail, in_csv=f"{relation} {epsilon_text(proven)}")

@@ -15,7 +15,7 @@ from fleetveil.report.blocks import Chart, Paragraph, Section
 from fleetveil.report.general import OVERVIEW_REMARKS, SECTIONS, TEST_DATA, UTILITY_TITLE
 from fleetveil.report.results import BASELINES, Baseline, Series, SweepResult, facets, links_of
 from fleetveil.tasks.navigation.metrics import ALL_TRAFFIC_TIME
-from fleetveil.tasks.routing.metrics import TRAVEL_TIME
+from fleetveil.tasks.routing.metrics import TRAVEL_TIME, with_time_on_road
 from fleetveil.traffic.city.baselines import LABELS, REROUTING
 from fleetveil.traffic.city.city import TEST_DAYS
 
@@ -34,7 +34,7 @@ def drivers_that_do_not_learn(series: Series) -> Iterator[Baseline]:
     if _ROLE in series.first.folders:
         stored = read_json(series.first.folders[_ROLE] / "baselines.json")
         for name, label in LABELS.items():
-            yield Baseline(label, _LINESTYLES[name], stored["metrics"][name])
+            yield Baseline(label, _LINESTYLES[name], with_time_on_road(stored["metrics"][name]))
 
 
 @TEST_DATA.add

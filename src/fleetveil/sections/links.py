@@ -10,7 +10,7 @@ from matplotlib.ticker import NullLocator, PercentFormatter
 
 from fleetveil.radio.metrics import PROTOCOL_BYTES
 from fleetveil.report import drawing, figures, tables
-from fleetveil.report.blocks import Block, Chart, Section, Table
+from fleetveil.report.blocks import Block, Chart, Entry, Section, Table
 from fleetveil.report.general import SECTIONS
 from fleetveil.report.methods import LINK_DESCRIPTIONS
 from fleetveil.report.results import Series, SweepResult, facets, links_of
@@ -37,7 +37,7 @@ def participation(sweep: SweepResult) -> Iterator[Section]:
         Chart(
             "participation",
             figures.bars(series, sweep.shown_in("participation")),
-            "All rounds. Only a vehicle that got the model may upload. "
+            "All rounds. Only a client that got the model may upload. "
             "Airtime is every frame of a transfer, retries included, without beacons.",
             links_of(series),
         ),
@@ -48,8 +48,10 @@ def participation(sweep: SweepResult) -> Iterator[Section]:
             "Distance bins are 25 m wide, and those with under five attempts are left out.",
             links_of(_over_a_radio(series)),
         ),
-        tables.of_metrics("communication", series, sweep.shown_in("communication")),
-        tables.of_metrics("sizes", series, sweep.shown_in("sizes")),
+        tables.of_metrics(
+            "communication", series, sweep.shown_in("communication"), caption="What got through."
+        ),
+        tables.of_metrics("sizes", series, sweep.shown_in("sizes"), caption="Latency and sizes."),
         _phases(series),
     ]
     yield Section(70, "Participation and latency", blocks)
@@ -111,7 +113,7 @@ def _draw_success(axes: Axes, uploads: pd.DataFrame, colour: str) -> None:
 
 def _phases(series: Sequence[Series]) -> Table:
     """Return what each exchange of a round costs, where a round has more than the model and the upload."""
-    rows = []
+    rows: list[list[Entry | str]] = []
     for one in _over_a_radio(series):
         if not one.has(PROTOCOL_BYTES):
             continue
@@ -121,6 +123,6 @@ def _phases(series: Sequence[Series]) -> Table:
             successes = attempts["delivered"].sum() / rounds
             airtime_s = attempts["airtime_s"].sum() / rounds
             texts = [f"{size_kb:,.2f}", f"{successes:,.1f}", f"{airtime_s:.2f}"]
-            rows.append([one.label, one.link, str(phase), *texts])
+            rows.append([tables.name_entry(one), one.link, str(phase), *texts])
     heads = ["", "link", "phase", "one object (KB)", "successful attempts a round", "airtime a round (s)"]
-    return Table("phases", heads, rows)
+    return Table("phases", heads, rows, "What each exchange of a round costs.")

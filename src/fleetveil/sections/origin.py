@@ -24,8 +24,7 @@ def explanation(sweep: SweepResult) -> Iterator[Paragraph]:
             "<i>Matching</i> is our attacker. "
             "<i>Contacts only</i> reads no payload, just when each vehicle was reached and how well, "
             "which no ε covers. "
-            "The control repeats an attack with the origins shuffled, "
-            "and the interval resamples seeds and vehicles. "
+            "The control repeats an attack with the origins shuffled. "
             "An attack that fails proves no privacy."
         )
     if any("known_group" in scores_by_attacker(one) for one in _attacked(sweep.series)):
@@ -45,7 +44,6 @@ def explanation_for_a_city(sweep: SweepResult) -> Iterator[Paragraph]:
             "which no ε covers. "
             "Where only noisy sums are released, the attacker also knows every other vehicle's report and "
             "takes those from the sum, which is the worst case that the ε is proven for. "
-            "All vehicles of a seed meet the same noise, so those attackers' intervals are too narrow. "
             "The control repeats an attack with the zones shuffled. An attack that fails proves no privacy."
         )
 

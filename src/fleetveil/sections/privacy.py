@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from markupsafe import escape
 
-from fleetveil.privacy.accounting import MEANINGLESS_EPSILON, epsilon_text
+from fleetveil.metric import Metric
+from fleetveil.privacy.accounting import MEANINGLESS_EPSILON
 from fleetveil.privacy.caveats import ZONES
 from fleetveil.privacy.events import ADJACENCY
+from fleetveil.privacy.labels import REFERENCE_MECHANISM
 from fleetveil.privacy.metrics import DELTA, EPS_RUN, EPS_RUN_AGGREGATOR, EPS_RUN_READER
-from fleetveil.report import tables
+from fleetveil.report import numbers, parties, tables
 from fleetveil.report.blocks import Block, Bullets, Paragraph, Section
 from fleetveil.report.caveats import caveats_of, groups_reveal_zones
 from fleetveil.report.general import OVERVIEW_REMARKS, PAIRED_REMARKS, SECTIONS, WARNINGS
@@ -40,24 +42,26 @@ _LATER_RELEASES = (
 @SECTIONS.add
 def privacy(sweep: SweepResult) -> Iterator[Section]:
     series = sweep.series
-    bounds = tables.of_metrics("privacy", series, sweep.shown_in("privacy"))
+    bounds = tables.of_metrics(
+        "privacy", series, sweep.shown_in("privacy"), caption="Proven bounds, rounded up."
+    )
     blocks: list[Block] = [
         bounds.with_column("uploads of rounds", [_uploads_of_rounds(one) for one in series]),
         Bullets(
             [
-                *_WHAT_EPSILON_COVERS,
+                *(parties.named_for(sweep, item) for item in _WHAT_EPSILON_COVERS),
                 *ASSUMPTIONS.fill(sweep),
-                *_notes_of_mechanisms(series),
+                *notes_of_mechanisms(sweep, series),
                 *_releases(sweep),
             ]
         ),
     ]
     blocks += [Paragraph(escape(caveat), "warning") for caveat in [*caveats_in(sweep), *_zones(sweep)]]
-    vacuous = [one.mechanism for one in series if MEANINGLESS_EPSILON < one.mean(EPS_RUN.name) < math.inf]
+    vacuous = [one.mechanism_name for one in series if MEANINGLESS_EPSILON < _worst(one, EPS_RUN) < math.inf]
     if vacuous:
         names = escape(", ".join(dict.fromkeys(vacuous)))
         warning = (
-            f"For {names} a run's ε is above {MEANINGLESS_EPSILON}, too large to mean anything: "
+            f"For {names} a run's ε is above {MEANINGLESS_EPSILON}, and so vacuous: "
             "it is a valid bound, and it rules out no attack."
         )
         blocks.append(Paragraph(warning, "warning"))
@@ -95,44 +99,62 @@ def _uploads_of_rounds(series: Series) -> str:
     return f"{most_uploads} of {series.config['federation']['rounds']}"
 
 
-def _notes_of_mechanisms(series: Sequence[Series]) -> list[str]:
+def notes_of_mechanisms(sweep: SweepResult, series: Sequence[Series]) -> list[str]:
+    """Return what these series' mechanisms say of their own claims, in HTML."""
     items = []
     for one in series:
         note = one.first.read("privacy")["note"]
         if note:
-            items.append(f"<b>{escape(one.mechanism)}:</b> {escape(note)}")
+            items.append(f"<b>{escape(one.mechanism_name)}:</b> {escape(parties.named_for(sweep, note))}")
     return list(dict.fromkeys(items))
 
 
 @PAIRED_REMARKS.add
 def comparing_mechanisms(sweep: SweepResult) -> Iterator[str]:
     yield (
-        "A gap whose interval holds zero is no evidence, and with few seeds that is usual for travel time; "
+        "A gap whose interval holds zero is no evidence, and with few seeds that is usual for utility; "
         "aggregation error is the steadier signal."
     )
-    yield "<i>none</i> also differs from the others in that it does not clip."
+    if any(one.mechanism == REFERENCE_MECHANISM for one in sweep.series):
+        yield "The setting without privacy also differs from the others in that it does not clip."
 
 
 @CLOSING_SENTENCES.add
 def privacy_statement(sweep: SweepResult) -> Iterator[str]:
-    bounds = dict.fromkeys(f"{series.label}, {_bound_in_words(series)}" for series in sweep.series)
-    yield f"Privacy is stated for a whole run, against an honest but curious roadside unit, with {ADJACENCY}:"
-    yield f"{'; '.join(bounds)}."
+    bounds = dict.fromkeys(f"{series.title}: {_bound_in_words(series)}" for series in sweep.series)
+    observer = parties.named_for(sweep, "an honest but curious RSU")
+    yield f"Privacy is stated for a whole run, against {observer}, with {ADJACENCY}."
+    yield f"The bounds are these. For {'. For '.join(bounds)}."
     yield from _releases(sweep)
     yield from caveats_in(sweep)
     yield from _zones(sweep)
-    yield "No bound covers when and where a vehicle makes contact, or the choice of settings."
+    yield parties.named_for(
+        sweep, "No bound covers when and where a vehicle makes contact, or the choice of settings."
+    )
     yield "Noise came from seeded generators, for repeatable simulation."
 
 
+def _worst(series: Series, bound: Metric) -> float:
+    return float(max(series.values(bound.name), default=math.inf))
+
+
 def _bound_in_words(series: Series) -> str:
-    epsilon = float(series.values(EPS_RUN.name).max())
+    epsilon = _worst(series, EPS_RUN)
     if epsilon == math.inf:
         return "no bound"
     rounds = series.config["federation"]["rounds"]
-    bound = f"ε ≤ {epsilon_text(epsilon)} at δ = {series.mean(DELTA.name):g} over {rounds} rounds"
+    delta = numbers.typeset(series.mean(DELTA.name))
+    bound = f"ε ≤ {_epsilon_in_words(epsilon)} at δ = {delta} over {rounds} rounds"
     if not series.has(EPS_RUN_AGGREGATOR):
         return bound
-    to_aggregator = epsilon_text(float(series.values(EPS_RUN_AGGREGATOR.name).max()))
-    to_reader = epsilon_text(float(series.values(EPS_RUN_READER.name).max()))
+    to_aggregator = _epsilon_in_words(_worst(series, EPS_RUN_AGGREGATOR))
+    to_reader = _epsilon_in_words(_worst(series, EPS_RUN_READER))
     return f"{bound} (against an aggregator: {to_aggregator}, against readers of the model: {to_reader})"
+
+
+def _epsilon_in_words(epsilon: float) -> str:
+    """Return a proven ε for a sentence, rounded up, and called vacuous if it is."""
+    if math.isinf(epsilon):
+        return "no bound"
+    text = numbers.epsilon(epsilon)
+    return f"{text} (vacuous)" if epsilon > MEANINGLESS_EPSILON else text

@@ -31,4 +31,5 @@ _EXPLANATION = Paragraph(
 def secure_aggregation(sweep: SweepResult) -> Iterator[Section]:
     summed = [series for series in sweep.series if series.has(PAYLOAD_BITS)]
     if summed:
-        yield Section(80, "Secure aggregation", [tables.of_metrics("secure", summed, _COLUMNS), _EXPLANATION])
+        table = tables.of_metrics("secure", summed, _COLUMNS, caption="What secure aggregation costs.")
+        yield Section(80, "Secure aggregation", [table, _EXPLANATION])

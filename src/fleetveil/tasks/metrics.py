@@ -7,10 +7,7 @@ VALIDATION_SCORE = Metric(
     "validation score",
     better="higher",
     shown_in=("tuning",),
-    note=(
-        "The score is the last model's accuracy, or minus its travel time, on data that neither training "
-        "nor testing sees."
-    ),
+    note="The score is the last model's, on data that neither training nor testing sees.",
     source="training.validation.score",
     column=61,
 )
@@ -25,5 +22,6 @@ TASK_METRICS: tuple[Metric, ...] = (
         shown_in=(),
         over_rounds="sum",
         column=60,
+        at_least=0,
     ),
 )

@@ -1,12 +1,20 @@
 """The metrics of the identity attack, and the names of its attackers in the report."""
 
+from dataclasses import replace
+
 from fleetveil.attacks.metrics import ATTACK_METRICS, accuracy_metric
 from fleetveil.metric import Metric
 
 IDENTITY_METRICS: tuple[Metric, ...] = (
     *ATTACK_METRICS,
-    accuracy_metric(
-        "identity_accuracy", "senders found", column=29, shown_in=("overview", "trade_off", "paired", "bars")
+    replace(
+        accuracy_metric(
+            "identity_accuracy",
+            "senders found",
+            column=29,
+            shown_in=("overview", "trade_off", "paired", "bars"),
+        ),
+        axis_label="senders found, best of five",
     ),
     accuracy_metric(
         "identity_adaptive_accuracy",
@@ -16,9 +24,18 @@ IDENTITY_METRICS: tuple[Metric, ...] = (
     ),
     accuracy_metric("identity_shuffled_accuracy", "senders found, shuffled control", column=38),
     Metric(
-        "identity_privacy_score", "privacy score", format="{:.3f}", better="higher", shown_in=(), column=39
+        "identity_privacy_score",
+        "privacy score",
+        format="{:.3f}",
+        better="higher",
+        shown_in=(),
+        column=39,
+        at_least=0,
+        at_most=1,
     ),
-    Metric("identity_advantage", "advantage", format="{:.3f}", better="lower", shown_in=(), column=40),
+    Metric(
+        "identity_advantage", "advantage", format="{:.3f}", better="lower", shown_in=(), column=40, at_most=1
+    ),
 )
 
 ATTACKER_LABELS = {

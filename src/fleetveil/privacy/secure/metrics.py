@@ -14,7 +14,14 @@ PAYLOAD_BITS = Metric(
     column=48,
 )
 CARRIES = Metric(
-    "carries", "carries", format="{:,.0f}", better="lower", shown_in=(), over_rounds="sum", column=50
+    "carries",
+    "carries",
+    format="{:,.0f}",
+    better="lower",
+    shown_in=(),
+    over_rounds="sum",
+    column=50,
+    at_least=0,
 )
 CLIPPED_COORDINATES = Metric(
     "clipped_coordinates",

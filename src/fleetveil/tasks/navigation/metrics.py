@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from fleetveil.metric import Metric
 from fleetveil.tasks.metrics import VALIDATION_SCORE
-from fleetveil.tasks.routing.metrics import ARRIVAL_RATE, TRAVEL_TIME
+from fleetveil.tasks.routing.metrics import ARRIVAL_RATE, ENTRY_WAIT, TRAVEL_TIME
 
 
-def _seconds(name: str, label: str, note: str = "") -> Metric:
-    return Metric(name, label, "s", "{:,.1f}", better="lower", shown_in=("further",), note=note)
+def _seconds(name: str, label: str) -> Metric:
+    return Metric(name, label, "s", "{:,.1f}", better="lower", shown_in=("further",))
 
 
 SLOWEST_TENTH_TIME = _seconds("slowest_tenth_time_s", "slowest tenth's travel time")
@@ -19,7 +19,7 @@ NAVIGATION_METRICS: tuple[Metric, ...] = (
     replace(ARRIVAL_RATE, shown_in=("overview",)),
     SLOWEST_TENTH_TIME,
     ALL_TRAFFIC_TIME,
-    _seconds("entry_wait_s", "wait to enter the road", "A travel time includes the wait to enter the road."),
+    ENTRY_WAIT,
     _seconds("training_day_time_s", "travel time on training days"),
     replace(
         VALIDATION_SCORE,
