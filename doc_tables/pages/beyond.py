@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from doc_tables.estimates import Estimate
 from doc_tables.markdown import table
 from doc_tables.summaries import Cells, difference, ratio, summary
+from fleetveil.privacy.accounting import epsilon_text
 
 PAGE = "docs/beyond.md"
 
@@ -13,6 +14,7 @@ _HEADER = ["measure", "CPQ's protocol", "ours, one RSU", "ours, three RSUs"]
 
 def regions() -> dict[str, str]:
     usual = _protocols(summary("beyond"))
+    more_shared = _protocols(summary("beyond_mixing_0.9"))
     updates = [estimate.within(0, 50) for estimate in _each(usual, "updates_per_round")]
     participation = [
         _row("Vehicles that got the model", _each(usual, "downlink_reach"), ".2%"),
@@ -22,7 +24,9 @@ def regions() -> dict[str, str]:
     return {
         "usual": table(_HEADER, [*participation, *_learning(usual)]),
         "roster-airtime": f"{usual[2].mean('protocol_airtime_s'):.1f}",
-        "more-shared": table(_HEADER, _learning(_protocols(summary("beyond_mixing_0.9")))),
+        "more-shared": table(_HEADER, _learning(more_shared)),
+        "epsilon": _epsilon_per_run(usual),
+        "more-shared-epsilon": _epsilon_per_run(more_shared),
         "pairing": _pairing(summary("roster")),
     }
 
@@ -55,6 +59,10 @@ def _learning(protocols: list[Cells]) -> list[list[str]]:
         _row("Travel time, s", trips, ".1f"),
         _row("Travel time minus that under CPQ's protocol, s", longer_trips, ".1f"),
     ]
+
+
+def _epsilon_per_run(protocols: list[Cells]) -> str:
+    return epsilon_text(max(max(epsilon.values) for epsilon in _each(protocols, "eps_run")))
 
 
 def _pairing(roster: Cells) -> str:
