@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from fleetveil.metric import Metric
-from fleetveil.report import figures, tables
+from fleetveil.report import tables
 from fleetveil.report.statistics import difference_interval, differences, half_width, interval
 from fleetveil.tasks.routing.metrics import ARRIVAL_RATE, TRAVEL_TIME
 from tests.report.made_up import finished_cell, sweep_of
@@ -74,11 +74,3 @@ def test_one_mechanisms_settings_are_each_set_against_the_first(cell):
         cells += [cell("a", seed, 100.0 * seed + epsilon, epsilon=epsilon) for seed in (0, 1)]
     pairs = differences(sweep_of(cells).series)
     assert [pair.values("travel_time_s").tolist() for pair in pairs] == [[1, 1], [3, 3]]
-
-
-def test_the_trade_off_is_drawn_only_if_a_panel_compares_something(cell):
-    apart = [cell("cpq", 0, 100, epsilon=1.0, mixing=0), cell("cpq", 0, 120, epsilon=1.0, mixing=1)]
-    assert figures.trade_off(sweep_of(apart).series, [TRAVEL_TIME]) is None
-    together = [cell("cpq", 0, 100, epsilon=1.0), cell("cpq", 0, 90, epsilon=2.0)]
-    [axes] = figures.trade_off(sweep_of(together).series, [TRAVEL_TIME]).axes
-    assert list(axes.lines[0].get_ydata()) == [100, 90]

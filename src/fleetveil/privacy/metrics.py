@@ -92,6 +92,11 @@ MECHANISM_METRICS: tuple[Metric, ...] = (
 )
 
 
+def has_vacuous_bound(metrics: Mapping[str, float]) -> bool:
+    """Return whether a cell's ε for the whole run is too large to promise anything, or infinite."""
+    return metrics.get(EPS_RUN.name, 0) > MEANINGLESS_EPSILON
+
+
 def delta_and_adjacency(account: Mapping[str, Any]) -> tuple[float | None, str | None]:
     """Return what the run's ε in a cell's `privacy.json` is stated for. Both are None if it has no δ."""
     delta = account.get(DELTA.name)

@@ -4,6 +4,7 @@ import base64
 import io
 import itertools
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -20,6 +21,7 @@ from matplotlib.ticker import FuncFormatter
 
 from fleetveil.metric import Metric
 from fleetveil.privacy.labels import REFERENCE_MECHANISM
+from fleetveil.report.numbers import typeset
 from fleetveil.report.results import Series
 
 # A figure is drawn at the size at which a journal of two columns prints it.
@@ -43,6 +45,7 @@ STYLE: dict[Any, Any] = {
     "axes.grid": True,
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
+    "figure.constrained_layout.wspace": 0.05,
     "grid.color": "#e5e7eb",
     "grid.linewidth": 0.5,
     "xtick.major.size": 2.5,
@@ -73,8 +76,9 @@ _MARKERS = "s^Dv<>phP"
 _LINESTYLES = ((0, (4, 1.5)), "-", (0, (1.5, 1)), (0, (5, 1, 1, 1)), (0, (7, 1.5)))
 _MARGIN_IN = 0.1
 _LEGEND_HANDLE_IN = 4.7 * TEXT_PT / POINTS_PER_INCH  # With the gaps on both sides of its text.
+# After a comma, between words that no equals sign joins, between any words, and at last anywhere.
+_BREAKS = ("(?<=, )", "(?<=[^=] )(?!=)", "(?<= )", "")
 _WARNING_COLOUR = "#92400e"
-_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 @dataclass(frozen=True)
@@ -135,21 +139,20 @@ def text_width_in(text: str) -> float:
 
 
 def wrapped_to(width_in: float, text: str) -> str:
-    """Return the text in lines that are no wider than this. A word that is wider by itself is cut."""
+    """Return the text in lines that are no wider than this, broken after a comma where that is enough."""
     lines = [""]
-    for word in text.split():
-        longer = f"{lines[-1]} {word}".lstrip()
-        if text_width_in(longer) <= width_in:
-            lines[-1] = longer
-        elif text_width_in(word) <= width_in:
-            lines.append(word)
-        else:
+    for piece in _pieces(" ".join(text.split()), width_in, _BREAKS):
+        if text_width_in((lines[-1] + piece).strip()) > width_in:
             lines.append("")
-            for letter in word:
-                if text_width_in(lines[-1] + letter) > width_in:
-                    lines.append("")
-                lines[-1] += letter
-    return "\n".join(filter(None, lines))
+        lines[-1] += piece
+    return "\n".join(line.strip() for line in lines if line.strip())
+
+
+def _pieces(text: str, width_in: float, breaks: Sequence[str]) -> list[str]:
+    """Return a text cut into parts that fit, at the first kinds of break that make them fit."""
+    if not breaks or text_width_in(text.strip()) <= width_in:
+        return [text]
+    return [piece for part in re.split(breaks[0], text) for piece in _pieces(part, width_in, breaks[1:])]
 
 
 def lines_in(text: str) -> int:
@@ -157,13 +160,11 @@ def lines_in(text: str) -> int:
 
 
 def tick_text(value: float) -> str:
-    """Return a number as a journal sets it, such as 1,500 or 0.25 or 2×10⁻⁴."""
-    value = float(f"{value:.12g}")
-    if value == 0 or 1e-3 <= abs(value) < 1e6:
-        return f"{value:z,.6g}".replace("-", "−")
-    mantissa, exponent = f"{value:.5e}".split("e")
-    power = "10" + str(int(exponent)).translate(_SUPERSCRIPTS)
-    return power if float(mantissa) == 1 else f"{float(mantissa):g}×{power}".replace("-", "−")
+    """Return a number as a journal sets it, such as 1,500 or 0.25 or 2 × 10⁻⁵."""
+    if value == 0 or 1e-4 <= abs(value) < 1e6:
+        return typeset(value, "{:,g}")
+    digits = f"{abs(value):e}".partition("e")[0].rstrip("0").partition(".")[2]
+    return typeset(value, f"{{:.{len(digits)}e}}")
 
 
 def format_ticks(axis: Axis, as_percentage: bool = False) -> None:
@@ -188,23 +189,25 @@ def chance_line(axes: Axes, chance: float) -> None:
     axes.axhline(chance, color=GREY, linestyle=CHANCE_LINESTYLE, linewidth=0.8, label="chance")
 
 
-def legend_below(figure: Figure, further: Sequence[Artist] = ()) -> None:
+def legend_below(figure: Figure, further: Sequence[Artist] = (), note: str = "") -> None:
     """Add one legend for all the panels, in as many columns as fit, and make the figure taller by it.
 
-    `further` are labelled entries that stand for nothing in a panel. They come last.
+    `further` are labelled entries that stand for nothing in a panel. They come last, and `note` comes first.
     """
     entries: dict[str, Artist] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
     entries |= {str(handle.get_label()): handle for handle in further}
-    if not entries:
+    if not entries and not note:
         return
     room_in = figure.get_figwidth() - _MARGIN_IN
     texts = [wrapped_to(room_in - _LEGEND_HANDLE_IN, label) for label in entries]
     columns = _legend_columns(texts, room_in)
-    figure.legend(list(entries.values()), texts, loc="outside lower center", ncols=len(columns))
-    heighten(figure, max(sum(lines_in(text) + 0.2 for text in own) for own in columns) * LINE_HEIGHT_IN)
+    title = wrapped_to(room_in, note)
+    figure.legend(list(entries.values()), texts, title=title, loc="outside lower center", ncols=len(columns))
+    lines = lines_in(title) + max(sum(lines_in(text) + 0.2 for text in own) for own in columns)
+    heighten(figure, lines * LINE_HEIGHT_IN)
 
 
 def _legend_columns(texts: Sequence[str], room_in: float) -> list[list[str]]:

@@ -5,9 +5,8 @@ from html import escape
 
 from fleetveil.report import fairness, figures, tables
 from fleetveil.report.blocks import Block, Chart, Entry, Paragraph, Section, Table, notes_on
-from fleetveil.report.drawing import MOST_PANELS
 from fleetveil.report.methods import implied_settings
-from fleetveil.report.results import SweepResult, facets, links_of
+from fleetveil.report.results import SweepResult, links_of
 from fleetveil.report.slot import Slot
 
 SECTIONS = Slot[SweepResult, Section]()
@@ -35,14 +34,9 @@ def overview(sweep: SweepResult) -> Iterator[Section]:
         _overview_table(sweep),
         Paragraph(" ".join(sentences)),
         *map(Paragraph, OVERVIEW_REMARKS.fill(sweep)),
-        Chart(
-            "trade_off",
-            figures.trade_off(series, sweep.headlines("trade_off")),
-            "Utility and the attack against the privacy setting. Dots are means and dashes are seeds.",
-            links_of(series),
-        ),
+        *figures.trade_offs(series, sweep.headlines("trade_off")),
     ]
-    if len(series) > figures.MOST_BARS or len(facets(series)) > MOST_PANELS:
+    if not figures.hold_all(series):
         warning = (
             "This sweep has more settings than the charts can hold, so they show the first ones. "
             "The tables and summary.csv have them all."
@@ -119,7 +113,7 @@ def learning(sweep: SweepResult) -> Iterator[Section]:
     chart = Chart(
         "learning",
         figures.learning(sweep.series, sweep.headlines("learning")),
-        "The global model after each round in which it was tested. "
+        "The global model after each round in which it was tested, and untrained at round 0. "
         "Lines are means, and bands span the seeds.",
         links_of(sweep.series),
     )
@@ -128,12 +122,7 @@ def learning(sweep: SweepResult) -> Iterator[Section]:
 
 @SECTIONS.add
 def utility(sweep: SweepResult) -> Iterator[Section]:
-    chart = Chart(
-        "utility",
-        figures.bars(sweep.series, sweep.headlines("bars")),
-        "The last tenth of the rounds. Bars are means and dots are seeds.",
-        links_of(sweep.series),
-    )
+    chart = figures.dots("utility", "The last tenth of the rounds.", sweep.series, sweep.headlines("bars"))
     metrics = [*sweep.utility, *(one for one in sweep.shown_in("utility") if not sweep.evaluates(one))]
     caption = "Utility on test data, over the last tenth of the rounds."
     table = tables.of_metrics("utility", sweep.series, metrics, with_baselines=True, caption=caption)

@@ -73,10 +73,15 @@ def file_names(paths: str | list[str]) -> str:
     return "+".join(Path(path).name for path in as_list(paths))
 
 
-def _phrase(key: str, value: Any) -> str:
+def name_and_unit(key: str) -> tuple[str, str]:
+    """Return what a reader calls a config key, and its unit, which may be empty."""
     words = key.rpartition(".")[2].split("_")
     unit = _UNITS[words.pop()] if len(words) > 1 and words[-1] in _UNITS else ""
-    name = _SYMBOLS.get(key, " ".join(words))
+    return _SYMBOLS.get(key, " ".join(words)), unit
+
+
+def _phrase(key: str, value: Any) -> str:
+    name, unit = name_and_unit(key)
     if key in PATH_KEYS:
         return f"{name} {file_names(value)}"
     if key == "mechanism.unit":

@@ -1,19 +1,23 @@
 """What the report says about a city: its baselines, and trip time against the run's ε."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from html import escape
 
-import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator
 
 from fleetveil.files import read_json
-from fleetveil.report import drawing
+from fleetveil.metric import Metric
+from fleetveil.privacy.labels import PRIVACY_SETTINGS
+from fleetveil.privacy.metrics import EPS_RUN
+from fleetveil.report import curves, dot_plot, drawing, marks
 from fleetveil.report.blocks import Chart, Paragraph, Section
+from fleetveil.report.chart_choice import Across, curves_across
+from fleetveil.report.drawing import Look
 from fleetveil.report.general import OVERVIEW_REMARKS, SECTIONS, TEST_DATA, UTILITY_TITLE
-from fleetveil.report.results import BASELINES, Baseline, Series, SweepResult, facets, links_of
+from fleetveil.report.marks import Reference
+from fleetveil.report.results import BASELINES, Baseline, Series, SweepResult, links_of
 from fleetveil.tasks.navigation.metrics import ALL_TRAFFIC_TIME
 from fleetveil.tasks.routing.metrics import TRAVEL_TIME, with_time_on_road
 from fleetveil.traffic.city.baselines import LABELS, REROUTING
@@ -21,6 +25,7 @@ from fleetveil.traffic.city.city import TEST_DAYS
 
 _ROLE = "city_baselines"
 _FAR_SLOWER = 1.2  # As a multiple of the slowest cell's time.
+_TRIP_TIMES = (replace(TRAVEL_TIME, label="the fleet's travel time"), ALL_TRAFFIC_TIME)
 _LINESTYLES = {"free_flow": "-.", "map_only": "--", "own_routes": (0, (5, 1, 1, 1, 1, 1)), "rerouting": ":"}
 
 
@@ -86,71 +91,49 @@ def trip_time_against_epsilon(sweep: SweepResult) -> Iterator[Section]:
     series = navigating(sweep)
     if not series:
         return
-    caption = (
-        "Mean trip on the test days, against the ε of all that a vehicle sends in the run. Dots are means "
-        "and dashes are seeds. Each mechanism's ε holds against the observer that Privacy names."
-    )
-    chart = Chart("city_trade_off", _figure(series), caption, links_of(series))
+    figure, subject = _figure(series, drawing.looks(sweep.series))
+    sentences = [
+        subject,
+        marks.explanation(series, _TRIP_TIMES),
+        "Each mechanism's ε holds against the observer that Privacy names.",
+        *_off_the_scale(series),
+    ]
+    chart = Chart("city_trade_off", figure, " ".join(sentences), links_of(series))
     yield Section(5, "Trip time against privacy", [chart])
 
 
-def _figure(series: Sequence[Series]) -> Figure:
-    shown = facets(series, across="mechanism.epsilon")[: drawing.MOST_PANELS]
-    colours = drawing.colours(series)
-    figure, grid = drawing.panels(len(shown), 2, 3.8, sharey="row")
-    for facet, row in zip(shown, grid, strict=True):
-        titles = {TRAVEL_TIME.name: "The fleet", ALL_TRAFFIC_TIME.name: "Everyone on the road"}
-        for (metric, title), axes in zip(titles.items(), row, strict=True):
-            for mechanism in dict.fromkeys(one.mechanism for one in facet.members):
-                members = [one for one in facet.members if one.mechanism == mechanism]
-                _draw_mechanism(axes, members, metric, colours[mechanism])
-            _draw_baselines(axes, facet.members, metric)
-            _label_epsilon_axis(axes, facet.members)
-            axes.set_title(f"{title}\n{facet.title}".strip())
-        drawing.label_y_axis(row[0], TRAVEL_TIME)
-    drawing.legend_below(figure)
-    return figure
+def _figure(series: Sequence[Series], looks: Mapping[str, Look]) -> tuple[Figure, str]:
+    """Return curves against the run's ε if the sweep has any, or else a dot plot, and what it shows."""
+
+    def on_the_scale(one: Series, metric: Metric) -> list[Reference]:
+        return [level for level in marks.references(one, metric) if not _is_far_slower(level, series, metric)]
+
+    for key in PRIVACY_SETTINGS:
+        across = Across(key, "ε", _run_epsilon, lambda _: "ε of the whole run (lower is more private)")
+        chart = curves_across(across, series)
+        if chart.facets:
+            subject = "Mean trip on the test days, against the ε of all that a vehicle sends in the run."
+            return curves.figure(chart, _TRIP_TIMES, looks, on_the_scale), subject
+    return dot_plot.figure(series, _TRIP_TIMES, looks, on_the_scale), "Mean trip on the test days."
 
 
-def _draw_mechanism(axes: Axes, members: Sequence[Series], metric: str, colour: str) -> None:
-    """Draw a curve through a mechanism's settings. A setting with no finite ε is a level line."""
-    name = members[0].mechanism
-    private = sorted((one for one in members if math.isfinite(_epsilon(one))), key=_epsilon)
-    for one in members:
-        if one not in private:
-            axes.axhline(one.mean(metric), color=colour, linewidth=1.4, label=f"{name} (no privacy)")
-    if private:
-        means = [one.mean(metric) for one in private]
-        axes.plot([_epsilon(one) for one in private], means, "o-", color=colour, markersize=5, label=name)
-    for one in private:
-        seeds = one.values(metric)
-        axes.plot(np.full(len(seeds), _epsilon(one)), seeds, "_", color=colour, markersize=11, alpha=0.6)
+def _run_epsilon(series: Series) -> float | None:
+    """Return the worst seed's ε to two digits, or None if it has no place on a logarithmic axis."""
+    epsilon = max(series.values(EPS_RUN.name), default=math.inf)
+    return float(f"{epsilon:.2g}") if 0 < epsilon < math.inf else None
 
 
-def _draw_baselines(axes: Axes, members: Sequence[Series], metric: str) -> None:
-    """Draw a line for each baseline. One that is far slower than every cell would flatten the rest."""
-    slowest_s = max(one.values(metric).max() for one in members)
-    off_the_scale = []
-    for baseline in members[0].baselines:
-        time_s = baseline.metrics[metric]
-        assert time_s is not None
-        if time_s > _FAR_SLOWER * slowest_s and baseline.label != LABELS["map_only"]:
-            off_the_scale.append(f"{baseline.label}, {time_s:,.0f} s")
-        else:
-            style = baseline.linestyle
-            axes.axhline(time_s, color=drawing.GREY, linestyle=style, linewidth=1.2, label=baseline.label)
-    if off_the_scale:
-        text = f"Off the scale: {'; '.join(off_the_scale)}"
-        axes.annotate(text, (0.5, 0.98), xycoords="axes fraction", ha="center", va="top", color=drawing.GREY)
-        axes.margins(y=0.12)
+def _is_far_slower(baseline: Reference, series: Sequence[Series], metric: Metric) -> bool:
+    """Return whether a baseline would flatten all the rest. The one to beat is always drawn."""
+    slowest_s = max(one.values(metric.name).max() for one in series)
+    return bool(baseline.value > _FAR_SLOWER * slowest_s) and baseline.label != LABELS["map_only"]
 
 
-def _epsilon(series: Series) -> float:
-    return float(max(series.values("eps_run"), default=math.inf))
-
-
-def _label_epsilon_axis(axes: Axes, members: Sequence[Series]) -> None:
-    epsilons = sorted({float(f"{_epsilon(one):.2g}") for one in members if 0 < _epsilon(one) < math.inf})
-    axes.set(xscale="log", xlabel="ε of the whole run (lower is more private)")
-    axes.set_xticks(epsilons, [f"{epsilon:g}" for epsilon in epsilons])
-    axes.xaxis.set_minor_locator(NullLocator())
+def _off_the_scale(series: Sequence[Series]) -> Iterator[str]:
+    for metric in _TRIP_TIMES:
+        baselines = dict.fromkeys(level for one in series for level in marks.references(one, metric))
+        left_out = [
+            f"{one.label}, {one.value:,.0f} s" for one in baselines if _is_far_slower(one, series, metric)
+        ]
+        if left_out:
+            yield f"Off the scale of {metric.label}: {'; '.join(left_out)}."

@@ -26,6 +26,7 @@ from fleetveil.traffic.scenario import ScenarioSettings
 _MOST_CITIES = 4
 _MOST_LEARNED_MAPS = 5
 _COLUMNS = 3
+_COLOUR_BAR_IN = 0.9
 _LONGEST_DELAY_S = 60  # The end of the colour scale.
 _LEAST_CROSSINGS = 5  # A link with fewer has no true delay to show.
 _DELAY_COLOURS = LinearSegmentedColormap.from_list("delay", ["#56B4E9", "#E69F00", "#7f1d1d"])
@@ -77,7 +78,7 @@ def _delays_figure(series: Sequence[Series]) -> Figure:
     tables = [pd.read_parquet(one.first.folders["train"] / DELAYS_FILE) for one in series]
     maps = {"true": tables[0]["true_delay_s"].where(tables[0]["crossings"] >= _LEAST_CROSSINGS)}
     for one, table in zip(series, tables, strict=True):
-        maps[f"learned: {one.label}".replace(" (", "\n(")] = table["learned_delay_s"]
+        maps[f"learned: {one.title}"] = table["learned_delay_s"]
 
     columns = min(len(maps), _COLUMNS)
     figure, grid = drawing.panels(math.ceil(len(maps) / columns), columns, _height_in(shapes, columns))
@@ -86,14 +87,20 @@ def _delays_figure(series: Sequence[Series]) -> Figure:
         axes.set_axis_off()
     for (title, delays_s), axes in zip(maps.items(), all_axes, strict=False):
         lines = _draw_delays(axes, shapes, delays_s.to_numpy())
-        axes.set(title=title, aspect="equal")
+        axes.set(title=drawing.wrapped_to(_panel_width_in(columns), title), aspect="equal")
+    title_lines = max(drawing.lines_in(axes.get_title()) for axes in all_axes)
+    drawing.heighten(figure, len(grid) * title_lines * drawing.LINE_HEIGHT_IN)
     figure.colorbar(lines, ax=all_axes, label="delay (s)", extend="both", shrink=0.6)
     return figure
 
 
+def _panel_width_in(columns: int) -> float:
+    return (drawing.TWO_COLUMNS_IN - _COLOUR_BAR_IN) / columns - 0.1
+
+
 def _height_in(shapes: Sequence[np.ndarray], columns: int) -> float:
     width_m, height_m = np.ptp(np.concatenate(shapes), axis=0) + 1
-    return float(np.clip(0.85 * drawing.TWO_COLUMNS_IN / columns * height_m / width_m, 1.5, 5)) + 0.5
+    return float(np.clip(_panel_width_in(columns) * height_m / width_m, 1.2, 3.5)) + 0.15
 
 
 def _beside_the_centre(links: Links) -> list[np.ndarray]:
@@ -108,7 +115,7 @@ def _beside_the_centre(links: Links) -> list[np.ndarray]:
 
 
 def _draw_delays(axes: Axes, shapes: Sequence[np.ndarray], delays_s: np.ndarray) -> LineCollection:
-    axes.add_collection(LineCollection(shapes, colors=_UNKNOWN_COLOUR, linewidths=0.5))
+    axes.add_collection(LineCollection(shapes, colors=_UNKNOWN_COLOUR, linewidths=0.35))
     known = np.flatnonzero(np.isfinite(delays_s))
     longest_on_top = known[np.argsort(delays_s[known])]
     shown_s = delays_s[longest_on_top]
@@ -117,7 +124,7 @@ def _draw_delays(axes: Axes, shapes: Sequence[np.ndarray], delays_s: np.ndarray)
         array=shown_s,
         cmap=_DELAY_COLOURS,
         norm=Normalize(0, _LONGEST_DELAY_S),
-        linewidths=np.interp(shown_s, [0, _LONGEST_DELAY_S], [0.7, 3]).tolist(),
+        linewidths=np.interp(shown_s, [0, _LONGEST_DELAY_S], [0.5, 2.2]).tolist(),
         capstyle="round",
     )
     axes.add_collection(lines)
@@ -127,7 +134,7 @@ def _draw_delays(axes: Axes, shapes: Sequence[np.ndarray], delays_s: np.ndarray)
 
 def _coverage_figure(cell: CellResult) -> Figure:
     links = _links(cell)
-    figure, axes = road_map.draw_roads(links, height_in=6)
-    sites = ScenarioSettings(rsus=cell.config["scenario"]["rsus"]).rsu_sites(links)
-    road_map.draw_rsus(figure, axes, cell, np.array(sites))
+    sites = np.array(ScenarioSettings(rsus=cell.config["scenario"]["rsus"]).rsu_sites(links))
+    figure, axes = road_map.draw_roads(links, sites)
+    road_map.draw_rsus(figure, axes, cell, sites)
     return figure

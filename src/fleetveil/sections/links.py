@@ -6,20 +6,24 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator, PercentFormatter
 
+from fleetveil.metric import Metric
 from fleetveil.radio.metrics import PROTOCOL_BYTES
-from fleetveil.report import drawing, figures, tables
+from fleetveil.report import drawing, figures, panel_grid, scales, tables
 from fleetveil.report.blocks import Block, Chart, Entry, Section, Table
+from fleetveil.report.chart_choice import facets, legend_label
+from fleetveil.report.drawing import Look
 from fleetveil.report.general import SECTIONS
 from fleetveil.report.methods import LINK_DESCRIPTIONS
-from fleetveil.report.results import Series, SweepResult, facets, links_of
+from fleetveil.report.results import Series, SweepResult, links_of
 
 _DESCRIPTIONS = {
     "ideal": "an ideal link, on which every message arrives",
     "ns3": "IEEE 802.11p, simulated frame by frame",
     "replay": "IEEE 802.11p, with each frame's fate drawn from ns-3 traces",
 }
+_LATENCY = Metric("latency_s", "latency", "s")
+_DISTANCE = Metric("distance_m", "distance", "m", at_least=0)
 _DISTANCE_BIN_M = 25
 _FEWEST_ATTEMPTS_IN_A_BIN = 5
 
@@ -33,19 +37,16 @@ def description(link: str) -> Iterator[str]:
 @SECTIONS.add
 def participation(sweep: SweepResult) -> Iterator[Section]:
     series = sweep.series
+    subject = "All rounds. Only a client that got the model may upload."
+    if _over_a_radio(series):
+        subject += " Airtime is every frame of a transfer, retries included, without beacons."
     blocks: list[Block] = [
-        Chart(
-            "participation",
-            figures.bars(series, sweep.shown_in("participation")),
-            "All rounds. Only a client that got the model may upload. "
-            "Airtime is every frame of a transfer, retries included, without beacons.",
-            links_of(series),
-        ),
+        figures.dots("participation", subject, series, sweep.shown_in("participation")),
         Chart(
             "transfers",
             _transfers(series),
-            "Uploads of all seeds. "
-            "Distance bins are 25 m wide, and those with under five attempts are left out.",
+            "Uploads of all seeds: the latency of those that succeeded, and success against the distance "
+            "at the start. Distance bins are 25 m wide, and those with under five attempts are left out.",
             links_of(_over_a_radio(series)),
         ),
         tables.of_metrics(
@@ -73,42 +74,38 @@ def _transfers(series: Sequence[Series]) -> Figure | None:
     shown = facets(measured)[: drawing.MOST_PANELS]
     if not shown:
         return None
-    colours = drawing.colours(series)
-    figure, grid = drawing.panels(len(shown), 2, 3.2 if len(shown) == 1 else 2.4, sharex="col")
-    for facet, (latency, success) in zip(shown, grid, strict=True):
+    looks = drawing.looks(series)
+    kinds = ["uploads within that time", "attempts that succeed"]
+    figure, panels = panel_grid.grid([facet.title for facet in shown], kinds)
+    for facet, (latency, success) in zip(shown, panels, strict=True):
         for one in facet.members:
             attempts = one.attempts("delivered", "latency_s", "distance_m")
             uploads = attempts[attempts["phase"] == "upload"]
-            _draw_latency(latency, uploads, colours[one.mechanism], one.mechanism)
-            _draw_success(success, uploads, colours[one.mechanism])
-        latency.set(
-            title=facet.title, xlabel="latency of a successful upload (s)", ylabel="uploads within it"
-        )
-        if latency.lines:
-            latency.set_xscale("log")
-            latency.xaxis.set_major_formatter("{x:g}")
-            latency.xaxis.set_minor_locator(NullLocator())
-        success.set(
-            title=facet.title, xlabel="distance from the RSU at the start (m)", ylabel="attempts that succeed"
-        )
+            _draw_latency(latency, uploads, looks[one.mechanism], legend_label(one))
+            _draw_success(success, uploads, looks[one.mechanism], legend_label(one))
+        latency.set_xlabel("upload latency (s)")
+        success.set_xlabel("distance to RSU (m)")
         for axes in (latency, success):
-            axes.set_ylim(-0.03, 1.03)
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            axes.set_ylim(0, 1)
+            scales.round_ticks(axes.yaxis, as_percentage=True)
+    scales.fit_metric([latency for latency, _ in panels], "x", _LATENCY)
+    scales.fit_metric([success for _, success in panels], "x", _DISTANCE)
     drawing.legend_below(figure)
     return figure
 
 
-def _draw_latency(axes: Axes, uploads: pd.DataFrame, colour: str, label: str) -> None:
+def _draw_latency(axes: Axes, uploads: pd.DataFrame, look: Look, label: str) -> None:
     if uploads["latency_s"].notna().any():  # Only a delivered upload has one.
         shares = np.linspace(0, 1, 101)
-        axes.plot(uploads["latency_s"].quantile(shares), shares, color=colour, label=label)
+        latencies_s = uploads["latency_s"].quantile(shares)
+        look.plot(axes, latencies_s, shares, markevery=(10, 20), markersize=3, label=label)
 
 
-def _draw_success(axes: Axes, uploads: pd.DataFrame, colour: str) -> None:
+def _draw_success(axes: Axes, uploads: pd.DataFrame, look: Look, label: str) -> None:
     bin_middles_m = (uploads["distance_m"] // _DISTANCE_BIN_M + 0.5) * _DISTANCE_BIN_M
     bins = uploads["delivered"].groupby(bin_middles_m.to_numpy()).agg(["mean", "size"])
     full_bins = bins[bins["size"] >= _FEWEST_ATTEMPTS_IN_A_BIN]
-    axes.plot(full_bins["mean"], "o-", markersize=3.5, color=colour)
+    look.plot(axes, full_bins.index, full_bins["mean"], markersize=3, label=label)
 
 
 def _phases(series: Sequence[Series]) -> Table:

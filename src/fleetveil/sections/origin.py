@@ -5,15 +5,19 @@ from collections.abc import Iterator, Mapping, Sequence
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator
 
 from fleetveil.attacks.metrics import CHANCE
 from fleetveil.attacks.origin import Origin
 from fleetveil.attacks.origin.metrics import ORIGINS_FOUND, WITH_KNOWN_ORIGINS, WITH_SHADOW_RUNS
-from fleetveil.report import drawing
+from fleetveil.report import drawing, marks, panel_grid, scales
 from fleetveil.report.blocks import Chart, Paragraph
-from fleetveil.report.results import Series, SweepResult, facets, links_of
+from fleetveil.report.chart_choice import facets
+from fleetveil.report.drawing import Look
+from fleetveil.report.results import Facet, Series, SweepResult, links_of
 from fleetveil.sections.attacks import ATTACK_CHARTS, ATTACK_EXPLANATIONS, scores_by_attacker
+
+_MOST_PANELS = 30
+_MOST_SETTINGS = 6
 
 
 @ATTACK_EXPLANATIONS.add
@@ -50,47 +54,50 @@ def explanation_for_a_city(sweep: SweepResult) -> Iterator[Paragraph]:
 
 @ATTACK_CHARTS.add
 def progress(sweep: SweepResult) -> Iterator[Chart]:
-    caption = "Vehicles whose origin the RSU inferred. Means over seeds."
-    yield Chart("attack_progress", _progress_figure(sweep.series), caption, links_of(sweep.series))
+    attacked = _attacked(sweep.series)
+    scored = {attacker for one in attacked for attacker in scores_by_attacker(one)}
+    labels = {
+        name: label for name, label in (WITH_KNOWN_ORIGINS | WITH_SHADOW_RUNS).items() if name in scored
+    }
+    if not labels:
+        return
+    all_facets = facets(attacked)
+    shown = all_facets[: min(_MOST_PANELS // len(labels), _MOST_SETTINGS)]
+    caption = "Vehicles whose origin each attacker inferred from the first rounds. Means over seeds."
+    if len(shown) < len(all_facets):
+        caption += f" These are the first {len(shown)} of {len(all_facets)} settings."
+    figure = _progress_figure(shown, labels, drawing.looks(sweep.series))
+    yield Chart("attack_progress", figure, caption, links_of(sweep.series))
 
 
 def _attacked(series: Sequence[Series]) -> list[Series]:
     return [one for one in series if one.attack == Origin.name and "city" not in one.first.folders]
 
 
-def _progress_figure(series: Sequence[Series]) -> Figure | None:
-    """Draw each attacker's accuracy against the rounds observed, in a row for each kind of side knowledge."""
-    rows = []
-    for facet in facets(_attacked(series))[: drawing.MOST_PANELS]:
-        scored = {attacker for one in facet.members for attacker in scores_by_attacker(one)}
-        for labels in (WITH_KNOWN_ORIGINS, WITH_SHADOW_RUNS):
-            own_labels = {attacker: label for attacker, label in labels.items() if attacker in scored}
-            if own_labels:
-                rows.append((facet, own_labels))
-    if not rows:
-        return None
-    colours = drawing.colours(series)
-    columns = max(len(labels) for _, labels in rows)  # Groups by zone have one more attacker.
-    figure, grid = drawing.panels(len(rows), columns, 2.9 if len(rows) == 1 else 2.6, sharey=True)
-    for (facet, labels), row in zip(rows, grid, strict=True):
-        for axes in row[len(labels) :]:
-            axes.set_visible(False)
-        for (attacker, label), axes in zip(labels.items(), row, strict=False):
-            axes.set(title=f"{label}\n{facet.title}".strip(), xlabel="rounds observed", xscale="log")
-            _draw_attacker(axes, attacker, facet.members, colours)
-        row[0].set_ylim(0, drawing.FULL_SCALE)
-        drawing.label_y_axis(row[0], ORIGINS_FOUND)
-    drawing.legend_below(figure)
+def _progress_figure(shown: Sequence[Facet], labels: Mapping[str, str], looks: Mapping[str, Look]) -> Figure:
+    """Draw a panel for each attacker and setting, with the accuracy against the rounds observed."""
+    y_labels = [", ".join(filter(None, [ORIGINS_FOUND.label, facet.title])) for facet in shown]
+    figure, panels = panel_grid.grid(list(labels.values()), y_labels)
+    for attacker, own_panels in zip(labels, panels, strict=True):
+        for facet, axes in zip(shown, own_panels, strict=True):
+            _draw_attacker(axes, attacker, facet.members, looks)
+        panel_grid.label_x_axis(own_panels, "rounds observed")
+    scales.fit_metric(figure.axes, "y", ORIGINS_FOUND)
+    drawing.legend_below(
+        figure, note=marks.note_on_vacuous([one for facet in shown for one in facet.members])
+    )
     return figure
 
 
-def _draw_attacker(axes: Axes, attacker: str, members: Sequence[Series], colours: Mapping[str, str]) -> None:
+def _draw_attacker(axes: Axes, attacker: str, members: Sequence[Series], looks: Mapping[str, Look]) -> None:
+    observed: set[int] = set()
     for one in members:
         seeds = scores_by_attacker(one).get(attacker)
         if seeds:
             by_seed = pd.DataFrame([scores["accuracy_by_rounds"] for scores in seeds])
             curve = by_seed.mean().rename(int)  # JSON stores the numbers of rounds as text.
-            axes.plot(curve, "o-", markersize=3.5, color=colours[one.mechanism], label=one.mechanism)
-            axes.set_xticks(curve.index, curve.index)
+            marks.draw_course(axes, one, looks[one.mechanism], curve.index, curve)
+            observed.update(curve.index)
+    if observed:
+        scales.scale_setting(axes, sorted(observed))
     drawing.chance_line(axes, members[0].mean(CHANCE.name))
-    axes.xaxis.set_minor_locator(NullLocator())

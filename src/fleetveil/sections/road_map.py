@@ -1,6 +1,8 @@
 """The report's section with the map, its origins and destination, and the radio's coverage."""
 
+import itertools
 import json
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -9,11 +11,16 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.markers import MarkerStyle
+from matplotlib.patches import Patch
+from matplotlib.path import Path
 
 from fleetveil.files import read_json
+from fleetveil.report import drawing, scales
 from fleetveil.report.blocks import Chart, Section
-from fleetveil.report.drawing import GREY, legend_below, panels
+from fleetveil.report.drawing import GREY
 from fleetveil.report.general import SECTIONS
+from fleetveil.report.label_placement import Label, Placer
 from fleetveil.report.results import CellResult, Series, SweepResult
 from fleetveil.traffic.roads import Roads
 from fleetveil.traffic.scenario import ScenarioSettings
@@ -21,8 +28,17 @@ from fleetveil.traffic.scenario import ScenarioSettings
 _MOST_MAPS = 4
 _MOST_NAMED_JUNCTIONS = 30
 _MOST_THICK_ROADS = 500
+_MAP_WIDTH_IN = 2.8  # What a column leaves beside the vertical axis.
+_MAP_HEIGHTS_IN = (1.6, 4.0)  # The least and the most.
+_X_AXIS_IN = 0.55
+_MARGIN = 0.1  # Of the map's longer side. It leaves room for labels.
+_ROAD_COLOUR = "#8b929e"
+_ORIGIN_COLOUR = "#B84F00"
+_DESTINATION_COLOUR = "#007A59"
+_RSU_COLOUR = "#0b3d6b"
+_ARROW = Path([(1, 0), (-1, 0.8), (-0.5, 0), (-1, -0.8), (1, 0)], closed=True)
 _CONTACT_LEVELS = (0.01, 0.1, 0.5, 0.9, 1.0)
-_CONTACT_SHADES = ["#eaf3fb", "#cfe3f5", "#a9cdee", "#7db3e3"]
+_CONTACT_SHADES = ["#f1f7fc", "#dfecf8", "#c8def3", "#aecfee"]
 _LINK_KEYS_NOT_ON_THE_MAP = ("name", "resume", "broadcast")
 
 
@@ -31,11 +47,14 @@ def maps(sweep: SweepResult) -> Iterator[Section]:
     cells = _cells_with_distinct_maps(sweep.series)[:_MOST_MAPS]
     charts = []
     for number, cell in enumerate(cells, start=1):
+        figure, unlabelled = _draw(cell)
         text = caption(cell)
+        if unlabelled:
+            text += f" There was no room for the names of {', '.join(unlabelled)}."
         if len(cells) > 1:
             text += f" As in {cell.name}."
         link = cell.config["link"]["name"]
-        charts.append(Chart(f"map_{number}", _draw(cell), text, link, compares_cells=False))
+        charts.append(Chart(f"map_{number}", figure, text, link, compares_cells=False))
     if charts:
         yield Section(40, "Map and radio coverage", charts)
 
@@ -60,78 +79,100 @@ def caption(cell: CellResult) -> str:
         return "This link's coverage was not surveyed."
     return (
         f"Contact is {link['contact_beacons']} of the last {link['contact_window_beacons']} beacons heard, "
-        "at the rates that ns-3 measured."
+        "at the rates that ns-3 measured. The shades give its chance at any one moment."
     )
 
 
-def _draw(cell: CellResult) -> Figure:
+def _draw(cell: CellResult) -> tuple[Figure, list[str]]:
+    """Return a cell's map, and the origins or destination that it had no room to name."""
     roads = Roads(**read_json(cell.folders["scenario"] / "roads.json"))
     scenario = ScenarioSettings.model_validate(cell.config["scenario"])
-    is_small = len(roads.junctions) <= _MOST_NAMED_JUNCTIONS
-    figure, axes = draw_roads(roads, height_in=4.4 if is_small else 7)
-    for edge in scenario.origins:
-        _mark_edge(axes, roads, edge, "#D55E00", "origin")
-    _mark_edge(axes, roads, scenario.destination, "#009E73", "destination")
-    if is_small:
-        for name, point in roads.junctions.items():
-            axes.annotate(name, point, xytext=(5, 6), textcoords="offset points", color=GREY)
-    draw_rsus(figure, axes, cell, np.array(scenario.rsu_sites(roads)))
-    return figure
+    rsus = np.array(scenario.rsu_sites(roads))
+    figure, axes = draw_roads(roads, rsus)
+    shapes = dict(zip(roads.edges, map(np.array, roads.shapes), strict=True))
+    labels = [_mark_destination(axes, scenario.destination, shapes[scenario.destination])]
+    labels += [_mark_origin(axes, edge, shapes[edge]) for edge in scenario.origins]
+    draw_rsus(figure, axes, cell, rsus)
+
+    marks = [*rsus, *(label.point for label in labels)]
+    placer = Placer(axes, marks, [shapes[label.text] for label in labels], list(shapes.values()))
+    unlabelled = [label.text for label in labels if placer.place(label) is None]
+    if len(roads.junctions) <= _MOST_NAMED_JUNCTIONS:
+        for name in sorted(roads.junctions, key=lambda name: name not in scenario.rsus):
+            point = roads.junctions[name]
+            is_marked = any(np.allclose(point, mark) for mark in marks)
+            placer.place(Label(name, point, GREY, is_marked=is_marked))
+    return figure, unlabelled
 
 
-def draw_roads(roads: Roads, height_in: float) -> tuple[Figure, Axes]:
-    """Return a figure of one panel with these roads in grey."""
-    figure, [[axes]] = panels(1, 1, height_in)
-    axes.set(aspect="equal", xlabel="m", ylabel="m")
+def draw_roads(roads: Roads, rsus: np.ndarray) -> tuple[Figure, Axes]:
+    """Return a figure of one column with these roads in grey, and room for the RSUs at these positions."""
+    points = np.concatenate([*roads.shapes, rsus])
+    margin_m = _MARGIN * np.ptp(points, axis=0).max() + 1
+    south_west = points.min(axis=0) - margin_m
+    north_east = points.max(axis=0) + margin_m
+    width_m, height_m = north_east - south_west
+    height_in = float(np.clip(_MAP_WIDTH_IN * height_m / width_m, *_MAP_HEIGHTS_IN))
+    # The shorter side grows, until a metre is as long across as it is upward.
+    size_in = np.array([_MAP_WIDTH_IN, height_in])
+    half_size_m = size_in * ((north_east - south_west) / size_in).max() / 2
+    (west, south), (east, north) = (south_west + north_east) / 2 + [-half_size_m, half_size_m]
+
+    figure, [[axes]] = drawing.panels(1, 1, height_in + _X_AXIS_IN)
+    axes.set(aspect="equal", xlabel="x (m)", ylabel="y (m)", xlim=(west, east), ylim=(south, north))
     axes.grid(False)
-    road_width = 1 if len(roads.shapes) < _MOST_THICK_ROADS else 0.4
-    axes.add_collection(LineCollection(roads.shapes, colors=GREY, linewidths=road_width))
-    axes.autoscale_view()
+    scales.round_ticks(axes.xaxis)
+    scales.round_ticks(axes.yaxis)
+    road_width = 0.8 if len(roads.shapes) < _MOST_THICK_ROADS else 0.3
+    axes.add_collection(LineCollection(roads.shapes, colors=_ROAD_COLOUR, linewidths=road_width))
     return figure, axes
 
 
 def draw_rsus(figure: Figure, axes: Axes, cell: CellResult, rsus: np.ndarray) -> None:
     """Add the RSUs at these positions, their coverage if it was surveyed, and the legend."""
-    if "contacts" in cell.folders:
-        _shade_coverage(figure, axes, cell, rsus)
-    axes.plot(*rsus.T, marker="^", markersize=10, color="#0b3d6b", linestyle="", label="RSU")
-    legend_below(figure)
+    shades = _shade_coverage(axes, cell, rsus) if "contacts" in cell.folders else []
+    axes.plot(*rsus.T, "^", markersize=7, color=_RSU_COLOUR, markeredgecolor="white", mew=0.4, label="RSU")
+    drawing.legend_below(figure, shades)
 
 
-def _mark_edge(axes: Axes, roads: Roads, edge: str, colour: str, label: str) -> None:
-    shape = np.array(roads.shapes[roads.edges.index(edge)])
-    axes.add_line(Line2D(*shape.T, color=colour, linewidth=2.5, label=label))
-    start = shape[(len(shape) - 1) // 2]
-    segment = shape[(len(shape) + 1) // 2] - start
-    # The mark is before the middle and to the right, so that a road's two directions keep theirs apart.
-    point = start + 0.35 * segment
-    east, north = segment / max(float(np.linalg.norm(segment)), 1e-9)
-    to_the_right = (16 * north, -11 * east)
-    arrow = {"arrowstyle": "-|>", "color": colour, "mutation_scale": 16}
-    axes.annotate("", tuple(point + segment / 20), tuple(point), arrowprops=arrow)
-    axes.annotate(
-        edge, tuple(point), to_the_right, textcoords="offset points", color=colour, ha="center", va="center"
-    )
+def _mark_origin(axes: Axes, edge: str, shape: np.ndarray) -> Label:
+    """Draw an edge with an arrow in its direction, and return its label."""
+    distances_m = np.concatenate([[0], np.linalg.norm(np.diff(shape, axis=0), axis=1).cumsum()])
+    # The arrow is before the middle and the name to its right, which keeps a road's two directions apart.
+    places_m = distances_m[-1] * np.array([0.3, 0.31])
+    point, ahead = np.column_stack([np.interp(places_m, distances_m, shape[:, axis]) for axis in (0, 1)])
+    heading = math.atan2(*(ahead - point)[::-1])
+    axes.plot(*shape.T, color=_ORIGIN_COLOUR, linewidth=1.4, marker=_ARROW, markevery=[], label="origin")
+    arrow = MarkerStyle(_ARROW).rotated(rad=heading)
+    axes.plot(*point, marker=arrow, markersize=6, markeredgewidth=0, color=_ORIGIN_COLOUR, zorder=2.5)
+    return Label(edge, tuple(point), _ORIGIN_COLOUR, side=(math.sin(heading), -math.cos(heading)))
 
 
-def _shade_coverage(figure: Figure, axes: Axes, cell: CellResult, rsus: np.ndarray) -> None:
-    """Shade how likely contact with some RSU is at one moment, from the beacons that ns-3 delivered."""
+def _mark_destination(axes: Axes, edge: str, shape: np.ndarray) -> Label:
+    """Draw an edge with a square at its end, where the trips finish, and return its label."""
+    style = {"color": _DESTINATION_COLOUR, "linewidth": 1.4, "marker": "s", "markevery": [-1]}
+    axes.add_line(Line2D(*shape.T, label="destination", zorder=2.4, **style))
+    return Label(edge, tuple(shape[-1]), _DESTINATION_COLOUR)
+
+
+def _shade_coverage(axes: Axes, cell: CellResult, rsus: np.ndarray) -> list[Patch]:
+    """Shade how likely contact with some RSU is at one moment, and return the shades' legend.
+
+    The chances come from the beacons that ns-3 delivered.
+    """
     from scipy.stats import binom  # It loads slowly, and most reports shade no coverage.
 
     beacons = pd.read_parquet(cell.folders["contacts"] / "beacons.parquet")
     link = cell.config["link"]
     contact = binom.sf(link["contact_beacons"] - 1, link["contact_window_beacons"], beacons["heard_rate"])
-    reach_m = beacons["distance_m"][contact >= _CONTACT_LEVELS[0] / 2].max()
-    if not np.isfinite(reach_m):
-        return
-    south_west = rsus.min(axis=0) - 1.05 * reach_m
-    north_east = rsus.max(axis=0) + 1.05 * reach_m
-    steps = np.linspace(south_west, north_east, 121 if len(rsus) == 1 else 301)
-    x, y = np.meshgrid(steps[:, 0], steps[:, 1])
+    steps = 121 if len(rsus) == 1 else 301
+    x, y = np.meshgrid(np.linspace(*axes.get_xlim(), steps), np.linspace(*axes.get_ylim(), steps))
     out_of_contact = np.ones_like(x)
     for east, north in rsus:
         distance_m = np.hypot(x - east, y - north)
-        out_of_contact *= 1 - np.interp(distance_m, beacons["distance_m"], contact)
-    filled = axes.contourf(x, y, 1 - out_of_contact, _CONTACT_LEVELS, colors=_CONTACT_SHADES, zorder=0)
-    figure.colorbar(filled, ax=axes, label="chance of being in contact", shrink=0.7)
-    axes.use_sticky_edges = False
+        out_of_contact *= 1 - np.interp(distance_m, beacons["distance_m"], contact, right=0)
+    axes.contourf(x, y, 1 - out_of_contact, _CONTACT_LEVELS, colors=_CONTACT_SHADES, zorder=0)
+    return [
+        Patch(color=shade, label=f"in contact {100 * low:.0f}–{high:.0%}")
+        for shade, (low, high) in zip(_CONTACT_SHADES, itertools.pairwise(_CONTACT_LEVELS), strict=True)
+    ]
