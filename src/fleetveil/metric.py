@@ -66,6 +66,8 @@ class Metric:
     """The least that it can be, where its intervals end. That is 0 for a percentage, a time or a size."""
     at_most: float | None = None
     """The most that it can be, where its intervals end. That is 1 for a percentage."""
+    at_most_key: str = ""
+    """The config key that gives `at_most` for each cell, such as a time limit."""
     vacuous_above: float | None = None
     """The value above which a bound promises nothing, and a table calls it vacuous."""
 

@@ -7,6 +7,7 @@ from html import unescape
 import numpy as np
 import pytest
 
+from fleetveil.metric import Metric
 from fleetveil.privacy.accounting import account
 from fleetveil.privacy.mechanisms.cpq import Cpq, CpqLambda
 from fleetveil.privacy.mechanisms.split import Split
@@ -48,6 +49,23 @@ def on_the_page(report, caption):
 def test_a_mean_stands_above_its_interval_or_its_seeds(metric, values, text, detail, in_csv):
     entry = tables.over_seeds(metric, np.array(values, dtype=float))
     assert (entry.text, entry.detail, entry.in_csv) == (text, detail, in_csv)
+
+
+def test_a_shared_power_of_ten_is_written_once():
+    entry = tables.over_seeds(Metric("m", "m", format="{:.1e}"), np.array([3.1e-4, 3.2e-4, 3.3e-4]))
+    assert (entry.text, plain(entry.detail)) == ("3.2 × 10⁻⁴", "(3.0 to 3.4) × 10⁻⁴")
+    assert entry.in_csv == "3.2e-04 ± 2.5e-05"
+
+
+@pytest.mark.parametrize(("task", "high"), [("routing", "600.0"), ("navigation", "748.4")])
+def test_no_interval_passes_the_trip_limit_of_a_task_that_has_one(tmp_path, task, high):
+    cells = []
+    for seed, time_s in enumerate([400.0, 500.0, 600.0]):
+        utility = {"travel_time_s": time_s, "entry_wait_s": 0.0, "time_on_road_s": time_s}
+        cells.append(finished_cell(tmp_path, utility, task=task, seed=seed))
+        cells[-1].config["scenario"]["trip_limit_s"] = 600
+    [row] = on_the_page(Report(tmp_path, cells), "Utility on test data")
+    assert row["travel time (s)"] == row["time on the road (s)"] == f"500.0 251.6 to {high}"
 
 
 def attacked(root, seed, known, contacts):

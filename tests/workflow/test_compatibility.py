@@ -1,5 +1,6 @@
 """What format 1's release stored, and what was written for it, keeps working. Its code comes from git."""
 
+import csv
 import io
 import json
 import os
@@ -26,8 +27,8 @@ pytestmark = pytest.mark.slow
 
 RELEASE = "2f2efb1"
 # The lines of a cell's config.yaml whose keys the release did not have.
-LATER_KEYS = re.compile(rb"  (weighting|leave_loops|root_of_detour|fleet_share|begin_s|end_s): \w+\n")
-LATER_COLUMNS = {"attack_accuracy"}
+LATER_KEYS = re.compile(rb"  (weighting|leave_loops|root_of_detour|fleet_share|begin_s|end_s|state): \w+\n")
+LATER_METRICS = {"entry_wait_s", "time_on_road_s"}
 COMMON = ["link=ideal", "federation.clients=5", "federation.rounds=2", "audit.trials=5000"]
 ROUTING = ["task.episodes=1", "task.batch=4", "task.hidden=[16]", "scenario.trip_limit_s=150"]
 SWEEP = {
@@ -81,13 +82,34 @@ def results(stored, tmp_path):
     return shutil.copytree(stored, tmp_path / "study") / "results"
 
 
+def assert_rows_keep(today, released, where):
+    """Assert that the rows have the release's columns in their order, and its values. More may follow."""
+    for row, released_row in zip(today, released, strict=True):
+        kept = [(head, value) for head, value in row.items() if head in released_row]
+        assert kept == list(released_row.items()), where
+
+
+def table(path):
+    return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
+
+
 def assert_the_releases_columns_are_as_stored(results, stored):
-    today = [
-        {name: row[name] for name in row if name not in LATER_COLUMNS} for row in summary(results, "study")
-    ]
-    assert [list(row.items()) for row in today] == [
-        list(row.items()) for row in summary(stored / "results", "study")
-    ]
+    assert_rows_keep(summary(results, "study"), summary(stored / "results", "study"), "summary.csv")
+    released_folder = stored / "results/sweeps/study"
+    folder = results / "sweeps/study"
+    for pattern in ("tables/*", "figures/*", "methods.*"):
+        for path in released_folder.glob(pattern):
+            assert (folder / path.relative_to(released_folder)).is_file(), path
+    released_tables = sorted(released_folder.glob("tables/*.csv"))
+    assert {"overview", "utility", "privacy", "attacks"} <= {path.stem for path in released_tables}
+    for path in released_tables:
+        assert_rows_keep(table(folder / "tables" / path.name), table(path), path.name)
+
+
+def without_later_metrics(content):
+    if not isinstance(content, dict):
+        return content
+    return {key: without_later_metrics(value) for key, value in content.items() if key not in LATER_METRICS}
 
 
 def test_stored_results_open_whole_and_nothing_is_trained_again(released, stored, results):
@@ -110,14 +132,16 @@ def test_the_same_cells_made_today_have_the_releases_files(stored, results):
     fleetveil(results, "run", "study.yaml")
     today = {path.name for path in built(results) if path.parent.name != "canaries"}
     assert today == {path.name for path in built(stored / "results")}
-    # Manifests and rounds.parquet hold times.
-    patterns = ["cells/*/*", "artifacts/*/*/config.yaml", "sweeps/*/tables/*"]
-    for path in (path for pattern in patterns for path in (stored / "results").glob(pattern)):
-        if path.name not in ("manifest.json", "rounds.parquet"):
+    for pattern in ("cells/*/*", "artifacts/*/*/config.yaml"):
+        for path in (stored / "results").glob(pattern):
             today = (results / path.relative_to(stored / "results")).read_bytes()
-            if path.match("cells/*/config.yaml"):
-                today = LATER_KEYS.sub(b"", today)
-            assert today == path.read_bytes(), path
+            if path.name == "training.json":
+                assert without_later_metrics(json.loads(today)) == json.loads(path.read_bytes()), path
+            elif path.match("cells/*/config.yaml"):
+                assert LATER_KEYS.sub(b"", today) == path.read_bytes(), path
+            elif path.name not in ("manifest.json", "rounds.parquet"):  # These hold times.
+                assert today == path.read_bytes(), path
+    assert set(summary(results, "study")[0]) >= LATER_METRICS
     assert_the_releases_columns_are_as_stored(results, stored)
 
 
@@ -132,7 +156,7 @@ def test_a_stored_cell_can_be_rerun(stored, results):
     "words",
     [
         "account mechanism=gaussian,cpq_lambda --parameters 10 --rounds 3 --json",
-        "cells demo seed=3 --results elsewhere mechanism.epsilon=2",
+        "cells study.yaml seed=3 --results elsewhere mechanism.epsilon=2",
         "--version",
     ],
 )

@@ -47,7 +47,7 @@ def results(tmp_path_factory):
 
 def test_a_sweep_leaves_its_cells_summary_and_report(results):
     plain, private = summary(results)
-    assert list(plain) == [*COLUMNS, "attack_accuracy"]
+    assert list(plain) == [*COLUMNS, "entry_wait_s", "time_on_road_s", "attack_accuracy"]
     for row in (plain, private):
         files = {path.name for path in (results / "cells" / row["cell"]).iterdir()}
         assert files >= {

@@ -108,7 +108,11 @@ class CellResult:
     @cached_property
     def declarations(self) -> dict[str, Metric]:
         """The declarations of a finished cell's metrics, by name. A plain one stands in for a missing one."""
-        found = self._known | {metric.name: metric for metric, _ in self._derived}
+        found = dict(self._known)
+        for metric, _ in self._derived:
+            # What a cell measures itself keeps the declaration of the component that measures it.
+            if metric.name not in self.measured or metric.name not in found:
+                found[metric.name] = metric
         attack = self.config["attack"]["name"]
         found = declarations.with_headlines(found, self.utility, attack_metrics.headline_name(attack))
         if not declarations.is_built_in_attack(attack):

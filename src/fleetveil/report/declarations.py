@@ -57,8 +57,15 @@ def for_cell(config: Mapping[str, Any], declared: Sequence[Metric]) -> dict[str,
     for registry in _REGISTRIES:
         for component in _built_in_components(registry):
             if component.name == config[registry.group]["name"]:
-                found |= {metric.name: metric for metric in component.declared_metrics}
-    return found | {metric.name: metric for metric in declared}
+                found |= {metric.name: _limited(metric, config) for metric in component.declared_metrics}
+    return found | {metric.name: _limited(metric, config) for metric in declared}
+
+
+def _limited(metric: Metric, config: Mapping[str, Any]) -> Metric:
+    """Return the declaration with the limit that the config gives it, if it names one."""
+    section, _, key = metric.at_most_key.partition(".")
+    limit = config.get(section, {}).get(key)
+    return metric if limit is None else replace(metric, at_most=limit)
 
 
 def with_headlines(

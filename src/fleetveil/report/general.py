@@ -55,7 +55,7 @@ def _overview_table(sweep: SweepResult) -> Table:
         caption="Utility, cost and privacy of each setting.",
         superseded=sweep.superseded,
     )
-    beside_baselines = [tables.NOTHING] * (len(table.rows) - len(sweep.series))
+    beside_baselines = [""] * (len(table.rows) - len(sweep.series))
     for head, entries in OVERVIEW_COLUMNS.fill(sweep):
         table = table.with_column(head, [*entries, *beside_baselines])
     return table

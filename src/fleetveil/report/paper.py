@@ -42,7 +42,8 @@ _LAYOUT = r"""\setlength{\tabcolsep}{4pt}
 """
 # A larger table is set in parts, since shrinking it would make it too small to read.
 _MOST_LINES = 56
-_MOST_CHARACTERS = 150
+_MOST_CHARACTERS = 200
+_CHARACTERS_OF_A_PART = 150
 _GAP_CHARACTERS = 2
 _SOURCE_LINE_CHARACTERS = 110
 
@@ -117,7 +118,7 @@ def _caption(text: str, label: str) -> str:
 
 
 def _float(environment: str, *lines: str) -> str:
-    return "\n".join([rf"\begin{{{environment}}}[tp]", r"\centering", *lines, rf"\end{{{environment}}}"])
+    return "\n".join([rf"\begin{{{environment}}}[!tp]", r"\centering", *lines, rf"\end{{{environment}}}"])
 
 
 def _table(table: Table, section_title: str) -> Iterator[str]:
@@ -147,10 +148,12 @@ def _column_groups(heads: Sequence[Entry], rows: Rows) -> list[list[int]]:
             text, detail = latex.entry_lines(row[column])
             lines += [*text, *detail]
         widths.append(max(map(len, lines), default=0) + _GAP_CHARACTERS)
+    if sum(widths) <= _MOST_CHARACTERS:
+        return [list(range(len(heads)))]
     names = [0, 1] if len(heads) > 1 and latex.is_prose(rows, 1) else [0]
     groups = [list(names)]
     for column in range(len(names), len(heads)):
-        is_full = sum(widths[taken] for taken in [*groups[-1], column]) > _MOST_CHARACTERS
+        is_full = sum(widths[taken] for taken in [*groups[-1], column]) > _CHARACTERS_OF_A_PART
         if is_full and groups[-1] != names:
             groups.append(list(names))
         groups[-1].append(column)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -217,7 +217,10 @@ class SweepResult:
         found: dict[str, Metric] = {}
         for cell in self.finished_cells:
             for name, metric in cell.declarations.items():
-                found.setdefault(name, metric)
+                first = found.setdefault(name, metric)
+                # Where cells differ in a limit, only the widest holds for them all.
+                if first.at_most_key and metric.range[1] > first.range[1]:
+                    found[name] = replace(first, at_most=metric.at_most)
         return found
 
     @cached_property

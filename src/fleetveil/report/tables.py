@@ -165,8 +165,19 @@ def _mean(
     elif ends is None:
         detail = "seeds: " + " / ".join(map(unbroken, values))
     else:
-        detail = " to ".join(map(unbroken, ends))
+        detail = _from_to(*map(unbroken, ends))
     return Entry(text_of(mean), detail, in_csv, added)
+
+
+def _from_to(low: str, high: str) -> str:
+    """Return the ends of an interval. A unit or a power of ten that they share is written once."""
+    low_digits, _, ending = low.partition(_NO_BREAK_SPACE)
+    high_digits, _, high_ending = high.partition(_NO_BREAK_SPACE)
+    if not ending or ending != high_ending:
+        return f"{low} to {high}"
+    if ending.startswith("×"):
+        return f"({low_digits} to {high_digits}){_NO_BREAK_SPACE}{ending}"
+    return f"{low_digits} to {high}"
 
 
 def _csv_number(metric: Metric, value: float) -> str:

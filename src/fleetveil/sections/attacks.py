@@ -85,7 +85,7 @@ def who_is_strongest(sweep: SweepResult) -> Iterator[tuple[str, list[Entry]]]:
     if any(attackers):
         yield (
             "strongest attacker",
-            [_attacker_entry(one) if one else Entry(tables.NOTHING) for one in attackers],
+            [_attacker_entry(one) for one in attackers],
         )
 
 
@@ -146,11 +146,13 @@ def _control(seeds: Sequence[AttackerScores]) -> float:
     return float(np.mean([scores.get("shuffled_accuracy", math.nan) for scores in seeds]))
 
 
-def _attacker_entry(attacker: StrongestAttacker) -> Entry:
+def _attacker_entry(attacker: StrongestAttacker | None) -> Entry:
+    if attacker is None:
+        return Entry(tables.NOTHING, is_prose=True)
     has_control = not math.isnan(attacker.control)
-    detail = f"chance {attacker.chance:.1%}"
+    detail = f"chance\u00a0{attacker.chance:.1%}"
     if has_control:
-        detail += f", control {attacker.control:.1%}"
+        detail += f", control\u00a0{attacker.control:.1%}"
     added = {"chance": attacker.chance, "control": attacker.control if has_control else None}
     return Entry(attacker.label, detail, added=added, is_prose=True)
 

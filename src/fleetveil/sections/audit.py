@@ -150,5 +150,5 @@ def _between(measured: float, proven: float) -> Entry:
     if math.isinf(proven):
         return Entry(f"{lower} ≤ ε", "no bound", in_csv=f"{lower} ≤ ε, no bound")
     relation = f"{lower} ≤ ε, above" if measured > proven else f"{lower} ≤ ε ≤"
-    detail = "the upper bound is vacuous" if proven > MEANINGLESS_EPSILON else ""
+    detail = "vacuous upper bound" if proven > MEANINGLESS_EPSILON else ""
     return Entry(f"{relation} {numbers.epsilon(proven)}", detail, in_csv=f"{relation} {epsilon_text(proven)}")

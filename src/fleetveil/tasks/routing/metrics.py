@@ -33,11 +33,16 @@ TIME_ON_ROAD = Metric(
     note="Travel time is the wait to enter the road plus the time on the road.",
 )
 
+
+def _within_the_trip_limit(metric: Metric) -> Metric:
+    return replace(metric, at_most_key="scenario.trip_limit_s")
+
+
 ROUTING_METRICS: tuple[Metric, ...] = (
-    TRAVEL_TIME,
+    _within_the_trip_limit(TRAVEL_TIME),
     ARRIVAL_RATE,
-    ENTRY_WAIT,
-    TIME_ON_ROAD,
+    _within_the_trip_limit(ENTRY_WAIT),
+    _within_the_trip_limit(TIME_ON_ROAD),
     replace(
         VALIDATION_SCORE,
         note="The score is minus the last model's travel time, on scenarios kept from training and testing.",
