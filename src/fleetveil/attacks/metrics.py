@@ -16,6 +16,14 @@ def accuracy_metric(name: str, label: str, column: int | None, shown_in: tuple[P
     )
 
 
+ATTACK_ACCURACY = accuracy_metric(
+    "attack_accuracy",
+    "accuracy of the strongest attacker",
+    column=None,
+    shown_in=("overview", "trade_off", "paired"),
+)
+
+
 def headline_name(attack: str) -> str:
     """Return the name of the metric that stands for an attack in the overview."""
     return f"{attack}_accuracy"

@@ -1,14 +1,7 @@
 """The accuracy of a cell's strongest attacker, whichever attack it ran."""
 
-from fleetveil.attacks.metrics import accuracy_metric
+from fleetveil.attacks.metrics import ATTACK_ACCURACY
 from fleetveil.report.cell import CellResult, derives
-
-ATTACK_ACCURACY = accuracy_metric(
-    "attack_accuracy",
-    "accuracy of the strongest attacker",
-    column=None,
-    shown_in=("overview", "trade_off", "paired"),
-)
 
 
 @derives(ATTACK_ACCURACY)

@@ -49,7 +49,7 @@ def companions(places: Sequence[Mapping[str, Any]]) -> dict[str, str]:
         pattern = tuple(-1 if value is None else values.index(value) for value in values)
         if dot and section != "mechanism" and len(set(pattern) - {-1}) > 1:
             together.setdefault((section, pattern), []).append(key)
-    leaders = {}
+    leaders: dict[str, str] = {}
     for group in together.values():
         # A word, such as `raw`, names a setting better than a number does.
         in_words_first = [key for key in group if any(isinstance(place.get(key), str) for place in places)]

@@ -82,7 +82,7 @@ _DETAIL_CHARACTERS = 22
 def escaped(text: str) -> str:
     """Return the text as LaTeX that prints it. Characters that the fonts lack are given by code point."""
     tokens = _TOKEN.findall(unicodedata.normalize("NFC", text))
-    parts = []
+    parts: list[str] = []
     for is_printable, run in itertools.groupby(tokens, key=lambda token: bool(_command(token))):
         if is_printable:
             parts += map(_command, run)
@@ -104,7 +104,7 @@ def _command(token: str) -> str:
         return " "
     if token.isascii():
         return token if token.isprintable() else ""
-    letter, *marks = unicodedata.normalize("NFD", token)
+    letter, *marks = list(unicodedata.normalize("NFD", token))
     if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
     return ""

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetveil.attacks.attack import ATTACKS, Attack, AttackerScores
-from fleetveil.attacks.metrics import CHANCE, advantage, headline_name
-from fleetveil.derived.attack_accuracy import ATTACK_ACCURACY
+from fleetveil.attacks.metrics import ATTACK_ACCURACY, CHANCE, advantage, headline_name
 from fleetveil.report import tables
 from fleetveil.report.blocks import Chart, Entry, Paragraph, Section, Table
 from fleetveil.report.general import OVERVIEW_COLUMNS, OVERVIEW_REMARKS, SECTIONS
