@@ -1,4 +1,4 @@
-# Targets that run no cell: snakemake --cores 1 benchmark_signatures [--config trials=N], or psa_figures.
+# Targets that run no cell. Run one as `snakemake --cores 1 RULE`; benchmark_signatures takes --config trials=N.
 
 import os
 
@@ -21,13 +21,31 @@ rule benchmark_signatures:
 
 
 rule psa_figures:
-    """Draw those of PSA's figures that need no training."""
+    """Write those of PSA's figures and tables that need no training."""
     output:
         page=RUN.path("psa_figures/report.html"),
+        wrap_around_csv=RUN.path("psa_figures/tables/wrap_around.csv"),
+        wrap_around_tex=RUN.path("psa_figures/tables/wrap_around.tex"),
     log:
         RUN.path("logs/psa_figures.log"),
     params:
         command=lambda wildcards, output: RUN.command("fleetveil.papers.psa_figures", RUN.path("psa_figures")),
+    conda:
+        "../../envs/fleetveil.yaml"
+    shell:
+        "{params.command} 2> {log:q}"
+
+
+rule cpq_table1:
+    """Write CPQ's Table 1: each mechanism's error at the same ε per upload."""
+    output:
+        page=RUN.path("cpq_table1/report.html"),
+        table_csv=RUN.path("cpq_table1/tables/cpq_table1.csv"),
+        table_tex=RUN.path("cpq_table1/tables/cpq_table1.tex"),
+    log:
+        RUN.path("logs/cpq_table1.log"),
+    params:
+        command=lambda wildcards, output: RUN.command("fleetveil.papers.cpq_table1", RUN.path("cpq_table1")),
     conda:
         "../../envs/fleetveil.yaml"
     shell:

@@ -1,9 +1,8 @@
-"""Draws PSA's Figs. 1, 2, 3 and 5a from valid sensitivities, with no training.
+"""Draws PSA's Figs. 1, 2, 3 and 5a from valid sensitivities, and tabulates wrap-around, with no training.
 
 Run it as `python -m fleetveil.papers.psa_figures FOLDER`.
 """
 
-import html
 import math
 import sys
 from collections.abc import Callable
@@ -14,10 +13,10 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 
-from fleetveil.files import write_text
+from fleetveil.papers import psa_wrap_around
+from fleetveil.papers.standalone_page import StandalonePage
 from fleetveil.privacy.secure import studies
-from fleetveil.report import export
-from fleetveil.report.drawing import GREY, STYLE, data_uri, panels
+from fleetveil.report.drawing import GREY, STYLE, panels
 from fleetveil.report.summary import write_csv
 
 _RESOLUTIONS = range(1, 5)
@@ -137,24 +136,21 @@ _FIGURES = {
 
 
 def write(folder: Path) -> None:
-    """Write a page, each figure as PDF and SVG, and all their points in one CSV file."""
-    page = [
-        '<!doctype html><meta charset="utf-8"><title>PSA without training</title>',
-        '<body style="font: 15px system-ui; max-width: 68rem; margin: auto"><h1>PSA without training</h1>',
-    ]
+    """Write a page, each figure as PDF and SVG, all their points as CSV, and the table as CSV and LaTeX."""
+    page = StandalonePage(folder, "PSA without training")
     points: list[tuple[object, ...]] = [("panel", "series", "x", "y")]
     for name, (draw_left, draw_right, caption) in _FIGURES.items():
         with mpl.rc_context(_STYLE):
-            figure, [[left, right]] = panels(1, 2, 3.3)
+            figure, [[left, right]] = panels(1, 2, 2.4)
             draw_left(left)
             draw_right(right)
             for axes in (left, right):
                 axes.legend()
                 points += _points(axes)
-            image = data_uri(export.write_figure(folder, name, figure))
-        page.append(f'<img style="width: 100%" src="{image}" alt="{name}"><p>{html.escape(caption)}</p>')
+            page.add_figure(name, figure, caption)
     write_csv(folder / "points.csv", points)
-    write_text(folder / "report.html", "\n".join(page))
+    page.add_table(psa_wrap_around.table())
+    page.write()
 
 
 def _points(axes: Axes) -> list[tuple[object, ...]]:

@@ -132,5 +132,5 @@ def _key(plan: Plan, inventory: Inventory) -> str:
         cells.append([cell.name, cell.axes, created, [metric.to_json() for metric in cell.metrics]])
     ledgers = content_digest(inventory.store.root.glob("ledgers/*.json"))
     # Adding or editing a derived metric or a section needs no new revision.
-    code = content_digest([*PACKAGE.glob("derived/*.py"), *PACKAGE.glob("sections/*.py")])
+    code = content_digest([*PACKAGE.glob("derived/*.py"), *PACKAGE.glob("**/sections/*.py")])
     return digest(strict_json([REVISION, plan.description, plan.axes, plan.select, cells, ledgers, code]))

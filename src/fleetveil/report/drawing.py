@@ -5,7 +5,7 @@ import io
 import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -97,10 +97,15 @@ class Look:
         return line
 
 
+def endless_looks() -> Iterator[Look]:
+    """Return one look after another, for lines that differ in something else than their mechanism."""
+    return map(Look, *map(itertools.cycle, (_PALETTE, _MARKERS, _LINESTYLES)))
+
+
 def looks(series: Sequence[Series]) -> dict[str, Look]:
     """Return each mechanism's look, which is the same in every figure of a report."""
     mechanisms = dict.fromkeys(one.mechanism for one in series if one.mechanism != REFERENCE_MECHANISM)
-    others = map(Look, *map(itertools.cycle, (_PALETTE, _MARKERS, _LINESTYLES)))
+    others = endless_looks()
     return {REFERENCE_MECHANISM: Look(_BLACK, "o", "-")} | dict(zip(mechanisms, others, strict=False))
 
 

@@ -9,7 +9,7 @@ from fleetveil.report.methods import implied_settings
 from fleetveil.report.results import SweepResult, links_of
 from fleetveil.report.slot import Slot
 
-SECTIONS = Slot[SweepResult, Section]()
+SECTIONS = Slot[SweepResult, Section]("fleetveil.sections", "fleetveil.papers.sections")
 WARNINGS = Slot[SweepResult, str]()  # Sentences in HTML for the findings, and above the first table.
 OVERVIEW_REMARKS = Slot[SweepResult, str]()  # Paragraphs in HTML that stand under the first table.
 OVERVIEW_COLUMNS = Slot[SweepResult, tuple[str, Sequence[Entry]]]()  # A head, and an entry for each series.

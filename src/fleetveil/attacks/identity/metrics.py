@@ -2,8 +2,22 @@
 
 from dataclasses import replace
 
+from fleetveil.attacks.identity.classifiers import NAMES
 from fleetveil.attacks.metrics import ATTACK_METRICS, accuracy_metric
 from fleetveil.metric import Metric
+
+ATTACKER_LABELS = {
+    "best": "the identity study's best of five",
+    "adaptive": "adaptive",
+    "random": "random guess",
+    "majority": "majority",
+    "logistic": "logistic regression",
+    "forest": "random forest",
+    "mlp": "MLP",
+}
+CLASSIFIER_METRICS = tuple(
+    accuracy_metric(f"identity_{name}_accuracy", ATTACKER_LABELS[name], column=None) for name in NAMES
+)
 
 IDENTITY_METRICS: tuple[Metric, ...] = (
     *ATTACK_METRICS,
@@ -36,14 +50,5 @@ IDENTITY_METRICS: tuple[Metric, ...] = (
     Metric(
         "identity_advantage", "advantage", format="{:.3f}", better="lower", shown_in=(), column=40, at_most=1
     ),
+    *CLASSIFIER_METRICS,
 )
-
-ATTACKER_LABELS = {
-    "best": "the identity study's best of five",
-    "adaptive": "adaptive",
-    "random": "random guess",
-    "majority": "majority",
-    "logistic": "logistic regression",
-    "forest": "random forest",
-    "mlp": "MLP",
-}
