@@ -13,7 +13,7 @@ from fleetveil.report.drawing import data_uri
 _STYLE = (
     "body { font: 15px system-ui; max-width: 68rem; margin: auto; padding: 1rem } img { width: 100% } "
     "div { overflow-x: auto } th, td { padding: 0.2rem 0.6rem; text-align: right } "
-    "tr > :first-child { text-align: left }"
+    "tr > :first-child { text-align: left; white-space: nowrap }"
 )
 
 

@@ -24,7 +24,7 @@ def column(statistic: str, layer: int) -> str:
 
 def measure(points: Sequence[np.ndarray], radix: int, layers: int) -> dict[str, float]:
     """Return each statistic of each layer by its column, from the clients' lattice points of one round."""
-    measured = {}
+    measured: dict[str, float] = {}
     for finer in range(layers):
         statistics = _of_layer(points, Stage(radix, finer, width=1))
         measured |= {column(name, finer + 1): value for name, value in statistics.items()}
