@@ -72,7 +72,7 @@ def _round_values(low: float, high: float, integer: bool) -> list[list[float]]:
 def _have_room(axis: Axis, lower: float, higher: float) -> bool:
     """Return whether the numbers of two ticks stay apart."""
     start, end, first, second = axis.get_transform().transform([*axis.get_view_interval(), lower, higher])
-    width_in, height_in = axis.axes.bbox.size / axis.axes.figure.dpi
+    width_in, height_in = np.array(axis.axes.bbox.size) / axis.axes.figure.dpi
     share = (second - first) / (end - start)
     if not isinstance(axis, XAxis):
         return bool(share * height_in >= drawing.LINE_HEIGHT_IN + _GAP_IN)

@@ -10,7 +10,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.markers import MarkerStyle
 from matplotlib.patches import Patch
 from matplotlib.path import Path
@@ -150,9 +149,9 @@ def _mark_origin(axes: Axes, edge: str, shape: np.ndarray) -> Label:
 
 def _mark_destination(axes: Axes, edge: str, shape: np.ndarray) -> Label:
     """Draw an edge with a square at its end, where the trips finish, and return its label."""
-    style = {"color": _DESTINATION_COLOUR, "linewidth": 1.4, "marker": "s", "markevery": [-1]}
-    axes.add_line(Line2D(*shape.T, label="destination", zorder=2.4, **style))
-    return Label(edge, tuple(shape[-1]), _DESTINATION_COLOUR)
+    colour = _DESTINATION_COLOUR
+    axes.plot(*shape.T, "s-", color=colour, linewidth=1.4, markevery=[-1], zorder=2.4, label="destination")
+    return Label(edge, tuple(shape[-1]), colour)
 
 
 def _shade_coverage(axes: Axes, cell: CellResult, rsus: np.ndarray) -> list[Patch]:
