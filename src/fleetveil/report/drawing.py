@@ -207,12 +207,20 @@ def legend_below(figure: Figure, further: Sequence[Artist] = (), note: str = "")
     if not entries and not note:
         return
     room_in = figure.get_figwidth() - _MARGIN_IN
-    texts = [wrapped_to(room_in - _LEGEND_HANDLE_IN, label) for label in entries]
-    columns = _legend_columns(texts, room_in)
+    # Long labels may take less height in two lines, if that makes room for a second column.
+    choices = [
+        _legend_columns([wrapped_to(width_in - _LEGEND_HANDLE_IN, label) for label in entries], room_in)
+        for width_in in (room_in, room_in / 2)
+    ]
+    columns = min(choices, key=_legend_height_in)
+    texts = [text for column in columns for text in column]
     title = wrapped_to(room_in, note)
     figure.legend(list(entries.values()), texts, title=title, loc="outside lower center", ncols=len(columns))
-    lines = lines_in(title) + max(sum(lines_in(text) + 0.2 for text in own) for own in columns)
-    heighten(figure, lines * LINE_HEIGHT_IN)
+    heighten(figure, lines_in(title) * LINE_HEIGHT_IN + _legend_height_in(columns))
+
+
+def _legend_height_in(columns: Sequence[Sequence[str]]) -> float:
+    return max(sum(lines_in(text) + 0.2 for text in column) for column in columns) * LINE_HEIGHT_IN
 
 
 def _legend_columns(texts: Sequence[str], room_in: float) -> list[list[str]]:

@@ -13,7 +13,7 @@ from fleetveil.report.drawing import COLUMN_IN, LINE_HEIGHT_IN, TWO_COLUMNS_IN
 _MOST_PANELS_IN_A_COLUMN = 10
 _MOST_ROWS = 7
 _ROW_HEIGHT_IN = 1.25
-_LONE_ROW_HEIGHT_IN = 1.9
+_HEIGHTS_OF_FEW_ROWS_IN = {1: 1.9, 2: 1.5}
 _Y_AXIS_IN = 0.6  # The room for its numbers and its label.
 
 
@@ -44,7 +44,7 @@ def grid(titles: Sequence[str], y_labels: Sequence[str]) -> Grid:
     layout = _layout(len(titles), kinds)
     places = [[layout.place(facet, kind, kinds) for kind in range(kinds)] for facet in range(len(titles))]
     rows = places[-1][-1][0] + 1
-    row_height_in = _LONE_ROW_HEIGHT_IN if rows == 1 else _ROW_HEIGHT_IN
+    row_height_in = _HEIGHTS_OF_FEW_ROWS_IN.get(rows, _ROW_HEIGHT_IN)
     figure, cells = drawing.panels(rows, layout.columns, row_height_in, layout.width_in)
     panels = [[cells[row][column] for row, column in own] for own in places]
     for unused in set(figure.axes).difference(*panels):

@@ -26,7 +26,12 @@ from fleetveil.traffic.city.city import TEST_DAYS
 _ROLE = "city_baselines"
 _FAR_SLOWER = 1.2  # As a multiple of the slowest cell's time.
 _TRIP_TIMES = (replace(TRAVEL_TIME, label="the fleet's travel time"), ALL_TRAFFIC_TIME)
-_LINESTYLES = {"free_flow": "-.", "map_only": "--", "own_routes": (0, (5, 1, 1, 1, 1, 1)), "rerouting": ":"}
+_LINESTYLES = {
+    "free_flow": (0, (9, 3)),
+    "map_only": "--",
+    "own_routes": (0, (5, 1, 1, 1, 1, 1)),
+    "rerouting": ":",
+}
 
 
 def navigating(sweep: SweepResult) -> list[Series]:

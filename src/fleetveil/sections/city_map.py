@@ -25,7 +25,7 @@ from fleetveil.traffic.scenario import ScenarioSettings
 
 _MOST_CITIES = 4
 _MOST_LEARNED_MAPS = 5
-_COLUMNS = 3
+_MOST_COLUMNS = 3
 _COLOUR_BAR_IN = 0.9
 _LONGEST_DELAY_S = 60  # The end of the colour scale.
 _LEAST_CROSSINGS = 5  # A link with fewer has no true delay to show.
@@ -80,7 +80,7 @@ def _delays_figure(series: Sequence[Series]) -> Figure:
     for one, table in zip(series, tables, strict=True):
         maps[f"learned: {one.title}"] = table["learned_delay_s"]
 
-    columns = min(len(maps), _COLUMNS)
+    columns = math.ceil(len(maps) / math.ceil(len(maps) / _MOST_COLUMNS))
     figure, grid = drawing.panels(math.ceil(len(maps) / columns), columns, _height_in(shapes, columns))
     all_axes = [axes for row in grid for axes in row]
     for axes in all_axes:
