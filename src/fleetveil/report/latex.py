@@ -74,9 +74,9 @@ _ACCENTS = {
 }
 _TOKEN = re.compile(f"ε_[pSC]|[{SUPERSCRIPTS}]+|.", re.DOTALL)
 _LOWERED = str.maketrans(SUPERSCRIPTS, ON_THE_LINE)
-_HEAD_CHARACTERS = 14
-_PROSE_CHARACTERS = 30
-_DETAIL_CHARACTERS = 22
+_HEAD_CHARACTERS = 11
+_PROSE_CHARACTERS = 24
+_DETAIL_CHARACTERS = 18
 
 
 def escaped(text: str) -> str:
@@ -120,8 +120,8 @@ def tabular(heads: Sequence[Entry], rows: Sequence[Sequence[Entry]]) -> str:
     lines = [rf"\begin{{tabular}}{{{''.join(alignments)}}}", r"\toprule", _row(head_cells), r"\midrule"]
     for row in rows:
         cells = [_cell(entry, alignment) for entry, alignment in zip(row, alignments, strict=True)]
-        lines.append(_row(cells))
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
+        lines += [_row(cells), r"\addlinespace[2pt]"]
+    return "\n".join([*lines[:-1], r"\bottomrule", r"\end{tabular}"])
 
 
 def is_prose(rows: Sequence[Sequence[Entry]], column: int) -> bool:
@@ -135,7 +135,7 @@ def head_lines(head: Entry) -> list[str]:
 def entry_lines(entry: Entry) -> tuple[list[str], list[str]]:
     """Return the lines in which an entry's text is set, and those of its detail."""
     if entry.is_prose:
-        return _wrapped(entry.text, _PROSE_CHARACTERS), _wrapped(entry.detail, _PROSE_CHARACTERS + 6)
+        return _wrapped(entry.text, _PROSE_CHARACTERS), _wrapped(entry.detail, _PROSE_CHARACTERS)
     return [entry.text], _wrapped(entry.detail, _DETAIL_CHARACTERS)
 
 

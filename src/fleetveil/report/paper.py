@@ -41,8 +41,8 @@ _LAYOUT = r"""\setlength{\tabcolsep}{4pt}
   \usebox{\fitbox}}
 """
 # A larger table is set in parts, since shrinking it would make it too small to read.
-_MOST_LINES = 56
-_MOST_CHARACTERS = 200
+_MOST_LINES = 52
+_MOST_CHARACTERS = 190
 _CHARACTERS_OF_A_PART = 150
 _GAP_CHARACTERS = 2
 _SOURCE_LINE_CHARACTERS = 110

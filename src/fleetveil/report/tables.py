@@ -160,7 +160,7 @@ def _mean(
     if ends == (mean - spread, mean + spread) and values.any():
         in_csv += f" ± {_csv_number(metric, spread)}"
 
-    if values.min() == values.max():
+    if np.allclose(values, values[0], rtol=1e-9, atol=0):
         detail = ""
     elif ends is None:
         detail = "seeds: " + " / ".join(map(unbroken, values))
