@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from fleetveil.privacy.protocol import Mechanism
 from fleetveil.tasks.task import Task
 from fleetveil.traffic.roads import Roads
+from fleetveil.traffic.scenario import Scenario
 
 if TYPE_CHECKING:
     from fleetveil.federation.rsu_log import LoggedRound
@@ -26,3 +27,4 @@ class View:
     destination: int | None = None
     rsus: int = 1
     groups_by_zone: bool = False  # Whether the groups were formed, and numbered, by the vehicles' origins.
+    scenario: Scenario | None = None  # The public map and background traffic, for an attacker that drives.

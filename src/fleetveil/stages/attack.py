@@ -17,6 +17,7 @@ from fleetveil.stages.inputs import AnyAttack, Artifact, Folder, Inputs, Numbere
 from fleetveil.stages.scenario import ScenarioInputs, open_scenario
 from fleetveil.stages.stage import CellPlanner, Cost, Facts, Stage, register
 from fleetveil.stages.train import Train, TrainInputs
+from fleetveil.stages.training_cost import training_cost
 from fleetveil.tasks.navigation.truth import TrueReports
 from fleetveil.traffic.city.city import City
 from fleetveil.traffic.demand import assign_origins
@@ -65,7 +66,14 @@ class RunAttack(Stage[AttackInputs]):
         values_per_round = config.federation.clients * config.smallest_group.parameters
         logs = 1 + len(config.attack.shadows(config.seed))
         seconds = 4 + 1e-7 * values_per_round * config.federation.rounds * logs
-        return Cost(seconds, memory_mb=400 + 2e-4 * values_per_round, disk_bytes=2e4)
+        memory_mb = 400 + 2e-4 * values_per_round
+        if isinstance(config.attack, Origin) and config.attack.template_rounds:
+            training = training_cost(config)
+            groups = config.federation.clients // len(config.smallest_group.members)
+            share_of_rounds = min(config.attack.template_rounds / config.federation.rounds, 1)
+            seconds += groups * share_of_rounds * training.seconds
+            memory_mb += training.memory_mb
+        return Cost(seconds, memory_mb, disk_bytes=2e4)
 
     def run(self, inputs: AttackInputs, folder: Path) -> Facts:
         target = _recording(inputs, inputs.train, inputs.train.inputs.seed)
@@ -94,6 +102,7 @@ def _recording(inputs: AttackInputs, run: Folder, seed: int) -> Recording:
         destination=scenario.destination if scenario else None,
         rsus=len(training.rsus) if training.rsus and training.link.needs_positions else 1,
         groups_by_zone=training.federation.groups_by_zone,
+        scenario=scenario,
     )
     if inputs.city:
         city = City(inputs.city.path)

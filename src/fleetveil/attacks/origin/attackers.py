@@ -130,6 +130,15 @@ class InGroupOrder:
         return dict(zip(fleet.vehicles.tolist(), seats[taken].tolist(), strict=True))
 
 
+def in_equal_shares(scores: np.ndarray, origins: np.ndarray, clients: int) -> list[int]:
+    """Return an origin for each row of scores, with the greatest total that overfills no origin."""
+    from scipy.optimize import linear_sum_assignment
+
+    seats = np.repeat(np.arange(len(origins)), math.ceil(clients / len(origins)))
+    _, taken = linear_sum_assignment(scores[:, seats], maximize=True)
+    return [int(origins[seats[seat]]) for seat in taken]
+
+
 def _seats(
     observed_origins: np.ndarray, lessons: Sequence[Lesson], clients: int, observed_vehicles: int
 ) -> np.ndarray:

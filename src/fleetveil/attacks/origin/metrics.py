@@ -19,6 +19,7 @@ ORIGIN_METRICS: tuple[Metric, ...] = (
     accuracy_metric(
         "origin_known_group_accuracy", "origins found from the group", column=None, shown_in=("overview",)
     ),
+    accuracy_metric("origin_template_accuracy", "origins found with templates", column=None),
     accuracy_metric("origin_shadow_group_accuracy", "origins found from shadow groups", column=None),
     accuracy_metric("origin_reports_accuracy", "origins found from reports", None, shown_in=("overview",)),
     accuracy_metric("origin_operator_accuracy", "origins found from the operator's uploads", column=None),
@@ -39,10 +40,11 @@ WITH_SHADOW_RUNS = {
     "shadow_contacts": "shadow runs: contacts only",
     "shadow_group": "shadow runs: group number only",
 }
+WITH_TEMPLATES = {"template": "templates from its own vehicles"}
 IN_A_CITY = {
     "operator": "roadside operator: uploads only",
     "aggregator": "one aggregator: uploads and sums only",
     "reader": "reader of the model: sums only",
     "combined": "reports and contacts together",
 }
-ATTACKER_LABELS = WITH_KNOWN_ORIGINS | WITH_SHADOW_RUNS | IN_A_CITY
+ATTACKER_LABELS = WITH_KNOWN_ORIGINS | WITH_SHADOW_RUNS | WITH_TEMPLATES | IN_A_CITY

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from fleetveil.attacks.attack import ATTACKS, Attack, AttackerScores, Outline, Recording, Scores
-from fleetveil.attacks.origin import evidence
+from fleetveil.attacks.origin import evidence, templates
 from fleetveil.attacks.origin.attackers import (
     Attacker,
     Guesses,
@@ -83,6 +83,9 @@ class Origin(Attack):
     """Number of permutations of the origins, over which a control's accuracy is averaged."""
     shadow_seeds: list[Annotated[int, Field(ge=0)]] = []  # noqa: RUF012
     """Seeds of the runs that the attacker simulates, as `[0,1,2]`. A cell's own seed is left out."""
+    template_rounds: Annotated[int, Neutral(0)] = Field(default=0, ge=0)
+    """Number of rounds, from the first, in which the attacker trains a fleet of its own from the global model
+    and takes its updates as templates. Each takes as long as a round of the cell's training."""
     zones: Annotated[int, Neutral(8)] = Field(default=8, ge=2, le=1000)
     """Number of home zones in a city, each with about equally many of the fleet's vehicles."""
 
@@ -109,6 +112,11 @@ class Origin(Attack):
             raise InputError(
                 "In a city every seed has the same commuters, so shadow runs would hand the attacker the "
                 "truth. Remove attack.shadow_seeds."
+            )
+        if self.template_rounds:
+            raise InputError(
+                "In a city the attackers are told the true reports of half the fleet, and train no vehicles "
+                "of their own. Remove attack.template_rounds."
             )
         if cell.clients < 2 * self.zones:
             raise InputError(
@@ -151,6 +159,8 @@ class Origin(Attack):
                 attackers["shadow_contacts"] = scorer.with_shadow_runs(
                     _logistic_methods("contacts", contacts) | _matching_methods(clients, contacts)
                 )
+        if self.template_rounds:
+            attackers["template"] = scorer.with_templates(templates.train(target.view, self.template_rounds))
         if target.view.groups_by_zone:
             groups = _Seen.of_runs([evidence.group_numbers(view) for view in views])
             attackers["known_group"] = scorer.with_known_origins(InGroupOrder(clients), groups.target)
@@ -221,6 +231,17 @@ class _Scorer:
         scores = self._scores(hits, controls)
         scores["chosen"] = chosen
         return scores
+
+    def with_templates(self, own: templates.Templates) -> AttackerScores:
+        """Score the attacker that knows no vehicle of the target, and has trained a fleet of its own."""
+        hits = {}
+        for horizon in self._horizons:
+            hits[horizon] = np.array([_hits(own.guesses(horizon, own.origins), self._origins)])
+        controls = []
+        for shuffle in self._shuffles:
+            shuffled = stream(self._seed, "shuffled templates", shuffle).permutation(own.origins).tolist()
+            controls.append(np.array([_hits(own.guesses(self._rounds, shuffled), self._origins)]))
+        return self._scores(hits, controls)
 
     def _known_hits(
         self, attacker: Attacker, seen: Evidence, origins: np.ndarray, shuffle: int

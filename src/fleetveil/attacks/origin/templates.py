@@ -1,0 +1,108 @@
+"""The attacker that trains vehicles of its own from each global model, and sets uploads beside their updates.
+
+It uses the RSU's log, and what is public: the map, the background traffic, the learner and the clipping.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fleetveil.attacks.origin.attackers import Guesses, in_equal_shares
+from fleetveil.attacks.view import View
+from fleetveil.tasks.task import World
+from fleetveil.traffic.demand import assign_origins
+from fleetveil.traffic.simulator import Simulator
+
+# The attacker's traffic, exploration and batches come from a seed of its own, and never from the cell's.
+_OWN_SEED = 2**100
+_LEAST_VARIANCE = 1e-18  # It keeps uploads that are all alike from being an error.
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One round's uploads and the attacker's own updates, as coordinates in the span of those updates."""
+
+    round: int
+    senders: Sequence[int]
+    uploads: np.ndarray  # A row for each sender.
+    templates: np.ndarray  # A row for each of the attacker's vehicles.
+    noise_variance: float  # Of one parameter of an upload.
+
+    def log_likelihoods(self, template_origins: np.ndarray) -> np.ndarray:
+        """Return how well each origin explains each upload, up to a constant for the upload.
+
+        This is linear discriminant analysis. An upload is taken to be its origin's mean template, plus the
+        scatter of the templates around their means, plus the mechanism's noise in every direction.
+        """
+        origins, ranks = np.unique(template_origins, return_inverse=True)
+        means = np.array([self.templates[template_origins == origin].mean(axis=0) for origin in origins])
+        residuals = self.templates - means[ranks]
+        scatter = residuals.T @ residuals / (len(self.templates) - len(origins))
+        covariance = scatter + self.noise_variance * np.eye(len(scatter))
+        weights = np.linalg.solve(covariance, means.T)
+        return np.asarray(self.uploads @ weights - 0.5 * np.diag(means @ weights))
+
+
+@dataclass(frozen=True)
+class Templates:
+    """What the attacker's own fleet taught it."""
+
+    origins: list[int]  # Of the attacker's vehicles.
+    comparisons: list[Comparison]
+
+    def guesses(self, horizon: int, template_origins: Sequence[int]) -> Guesses:
+        """Return each vehicle's origin from so many rounds, if the attacker's vehicles have these origins."""
+        labels = np.array(template_origins)
+        totals: dict[int, np.ndarray] = {}
+        for comparison in self.comparisons:
+            if comparison.round <= horizon:
+                for sender, row in zip(comparison.senders, comparison.log_likelihoods(labels), strict=True):
+                    totals[sender] = totals.get(sender, 0) + row
+        if not totals:
+            return {}
+        origins = in_equal_shares(np.array(list(totals.values())), np.unique(labels), len(labels))
+        return dict(zip(totals, origins, strict=True))
+
+
+def train(view: View, rounds: int) -> Templates:
+    """Train a fleet like the target's through its first rounds, once for each group's global models."""
+    assert view.scenario is not None
+    origins = assign_origins(view.scenario, _OWN_SEED)
+    groups = sorted({logged.group for logged in view.log})
+    comparisons: list[Comparison] = []
+    with Simulator(view.scenario) as simulator:
+        world = World(view.clients, view.rounds, _OWN_SEED, simulator=simulator, origins=origins)
+        for group in groups:
+            comparisons += _follow_group(view, world, group, rounds)
+    return Templates(origins, comparisons)
+
+
+def _follow_group(view: View, world: World, group: int, rounds: int) -> Iterator[Comparison]:
+    fleet = view.task.open(world)
+    vehicles = range(world.clients)
+    for logged in view.log:
+        if logged.round > rounds:
+            return
+        if logged.group != group:
+            continue
+        for vehicle in vehicles:
+            fleet.adopt(vehicle, logged.model)
+        fleet.train(logged.round)
+        estimate = logged.decode(view.mechanism, view.rounds)
+        if estimate:
+            updates = [view.mechanism.bound(fleet.update(vehicle, logged.model)) for vehicle in vehicles]
+            yield compare(logged.round, estimate.senders, estimate.updates, np.array(updates))
+
+
+def compare(round_: int, senders: Sequence[int], uploads: np.ndarray, templates: np.ndarray) -> Comparison:
+    """Keep what tells origins apart: the parts of the uploads that lie along the templates' differences."""
+    # A run may have diverged.
+    uploads = np.nan_to_num(uploads, posinf=0, neginf=0).astype(np.float64)
+    templates = np.nan_to_num(templates, posinf=0, neginf=0).astype(np.float64)
+    common = templates.mean(axis=0)
+    uploads -= common
+    templates -= common
+    basis, _ = np.linalg.qr(templates.T)
+    noise_variance = max(float(np.mean(uploads**2)), _LEAST_VARIANCE)
+    return Comparison(round_, senders, uploads @ basis, templates @ basis, noise_variance)
