@@ -89,6 +89,7 @@ class Statement:
 
     name: str
     items: list[str]
+    emphasised: int = 0  # So many of the first items stand out on the page.
 
 
 Block = Table | Chart | Paragraph | Bullets | Statement

@@ -1,224 +1,220 @@
-"""The sentences with which a report opens: what is best at each level of privacy, and what it still leaks."""
+"""The sentences with which a report opens: what to use, what that costs, and what it still leaks."""
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
 from markupsafe import Markup
 
 from fleetveil.attacks.metrics import headline_name
-from fleetveil.metric import Metric
 from fleetveil.privacy.accounting import MEANINGLESS_EPSILON, epsilon_text
-from fleetveil.privacy.labels import REFERENCE_MECHANISM
-from fleetveil.privacy.metrics import EPS_RUN
-from fleetveil.report import fairness
+from fleetveil.report import fairness, marks
 from fleetveil.report.blocks import Chart, Section, Statement
 from fleetveil.report.general import SECTIONS, WARNINGS
-from fleetveil.report.labels import in_words
 from fleetveil.report.results import Series, SweepResult, links_of
-from fleetveil.report.statistics import Difference, half_width
+from fleetveil.report.statistics import LEAST_SEEDS
 from fleetveil.report.tables import number_text
-from fleetveil.sections import frontier
+from fleetveil.sections import frontier, ranking
 from fleetveil.sections.attacks import strongest_attacker
 from fleetveil.sections.audit import is_refuted
 from fleetveil.sections.privacy import caveats_in
+from fleetveil.sections.ranking import TOLERANCE, Contest, Gap, Level
+from fleetveil.tasks.routing.metrics import ARRIVAL_RATE
 
 _MOST_CONTESTS = 4
 _MOST_LEVELS = 6
 _MOST_RIVALS = 3
 
 
-class _Level(NamedTuple):
-    """A level of privacy: a budget and its unit, or for a mechanism that takes none, the run's proven ε."""
+class _Rival(NamedTuple):
+    """Something that a level's best setting is compared with."""
 
-    unit: str
-    epsilon: float
-
-
-@dataclass(frozen=True)
-class _Contest:
-    """The series that differ only in their mechanism and its settings, and the metric that ranks them."""
-
-    title: str
-    members: list[Series]
-    metric: Metric
-
-    def ranked(self, members: Sequence[Series]) -> list[Series]:
-        """Return those that have the metric, the best first."""
-        measured = [one for one in members if math.isfinite(one.mean(self.metric.name))]
-        return sorted(measured, key=lambda one: -self.gain(one.mean(self.metric.name)))
-
-    def gain(self, change: float) -> float:
-        """Return a change in the metric with the sign by which more is better."""
-        return change if self.metric.better == "higher" else -change
-
-    def best_baseline(self) -> tuple[str, float] | None:
-        """Return the label and the value of the best way that needs no learning, if the task has one."""
-        values = {}
-        for baseline in self.members[0].baselines:
-            value = baseline.metrics.get(self.metric.name)
-            if value is not None:
-                values[baseline.label] = value
-        return max(values.items(), key=lambda item: self.gain(item[1]), default=None)
-
-    def amount(self, value: float) -> str:
-        return f"{number_text(self.metric, value)} {self.metric.unit}".strip()
-
-    def gap(self, value: float) -> str:
-        """Return a difference, which for a percentage is in points."""
-        return self.amount(value).replace("%", " points")
+    name: str
+    value: float
+    gap: Gap
 
 
 @SECTIONS.add
 def findings(sweep: SweepResult) -> Iterator[Section]:
-    contests = _contests(sweep)
+    contests = ranking.contests(sweep)
+    answers = []
     items = list(_cautions(sweep))
     for contest in contests[:_MOST_CONTESTS]:
-        prefix = f"With {contest.title}. " if len(contests) > 1 else ""
-        items += [prefix + item for item in _findings(contest)]
+        prefix = f"With {contest.title or 'the other settings'}: " if len(contests) > 1 else ""
+        answers.append(prefix + " ".join(_answer(contest)))
+        items += [prefix + item for item in _details(contest)]
     if len(contests) > _MOST_CONTESTS:
         items.append(f"The tables have {len(contests) - _MOST_CONTESTS} further settings.")
     if not contests:
-        items.append("Nothing is ranked, because the task does not declare which way its metric is better.")
+        answers.append("Nothing is ranked, because the task does not declare which way its metric is better.")
     if caveats_in(sweep):
         items.append(" ".join(caveats_in(sweep)))
-    charts = []
-    if len(contests) == 1:
-        caption = "Means over seeds. No setting beats one on the frontier in both utility and leakage."
-        figure = frontier.figure(contests[0].members, contests[0].metric)
-        charts.append(Chart("frontier", figure, caption, links_of(sweep.series)))
-    yield Section(1, "Findings", [Statement("findings", items), *charts])
+    caption = "Means over seeds. No setting beats one on the frontier in both utility and leakage."
+    caption = f"{caption} {marks.note_on_vacuous(sweep.series)}".strip()
+    chart = Chart("frontier", frontier.figure(contests[:_MOST_CONTESTS]), caption, links_of(sweep.series))
+    statement = Statement("findings", [*answers, *items], emphasised=len(answers))
+    yield Section(1, "Findings", [statement, chart], anchor="findings")
 
 
 def _cautions(sweep: SweepResult) -> Iterator[str]:
     missing = len(sweep.cells) - len(sweep.finished_cells)
     if missing:
-        yield f"{missing} of {len(sweep.cells)} cells failed or are unfinished, and are left out."
+        yield (
+            f"{missing} of {len(sweep.cells)} cells failed or are unfinished, and are left out. "
+            "A setting that lost seeds ranks after those that lost fewer."
+        )
     diverged = sum(cell.status == "diverged" for cell in sweep.cells)
     if diverged:
         yield f"{diverged} of {len(sweep.cells)} cells diverged, and count as they ended."
     for one in sweep.series:
         if is_refuted(one):
-            yield f"An audit refutes the privacy claim of {one.label}, so it is not ranked."
+            yield f"An audit refutes the privacy claim of {one.title}, so it is not ranked."
     if sweep.mismatches:
         yield fairness.statement(sweep.mismatches)
     for warning in WARNINGS.fill(sweep):
         yield Markup(warning).striptags()
 
 
-def _contests(sweep: SweepResult) -> list[_Contest]:
-    members: dict[str, list[Series]] = {}
-    for one in sweep.series:
-        setting = {key: value for key, value in one.setting.items() if not key.startswith("mechanism.")}
-        members.setdefault(in_words(setting), []).append(one)
-    contests = []
-    for title, series in members.items():
-        utility = [series[0].first.declarations[name] for name in series[0].first.utility]
-        if utility and utility[0].better:
-            contests.append(_Contest(title or "the other settings", series, utility[0]))
-    return contests
+def _answer(contest: Contest) -> Iterator[str]:
+    """Yield the sentences that say which mechanism to use, at what ε, and what it still leaks."""
+    choice = contest.choice
+    if choice is None:
+        yield "No setting here has an ε that stands, so none is recommended."
+        return
+    setting = f"{_name(choice)} at {_budget(ranking.level_of(choice))}"
+    label = contest.metric.label
+    result = _result(contest, choice)
+    if contest.reference is None:
+        yield f"The best {label} is that of {setting}: {result}."
+        yield "To see what privacy costs, add mechanism=none."
+    elif contest.is_affordable(choice):
+        yield f"Use {setting}."
+        yield (
+            f"It is the strictest budget tried whose {label} is at most {TOLERANCE:.0%} worse than without "
+            f"privacy: {result}, against {_result(contest, contest.reference)}."
+        )
+    else:
+        yield f"Every budget tried makes {label} more than {TOLERANCE:.0%} worse than without privacy."
+        yield f"The nearest is {setting}: {result}, against {_result(contest, contest.reference)}."
+    if contest.baseline:
+        baseline, value = contest.baseline
+        if contest.gap_to_value(choice, value).gain <= 0:
+            yield f"But it does not beat {baseline}, which needs no learning: {_amount(contest, value)}."
+    yield from _worth_of_the_bound(choice)
+    yield _leak_in_full(choice)
 
 
-def _findings(contest: _Contest) -> Iterator[str]:
-    """Yield a short paragraph on the series without privacy, and one on each level of privacy."""
-    references = contest.ranked([one for one in contest.members if one.mechanism == REFERENCE_MECHANISM])
-    reference = references[0] if references else None
-    if reference:
-        value = contest.amount(reference.mean(contest.metric.name))
-        yield " ".join([f"Without privacy, {contest.metric.label} is {value}.", *_leak(reference)])
-    baseline = contest.best_baseline()
-    if baseline:
-        label, baseline_value = baseline
-        yield f"Without learning, the best baseline is {label}, at {contest.amount(baseline_value)}."
-
-    by_level: dict[_Level, list[Series]] = {}
-    for one in contest.ranked(contest.members):
-        if one.mechanism != REFERENCE_MECHANISM and not is_refuted(one):
-            by_level.setdefault(_level(one), []).append(one)
-    for level in sorted(by_level)[:_MOST_LEVELS]:
-        yield " ".join(_at_level(contest, level, by_level[level], reference))
-    if len(by_level) > _MOST_LEVELS:
-        yield f"The tables have {len(by_level) - _MOST_LEVELS} further levels of privacy."
+def _details(contest: Contest) -> Iterator[str]:
+    """Yield a short paragraph on no privacy and no learning, and one on each level of privacy."""
+    yardsticks = []
+    if contest.reference:
+        result = _result(contest, contest.reference)
+        yardsticks += [f"Without privacy, {contest.metric.label} is {result}.", *_leak(contest.reference)]
+    if contest.baseline:
+        baseline, value = contest.baseline
+        yardsticks.append(f"Without learning, {baseline} does best: {_amount(contest, value)}.")
+    if yardsticks:
+        yield " ".join(yardsticks)
+    for level, ranked in list(contest.levels.items())[:_MOST_LEVELS]:
+        yield " ".join(_at_level(contest, level, ranked))
+    if len(contest.levels) > _MOST_LEVELS:
+        yield f"The tables have {len(contest.levels) - _MOST_LEVELS} further levels of privacy."
 
 
-def _level(series: Series) -> _Level:
-    unit = series.first.epsilon_unit
-    if unit is None:
-        return _Level("run", _run_epsilon(series))
-    return _Level(unit, series.config["mechanism"]["epsilon"])
+def _at_level(contest: Contest, level: Level, ranked: Sequence[Series]) -> Iterator[str]:
+    best, *others = ranked
+    where = "With no proven ε" if math.isinf(level.epsilon) else f"At {_budget(level)}"
+    verb = "does best:" if others else "gives"
+    yield f"{where}, {_name(best)} {verb} {_result(contest, best)}."
 
-
-def _run_epsilon(series: Series) -> float:
-    """Return the worst seed's proven ε for the run."""
-    return float(max(series.values(EPS_RUN.name), default=math.inf))
-
-
-def _at_level(
-    contest: _Contest, level: _Level, ranked: Sequence[Series], reference: Series | None
-) -> Iterator[str]:
-    best, *rivals = ranked
-    value = contest.amount(best.mean(contest.metric.name))
-    where = (
-        "With no proven ε" if math.isinf(level.epsilon) else f"At ε = {level.epsilon:.4g} per {level.unit}"
-    )
-    verb = "does best, at" if rivals else "gives"
-    yield f"{where}, {best.label} {verb} {value}."
-    yield from _worth_of_the_bound(best, level)
-    if reference:
-        yield _comparison(contest, best, reference, "no privacy")
-    baseline = contest.best_baseline()
-    if baseline:
-        _, baseline_value = baseline
-        differences = best.values(contest.metric.name) - baseline_value
-        yield _verdict(contest, differences, "the best baseline")
-    for rival in rivals[:_MOST_RIVALS]:
-        yield _comparison(contest, best, rival, rival.label)
+    rivals = [_Rival(_name(one), contest.value(one), contest.gap(best, one)) for one in others[:_MOST_RIVALS]]
+    if contest.reference:
+        reference = contest.reference
+        rivals.append(_Rival("no privacy", contest.value(reference), contest.gap(best, reference)))
+    if contest.baseline:
+        baseline, value = contest.baseline
+        rivals.append(_Rival(baseline, value, contest.gap_to_value(best, value)))
+    yield from _comparisons(contest, best, rivals)
+    if math.isfinite(level.epsilon):
+        yield from _worth_of_the_bound(best)
     yield from _leak(best)
 
 
-def _worth_of_the_bound(series: Series, level: _Level) -> Iterator[str]:
-    epsilon = _run_epsilon(series)
-    if math.isinf(level.epsilon):
-        return
+def _comparisons(contest: Contest, best: Series, rivals: Sequence[_Rival]) -> Iterator[str]:
+    """Yield a sentence on the gaps that the seeds show, one on ties, and one on what they leave open."""
+    gaps = []
+    ties = []
+    undecided = []
+    for rival in rivals:
+        if rival.gap.is_clear:
+            size = _amount(contest, abs(rival.gap.gain)).replace("%", " points")
+            gaps.append(f"{size} {'better' if rival.gap.gain > 0 else 'worse'} than {rival.name}")
+        elif rival.value == contest.value(best):
+            ties.append(rival.name)
+        else:
+            undecided.append(f"{rival.name} ({_amount(contest, rival.value)})")
+    if gaps:
+        yield f"That is {_listed(gaps, 'and')}."
+    if ties:
+        yield f"It ties with {_listed(ties, 'and')}."
+    if undecided and len(best.cells) < LEAST_SEEDS:
+        yield f"Fewer than {LEAST_SEEDS} seeds cannot tell it from {_listed(undecided, 'or')}."
+    elif undecided:
+        yield f"The seeds cannot tell it from {_listed(undecided, 'or')}."
+
+
+def _worth_of_the_bound(series: Series) -> Iterator[str]:
+    epsilon = ranking.run_epsilon(series)
     if math.isinf(epsilon):
         yield "No ε is proven for its whole run."
     elif epsilon > MEANINGLESS_EPSILON:
-        yield f"Its ε for the whole run is {epsilon_text(epsilon)}, which is vacuous."
-    elif level.unit != "run":
+        yield f"Its ε for the whole run, {epsilon_text(epsilon)}, is vacuous."
+    elif ranking.level_of(series).unit != "run":
         yield f"Its ε for the whole run is {epsilon_text(epsilon)}."
-
-
-def _comparison(contest: _Contest, one: Series, other: Series, other_name: str) -> str:
-    """Return how one series differs from another seed by seed."""
-    return _verdict(contest, Difference(one, other).values(contest.metric.name), other_name)
-
-
-def _verdict(contest: _Contest, differences: np.ndarray, other_name: str) -> str:
-    """Return the size of a gap from its value for each seed, or that the seeds cannot tell it from chance."""
-    if not len(differences):
-        return f"It shares no seed with {other_name}."
-    if not differences.any():
-        return f"It ties with {other_name}."
-    gain = contest.gain(float(differences.mean()))
-    gap = f"{contest.gap(abs(gain))} {'better' if gain > 0 else 'worse'} than {other_name}"
-    if len(differences) == 1:
-        return f"It is {gap}, but one seed cannot tell that from chance."
-    spread = half_width(differences)
-    if spread >= abs(gain):
-        return f"It is {gap}, but {len(differences)} seeds cannot tell that from chance."
-    return (
-        f"It is {gap} (95% interval: {contest.gap(abs(gain) - spread)} to {contest.gap(abs(gain) + spread)})."
-    )
 
 
 def _leak(series: Series) -> Iterator[str]:
     attacker = strongest_attacker(series)
     if attacker:
-        control = "" if math.isnan(attacker.control) else f", and its control {attacker.control:.0%}"
-        measure = series.first.declarations[headline_name(series.attack)].label
-        yield (
-            f"The strongest attacker ({attacker.label}) reaches {attacker.accuracy:.0%} in {measure}, where "
-            f"chance gets {attacker.chance:.0%}{control}."
-        )
+        yield f"The strongest attacker ({attacker.label}) gets {attacker.accuracy:.0%}."
+
+
+def _leak_in_full(series: Series) -> str:
+    attacker = strongest_attacker(series)
+    if attacker is None:
+        return "No attacker was scored against it, so what it leaks is not measured."
+    measure = series.first.declarations[headline_name(series.attack)].label
+    control = "" if math.isnan(attacker.control) else f" and {attacker.control:.0%} by its shuffled control"
+    return (
+        f"What it still leaks: {attacker.accuracy:.0%} of {measure} by the strongest attacker "
+        f"({attacker.label}), against {attacker.chance:.0%} by chance{control}."
+    )
+
+
+def _name(series: Series) -> str:
+    """Return a series' title without what its level and its contest already say."""
+    return series.title_without(
+        "mechanism.epsilon", "mechanism.unit", *ranking.setting_outside_the_mechanism(series)
+    )
+
+
+def _budget(level: Level) -> str:
+    return f"ε = {epsilon_text(level.epsilon)} per {level.unit}"
+
+
+def _result(contest: Contest, series: Series) -> str:
+    """Return a series' utility. A trip time says little without the share that arrived, unless all did."""
+    amount = _amount(contest, contest.value(series))
+    arrived = series.mean(ARRIVAL_RATE.name)
+    if arrived < 1:
+        return f"{amount} with {number_text(ARRIVAL_RATE, arrived)} arriving"
+    return amount
+
+
+def _amount(contest: Contest, value: float) -> str:
+    return f"{number_text(contest.metric, value)} {contest.metric.unit}".strip()
+
+
+def _listed(phrases: Sequence[str], conjunction: str) -> str:
+    *first, last = phrases
+    return f"{', '.join(first)} {conjunction} {last}" if first else last

@@ -1,20 +1,21 @@
-"""The picture under a report's findings: utility against what the strongest attacker gets."""
+"""The picture beside a report's findings: utility against what the strongest attacker gets."""
 
-import itertools
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
-from fleetveil.metric import Metric
-from fleetveil.report import drawing
+from fleetveil.report import drawing, marks
+from fleetveil.report.drawing import COLUMN_IN, GREY, Look
+from fleetveil.report.label_placement import Label, Placer
+from fleetveil.report.labels import in_plain_words
 from fleetveil.report.results import Series
 from fleetveil.sections.attacks import strongest_attacker
+from fleetveil.sections.ranking import Contest
 
-_MOST_SETTINGS = 16  # More would not fit the legend.
-_MARKERS = "osD^vP*X"
+_PANEL_HEIGHT_IN = 2.5
+_MARGIN = 0.12  # The share of each axis that is kept free for labels, at either end.
 
 
 class Point(NamedTuple):
@@ -32,28 +33,70 @@ def undominated(points: Sequence[Point], higher_is_better: bool) -> list[Point]:
     return kept
 
 
-def figure(series: Sequence[Series], metric: Metric) -> Figure | None:
-    """Draw a dot for each attacked setting, and their frontier. Return None if fewer than two are."""
-    attacked = [(one, strongest_attacker(one)) for one in series if math.isfinite(one.mean(metric.name))]
-    shown = [(one, attacker) for one, attacker in attacked if attacker]
-    if not 2 <= len(shown) <= _MOST_SETTINGS:
+class _Dot(NamedTuple):
+    series: Series
+    point: Point
+    chance: float
+
+
+def figure(contests: Sequence[Contest]) -> Figure | None:
+    """Draw a panel for each contest with two or more attacked settings. Return None if there is none."""
+    shown = [(contest, dots) for contest in contests if len(dots := _dots(contest)) >= 2]
+    if not shown:
         return None
-    drawn, [[axes]] = drawing.panels(1, 1, 3.4)
-    colours = drawing.colours(series)
-    markers = {mechanism: itertools.cycle(_MARKERS) for mechanism in colours}
-    points = [Point(attacker.accuracy, one.mean(metric.name)) for one, attacker in shown]
-    for (one, _), point in zip(shown, points, strict=True):
-        marker = next(markers[one.mechanism])
-        axes.plot(*point, marker, color=colours[one.mechanism], markersize=7, label=one.label, zorder=3)
-    best = undominated(points, higher_is_better=metric.better == "higher")
-    leakages, utilities = zip(*best, strict=True)
-    # The last point's utility is to be had at any greater leakage too.
-    steps = ([*leakages, 1], [*utilities, utilities[-1]])
-    axes.step(*steps, where="post", color=drawing.GREY, linewidth=1, label="frontier")
-    axes.axvline(shown[0][1].chance, color=drawing.GREY, linestyle="-.", linewidth=1, label="chance")
-    axes.set(xlim=(0, drawing.FULL_SCALE), xlabel="accuracy of the strongest attacker (lower is better)")
-    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    drawing.label_y_axis(axes, metric)
-    axes.set_ylabel(f"{axes.get_ylabel()}, {metric.better} is better")
-    drawn.legend(loc="outside right center")
+    drawn, grid = drawing.panels(len(shown), 1, _PANEL_HEIGHT_IN)
+    looks = drawing.looks([one for contest in contests for one in contest.members])
+    for (contest, dots), [axes] in zip(shown, grid, strict=True):
+        _draw(axes, contest, dots, looks)
+    drawing.legend_below(drawn)
+    # The labels come last, since they are placed in the finished layout.
+    for (_, dots), [axes] in zip(shown, grid, strict=True):
+        placer = Placer(axes, [dot.point for dot in dots], marked_lines=[], roads=[])
+        for dot in dots:
+            if _label(dot.series):
+                placer.place(Label(_label(dot.series), dot.point, looks[dot.series.mechanism].colour))
     return drawn
+
+
+def _dots(contest: Contest) -> list[_Dot]:
+    dots = []
+    for one in sorted(contest.ranked, key=contest.members.index):
+        attacker = strongest_attacker(one)
+        if attacker:
+            point = Point(attacker.accuracy, contest.value(one) / contest.metric.divisor)
+            dots.append(_Dot(one, point, attacker.chance))
+    return dots
+
+
+def _draw(axes: Axes, contest: Contest, dots: Sequence[_Dot], looks: Mapping[str, Look]) -> None:
+    metric = contest.metric
+    for dot in dots:
+        look = looks[dot.series.mechanism]
+        fill = "white" if marks.is_vacuous(dot.series) else look.colour
+        label = dot.series.mechanism_name
+        look.plot(axes, *dot.point, linestyle="", markersize=5, markerfacecolor=fill, label=label, zorder=3)
+
+    best = undominated([dot.point for dot in dots], higher_is_better=metric.better == "higher")
+    # The last point's utility is to be had at any greater leakage too.
+    leakages = [*(point.leakage for point in best), 1]
+    utilities = [*(point.utility for point in best), best[-1].utility]
+    axes.step(leakages, utilities, where="post", color=GREY, label="frontier")
+    axes.axvline(dots[0].chance, color=GREY, linestyle=drawing.CHANCE_LINESTYLE, linewidth=0.8, label="chance")
+    if contest.baseline:
+        baseline, value = contest.baseline
+        axes.axhline(value / metric.divisor, color=GREY, linestyle=":", linewidth=0.8, label=baseline)
+
+    axes.margins(y=_MARGIN)
+    if metric.is_percentage and axes.get_ylim()[1] > 1:
+        axes.set_ylim(top=1)
+    axes.set(xlim=(0, 1), xlabel="accuracy of the strongest attacker (lower is better)")
+    axes.set_title(drawing.wrapped_to(COLUMN_IN - 0.6, contest.title))
+    axes.set_ylabel(drawing.wrapped_to(_PANEL_HEIGHT_IN - 0.4, f"{metric.heading}, {metric.better} is better"))
+    drawing.format_ticks(axes.xaxis, as_percentage=True)
+    drawing.format_ticks(axes.yaxis, metric.is_percentage)
+
+
+def _label(series: Series) -> str:
+    """Return the mechanism's settings that the sweep varies, such as `ε = 1`. The legend has its name."""
+    own = {key: value for key, value in series.named_setting.items() if key.startswith("mechanism.")}
+    return in_plain_words(own)
