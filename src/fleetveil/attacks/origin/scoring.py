@@ -84,7 +84,7 @@ class Origin(Attack):
     shadow_seeds: list[Annotated[int, Field(ge=0)]] = []  # noqa: RUF012
     """Seeds of the runs that the attacker simulates, as `[0,1,2]`. A cell's own seed is left out."""
     template_rounds: Annotated[int, Neutral(0)] = Field(default=0, ge=0)
-    """Number of rounds, from the first, in which the attacker trains a fleet of its own from the global model
+    """In this many rounds, spread over the run, the attacker trains a fleet of its own from the global model
     and takes its updates as templates. Each takes as long as a round of the cell's training."""
     zones: Annotated[int, Neutral(8)] = Field(default=8, ge=2, le=1000)
     """Number of home zones in a city, each with about equally many of the fleet's vehicles."""

@@ -3,7 +3,8 @@
 It uses the RSU's log, and what is public: the map, the background traffic, the learner and the clipping.
 """
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,9 +66,14 @@ class Templates:
         return dict(zip(totals, origins, strict=True))
 
 
-def train(view: View, rounds: int) -> Templates:
-    """Train a fleet like the target's through its first rounds, once for each group's global models."""
+def train(view: View, count: int) -> Templates:
+    """Train a fleet like the target's in so many rounds, and do so for each group's global models.
+
+    The rounds are spread over the run, since the earliest updates say least about an origin.
+    """
     assert view.scenario is not None
+    count = min(count, view.rounds)
+    rounds = {math.ceil(number * view.rounds / count) for number in range(1, count + 1)}
     origins = assign_origins(view.scenario, _OWN_SEED)
     groups = sorted({logged.group for logged in view.log})
     comparisons: list[Comparison] = []
@@ -78,13 +84,11 @@ def train(view: View, rounds: int) -> Templates:
     return Templates(origins, comparisons)
 
 
-def _follow_group(view: View, world: World, group: int, rounds: int) -> Iterator[Comparison]:
+def _follow_group(view: View, world: World, group: int, rounds: Collection[int]) -> Iterator[Comparison]:
     fleet = view.task.open(world)
     vehicles = range(world.clients)
     for logged in view.log:
-        if logged.round > rounds:
-            return
-        if logged.group != group:
+        if logged.group != group or logged.round not in rounds:
             continue
         for vehicle in vehicles:
             fleet.adopt(vehicle, logged.model)

@@ -118,8 +118,8 @@ class RawWholeMap(Observer):
 
     def state(self, edge: int, traffic: Traffic) -> np.ndarray:
         position_m = self._roads.shapes[edge][0]
-        parts = [traffic.counts_and_speeds(), self._roads.length_m, position_m, self._destination_m]
-        return np.concatenate(parts, dtype=np.float32)
+        lengths_and_places_m = [*self._roads.length_m, *position_m, *self._destination_m]
+        return np.concatenate([traffic.counts_and_speeds(), lengths_and_places_m], dtype=np.float32)
 
 
 class PerTurn(Observer):
