@@ -1,12 +1,16 @@
-# Infers each vehicle's starting edge, from one known vehicle an origin and from any shadow runs.
+# Infers each vehicle's starting edge, from a few known vehicles, from shadow runs or from templates.
 name: origin
-# Inverse strength C of the regularisation in the known-origin attack's logistic regression.
+# The logistic regression of CPQ's known-origin attacker has this C. A smaller C regularises more.
 regularisation: 0.1
-# Number of random choices of the known vehicles, over which accuracy is averaged.
+# The known vehicles are drawn this many times, and the accuracy is the mean over the draws.
 selections: 5
-# Number of permutations of the origins, over which a control's accuracy is averaged.
+# A control's accuracy is the mean over this many shuffles of the origins.
 shuffles: 5
-# Seeds of the runs that the attacker simulates, as `[0,1,2]`. A cell's own seed is left out.
+# The attacker learns from runs of the same cell at these seeds, such as `[0,1,2]`. The cell's own seed is
+# left out.
 shadow_seeds: []
-# Number of home zones in a city, each with about equally many of the fleet's vehicles.
+# In this many rounds, spread over the run, the attacker trains a fleet of its own from the global model and
+# takes its updates as templates. Each takes as long as a round of the cell's training.
+template_rounds: 0
+# A city is cut into this many home zones, each with about equally many of the fleet's vehicles.
 zones: 8

@@ -1,15 +1,18 @@
 description: >-
-  Fifty vehicles learn routes over ns-3, without privacy and with two one-bit mechanisms, while the
-  roadside unit tries to infer where each vehicle starts.
+  Twenty-five vehicles learn routes, without privacy and with two one-bit mechanisms at three budgets. Their
+  radio draws on ns-3's contact traces, and the roadside unit tries to infer where each vehicle starts.
 overrides:
   - mechanism=none,ldp_fl,cpq_lambda
-  - mechanism.epsilon=1
-  - seed=0,1
-  - link=ns3
+  - mechanism.epsilon=0.1,0.3,1
+  - seed=0,1,2
+  - link=replay
   - attack=origin
-  - federation.rounds=10
-  - federation.evaluate_every=2
-  # The defaults suit CPQ's 1,000 episodes. These let the fleet learn in 60.
-  - task.episodes=6
+  - attack.template_rounds=2
+  - audit.trials=100000
+  - federation.clients=25
+  - federation.rounds=6
+  - federation.evaluate_every=3
+  # The defaults suit CPQ's 1,000 episodes. These let the fleet learn in 24.
+  - task.episodes=4
   - task.position_scale=3
   - task.exploration_share=0.3

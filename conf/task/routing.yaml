@@ -1,47 +1,49 @@
 # Each vehicle learns to choose its turns, with its own Q-network, target network and replay.
 name: routing
-# What the Q-network sees: CPQ's state of the whole `map`, which grows with it, or features of the `turns`
-# on offer, which is the default on your own map.
+# The Q-network sees CPQ's state of the whole `map`, which grows with the map, or features of the `turns` on
+# offer. On your own map the default is `turns`.
 # observation: map
-# Whether the state of the whole map is `scaled` to about ±1, or holds `raw` counts, speeds and metres, as
-# CPQ's seems to.
+# The state of the whole map is `scaled` to about ±1, or holds `raw` counts, speeds and metres, as CPQ's
+# seems to.
 state: scaled
-# Number of training episodes in a round.
+# Each vehicle makes this many training trips in a round.
 # episodes: 10
-# Widths of the Q-network's hidden ReLU layers.
+# The Q-network has hidden ReLU layers of these widths.
 # hidden: [150, 100]
-# Learning rate of each vehicle's Adam optimiser.
+# Each vehicle's Adam optimiser has this learning rate.
 # learning_rate: 0.001
-# Number of transitions in a gradient step. Steps begin once this many are stored.
+# A gradient step learns from this many transitions. Steps begin once so many are stored.
 batch: 32
-# Discount factor γ of future rewards.
+# A reward counts less by this discount factor γ for each decision that it lies ahead.
 # discount: 0.99
-# Threshold of the Huber loss, above which it is linear in the error.
+# The Huber loss is quadratic in errors up to this size, and linear above it.
 huber: 1.0
-# Number of transitions that a vehicle keeps in its replay buffer.
+# A vehicle keeps its latest transitions, up to this many, in its replay buffer.
 replay: 5000
-# Gradient steps between updates of the target network. A new global model updates it too.
+# The target network is updated after this many gradient steps, and by each new global model.
 target_sync_steps: 50
-# Final share of random turns. The share falls linearly from 1 to this.
+# The share of turns that are taken at random falls linearly from 1 to this.
 exploration_floor: 0.05
-# Share of the rounds over which the share of random turns falls to its floor.
+# Random turns fall to their floor over this share of the rounds.
 exploration_share: 0.8
-# Penalty κ₂ for choosing an edge for the second time in a trip.
+# Choosing an edge for the second time in a trip costs this many seconds of reward (CPQ's κ₂).
 second_visit_penalty_s: 20.0
-# Penalty κ₃ for choosing an edge for the third time in a trip, and for each time after that.
+# Choosing an edge for the third time, or any later time, costs this many seconds (CPQ's κ₃).
 later_visit_penalty_s: 50.0
-# Travel time that is worth a reward of −1. With `turns` on your own map the default is 20.
+# This much travel time is worth a reward of −1. CPQ's is 1 s. With `turns` on your own map the default is
+# 20.
 # reward_scale_s: 100.0
-# Largest magnitude of the vehicle's coordinates in the state. More makes a short run learn sooner.
+# In the scaled state, a vehicle's coordinates reach plus or minus this. With more, a short run learns
+# sooner.
 position_scale: 1.0
-# What takes the gradient steps: `torch` with autograd, or one `fused` compiled kernel, which takes the same
-# steps several times faster.
+# The gradient steps are taken by `torch` with autograd, or by one `fused` compiled kernel, which takes the
+# same steps several times faster.
 learner: fused
-# Whether impossible turns are left out of the Bellman target. CPQ leaves them in.
+# If this is true, impossible turns are left out of the Bellman target. CPQ leaves them in.
 mask_target: true
-# Whether `turns` shows the square root of each detour, so that small ones stand out. It does by default on
-# your own map.
+# If this is true, `turns` shows the square root of each detour, so that small ones stand out. On your own
+# map it is true by default.
 # root_of_detour: false
-# Whether a vehicle that comes to an edge again takes the fastest path's turn there, except in training. It
-# does by default with `turns` on your own map.
+# If this is true, a vehicle that comes to an edge again takes the fastest path's turn there, except in
+# training. With `turns` on your own map it is true by default.
 # leave_loops: false

@@ -37,49 +37,83 @@ def cells(tmp_path):
     return make
 
 
-def items(all_cells):
-    """Return the findings without the last, on what a routing task's ε leaves out."""
+def findings_of(all_cells):
+    """Return the answer, and the items under it without that on what a routing task's ε leaves out."""
     [section] = findings.findings(sweep_of(all_cells))
-    return [item for item in section.blocks[0].items if item != caveats.TRIPS]
+    answer, *items = section.blocks[0].items
+    return answer, [item for item in items if item != caveats.TRIPS]
+
+
+def test_the_answer_is_the_strictest_budget_that_keeps_the_utility(cells):
+    answer, _ = findings_of(
+        cells("none", [100, 100, 100])
+        + cells("gaussian", [101, 101, 101], epsilon=8)
+        + cells("gaussian", [120, 120, 120], epsilon=3)
+        + cells("laplace", [103, 104, 105], epsilon=3)
+        + cells("laplace", [106, 106, 106], epsilon=1)
+    )
+    assert answer.startswith("Use Laplace at ε = 3 per run.")
+    assert "104.0 s, against 100.0 s" in answer
+    assert "what it leaks is not measured" in answer
+
+
+def test_nothing_is_recommended_if_every_budget_costs_too_much(cells):
+    answer, _ = findings_of(
+        cells("none", [100]) + cells("gaussian", [150], epsilon=1) + cells("gaussian", [120], epsilon=3)
+    )
+    assert answer.startswith("Every budget tried makes travel time more than 5% worse")
+    assert "The nearest is Gaussian at ε = 3 per run: 120.0 s" in answer
+
+
+def test_budgets_in_different_units_are_ordered_by_the_runs_epsilon(cells):
+    answer, _ = findings_of(
+        cells("none", [100])
+        + cells("ldp_fl", [100], epsilon=0.1, unit="parameter", eps_run=900)
+        + cells("gaussian", [101], epsilon=8)
+    )
+    assert answer.startswith("Use Gaussian at ε = 8 per run.")
 
 
 def test_each_level_names_its_best_setting_and_what_that_costs(cells):
-    found = items(
+    _, items = findings_of(
         cells("none", [100, 110, 120])
         + cells("gaussian", [111, 120, 129], epsilon=3)
         + cells("laplace", [150, 161, 169], epsilon=3)
         + cells("gaussian", [200, 210, 220], epsilon=1)
     )
-    assert found[0] == "Without privacy, travel time is 110.0 s."
-    assert found[1].startswith("At ε = 1 per run, gaussian ε=1 unit=run gives 210.0 s. It is 100.0 s worse")
-    # The differences are 11, 10 and 9 s, and t = 4.303 for two degrees of freedom.
-    assert found[2] == (
-        "At ε = 3 per run, gaussian ε=3 unit=run does best, at 120.0 s. "
-        "It is 10.0 s worse than no privacy (95% interval: 7.5 s to 12.5 s). "
-        "It is 40.0 s better than laplace ε=3 unit=run (95% interval: 37.5 s to 42.5 s)."
-    )
+    assert items == [
+        "Without privacy, travel time is 110.0 s.",
+        "At ε = 1 per run, Gaussian gives 210.0 s. That is 100.0 s worse than no privacy.",
+        "At ε = 3 per run, Gaussian does best: 120.0 s. "
+        "That is 40.0 s better than Laplace and 10.0 s worse than no privacy.",
+    ]
 
 
 @pytest.mark.parametrize(
     ("ours", "theirs", "verdict"),
     [
-        ([100, 130, 100], [120, 110, 115], "5.0 s better than laplace ε=1 unit=run, but 3 seeds cannot tell"),
-        ([100], [200], "but one seed cannot tell"),
-        ([100, 110], [100, 110], "It ties with laplace"),
+        ([100, 130, 100], [120, 110, 115], "The seeds cannot tell it from Laplace (115.0 s)."),
+        ([100, 101], [200, 201], "Fewer than 3 seeds cannot tell it from Laplace (200.5 s)."),
+        ([100, 110], [100, 110], "It ties with Laplace."),
     ],
 )
 def test_a_gap_that_the_seeds_cannot_show_is_not_claimed(cells, ours, theirs, verdict):
-    [item] = items(cells("gaussian", ours, epsilon=1) + cells("laplace", theirs, epsilon=1))
-    assert verdict in item
-    assert "interval" not in item
+    _, [item] = findings_of(cells("gaussian", ours, epsilon=1) + cells("laplace", theirs, epsilon=1))
+    assert item.endswith(verdict)
+    assert "better" not in item
 
 
 def test_a_higher_accuracy_is_better_and_its_gap_is_in_points(tmp_path):
-    def cell(mechanism, accuracy):
-        return finished_cell(tmp_path, {"accuracy": accuracy}, task="har", mechanism=mechanism)
+    def seeds(mechanism, accuracy):
+        return [
+            finished_cell(tmp_path, {"accuracy": accuracy}, task="har", mechanism=mechanism, seed=seed)
+            for seed in range(3)
+        ]
 
-    [item] = items([cell("lattice", 0.5), cell("clip_noise", 0.9)])
-    assert item.startswith("With no proven ε, clip_noise does best, at 90.0%. It is 40.0 points better than")
+    answer, [item] = findings_of(seeds("lattice", 0.5) + seeds("clip_noise", 0.9))
+    assert "none is recommended" in answer
+    assert item.startswith("With no proven ε, ")
+    assert "does best: 90.0%. That is 40.0 points better than" in item
 
 
 def test_a_setting_that_loses_to_a_baseline_is_said_to(cells, tmp_path):
@@ -88,30 +122,40 @@ def test_a_setting_that_loses_to_a_baseline_is_said_to(cells, tmp_path):
     made = cells("gaussian", [99, 100, 101], epsilon=1)
     for cell in made:
         cell.folders["scenario"] = tmp_path
-    baseline, level = items(made)
-    assert baseline == "Without learning, the best baseline is SUMO's rerouting, at 80.0 s."
-    assert "It is 20.0 s worse than the best baseline (95% interval: 17.5 s to 22.5 s)." in level
+    answer, [baseline, level] = findings_of(made)
+    assert "But it does not beat SUMO's rerouting, which needs no learning: 80.0 s." in answer
+    assert baseline == "Without learning, SUMO's rerouting does best: 80.0 s."
+    assert "That is 20.0 s worse than SUMO's rerouting." in level
 
 
 def test_a_vacuous_epsilon_is_called_so_beside_its_figure(cells):
-    [item] = items(cells("ldp_fl", [100, 101], epsilon=1, unit="parameter", eps_run=14_351))
-    assert item.endswith("gives 100.5 s. Its ε for the whole run is 14,351, which is vacuous.")
+    answer, [item] = findings_of(cells("ldp_fl", [100, 101], epsilon=1, unit="parameter", eps_run=14_351))
+    assert "Its ε for the whole run, 14,351, is vacuous." in answer
+    assert item.endswith("gives 100.5 s. Its ε for the whole run, 14,351, is vacuous.")
+
+
+def test_a_trip_time_comes_with_the_share_that_arrived(tmp_path):
+    cell = finished_cell(tmp_path, {"travel_time_s": 300.0, "arrival_rate": 0.6})
+    _, [item] = findings_of([cell])
+    assert item == "Without privacy, travel time is 300.0 s with 60.0% arriving."
 
 
 def test_a_setting_whose_claim_an_audit_refutes_cannot_win(cells):
     [broken] = cells("laplace", [1], epsilon=1)
     privacy = broken.read("privacy") | {"audit": {"violated": True}}
     write_json(broken.folders["cell"] / "privacy.json", privacy)
-    caution, level = items([*cells("gaussian", [100], epsilon=1), broken])
-    assert caution == "An audit refutes the privacy claim of laplace ε=1 unit=run, so it is not ranked."
-    assert level == "At ε = 1 per run, gaussian ε=1 unit=run gives 100.0 s."
+    answer, [caution, level] = findings_of([*cells("gaussian", [100], epsilon=1), broken])
+    assert "Laplace" not in answer
+    assert caution == "An audit refutes the privacy claim of Laplace, ε = 1 per run, so it is not ranked."
+    assert level == "At ε = 1 per run, Gaussian gives 100.0 s."
 
 
-def test_failed_cells_are_counted_and_cannot_win(cells):
-    [failed] = cells("laplace", [1], epsilon=1)
-    found = items([*cells("gaussian", [100, 110], epsilon=1), replace(failed, status="failed", folders={})])
-    assert found[0].startswith("1 of 3 cells failed or are unfinished")
-    assert "laplace" not in found[1]
+def test_a_setting_cannot_win_by_losing_seeds_to_failures(cells):
+    survivor, failed = cells("laplace", [1, 1], epsilon=1)
+    failed = replace(failed, status="failed", folders={})
+    answer, items = findings_of([*cells("gaussian", [100, 110], epsilon=1), survivor, failed])
+    assert items[0].startswith("1 of 4 cells failed or are unfinished")
+    assert "Gaussian at ε = 1 per run" in answer
 
 
 def test_the_report_opens_with_the_strongest_attacker_and_exports_its_findings(cells, tmp_path):
@@ -125,13 +169,16 @@ def test_the_report_opens_with_the_strongest_attacker_and_exports_its_findings(c
         scores = {"accuracy": 0.25, "chance": 0.2, "attackers": attackers}
         return cells(mechanism, [100], attack="origin", scores=scores, **others)
 
-    report = Report(tmp_path, attacked("none", 0.9) + attacked("<b>*own*", 0.83))
-    sentence = "(known origins: contacts only) reaches 83% in origins found, where chance gets 20%"
+    report = Report(tmp_path, attacked("none", 0.9) + attacked("<b>*own*", 0.83, epsilon=2))
+    sentence = (
+        "83% of origins found by the strongest attacker (known origins: contacts only), "
+        "against 20% by chance and 21% by its shuffled control."
+    )
     assert [row["attack_accuracy"] for row in report.summary] == ["0.9", "0.83"]
     assert report.html.index(sentence) < report.html.index("<table>")
     assert "<b>*own*" not in report.html
     exported = (report.folder / "findings.md").read_text()
-    assert f"{sentence}, and its control 21%." in exported
+    assert sentence in exported
     assert r"\<b\>\*own\*" in exported
     assert (report.folder / "figures/frontier.pdf").exists()
 

@@ -53,6 +53,7 @@ class Attack(Component):
 
     declared_metrics = ATTACK_METRICS
     attacker_labels: ClassVar[Mapping[str, str]] = {}  # The report's words for each of its attackers.
+    attacker_remarks: ClassVar[Mapping[str, str]] = {}  # A sentence for the findings on what one reads.
     minor_attackers: ClassVar[Collection[str]] = ()  # A report with many settings leaves these out.
 
     @abstractmethod

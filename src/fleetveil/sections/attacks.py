@@ -116,6 +116,7 @@ class StrongestAttacker(NamedTuple):
     accuracy: float
     control: float  # It is NaN if the attacker has no shuffled control.
     chance: float
+    remark: str  # A sentence on what it reads, or nothing.
 
 
 def strongest_attacker(series: Series) -> StrongestAttacker | None:
@@ -126,7 +127,8 @@ def strongest_attacker(series: Series) -> StrongestAttacker | None:
         return None
     label = _attack(series).attacker_labels.get(name, name)
     seeds = by_attacker[name]
-    return StrongestAttacker(label, _accuracy(seeds), _control(seeds), series.mean(CHANCE.name))
+    remark = _attack(series).attacker_remarks.get(name, "")
+    return StrongestAttacker(label, _accuracy(seeds), _control(seeds), series.mean(CHANCE.name), remark)
 
 
 def _strongest_of(by_attacker: Mapping[str, Sequence[AttackerScores]]) -> str | None:

@@ -187,8 +187,8 @@ def _leak_in_full(series: Series) -> str:
     control = "" if math.isnan(attacker.control) else f" and {attacker.control:.0%} by its shuffled control"
     return (
         f"What it still leaks: {attacker.accuracy:.0%} of {measure} by the strongest attacker "
-        f"({attacker.label}), against {attacker.chance:.0%} by chance{control}."
-    )
+        f"({attacker.label}), against {attacker.chance:.0%} by chance{control}. {attacker.remark}"
+    ).strip()
 
 
 def _name(series: Series) -> str:

@@ -81,7 +81,9 @@ def _draw(axes: Axes, contest: Contest, dots: Sequence[_Dot], looks: Mapping[str
     leakages = [*(point.leakage for point in best), 1]
     utilities = [*(point.utility for point in best), best[-1].utility]
     axes.step(leakages, utilities, where="post", color=GREY, label="frontier")
-    axes.axvline(dots[0].chance, color=GREY, linestyle=drawing.CHANCE_LINESTYLE, linewidth=0.8, label="chance")
+    axes.axvline(
+        dots[0].chance, color=GREY, linestyle=drawing.CHANCE_LINESTYLE, linewidth=0.8, label="chance"
+    )
     if contest.baseline:
         baseline, value = contest.baseline
         axes.axhline(value / metric.divisor, color=GREY, linestyle=":", linewidth=0.8, label=baseline)
@@ -91,7 +93,9 @@ def _draw(axes: Axes, contest: Contest, dots: Sequence[_Dot], looks: Mapping[str
         axes.set_ylim(top=1)
     axes.set(xlim=(0, 1), xlabel="accuracy of the strongest attacker (lower is better)")
     axes.set_title(drawing.wrapped_to(COLUMN_IN - 0.6, contest.title))
-    axes.set_ylabel(drawing.wrapped_to(_PANEL_HEIGHT_IN - 0.4, f"{metric.heading}, {metric.better} is better"))
+    axes.set_ylabel(
+        drawing.wrapped_to(_PANEL_HEIGHT_IN - 0.4, f"{metric.heading}, {metric.better} is better")
+    )
     drawing.format_ticks(axes.xaxis, as_percentage=True)
     drawing.format_ticks(axes.yaxis, metric.is_percentage)
 

@@ -19,7 +19,7 @@ from fleetveil.attacks.origin.attackers import (
     held_out_hits,
 )
 from fleetveil.attacks.origin.evidence import Evidence
-from fleetveil.attacks.origin.metrics import ATTACKER_LABELS, ORIGIN_METRICS
+from fleetveil.attacks.origin.metrics import ATTACKER_LABELS, ATTACKER_REMARKS, ORIGIN_METRICS
 from fleetveil.errors import InputError
 from fleetveil.registry import Neutral
 from fleetveil.streams import stream
@@ -60,7 +60,7 @@ class _Method(NamedTuple):
 
 @ATTACKS.register
 class Origin(Attack):
-    """Infers each vehicle's starting edge, from one known vehicle an origin and from any shadow runs.
+    """Infers each vehicle's starting edge, from a few known vehicles, from shadow runs or from templates.
 
     In a city it infers each vehicle's home zone, from the known zones of half the fleet.
     """
@@ -74,20 +74,22 @@ class Origin(Attack):
     needs_in_a_city: ClassVar = {}
     declared_metrics = ORIGIN_METRICS
     attacker_labels = ATTACKER_LABELS
+    attacker_remarks = ATTACKER_REMARKS
 
     regularisation: float = Field(default=0.1, gt=0)
-    """Inverse strength C of the regularisation in the known-origin attack's logistic regression."""
+    """The logistic regression of CPQ's known-origin attacker has this C. A smaller C regularises more."""
     selections: int = Field(default=5, ge=1)
-    """Number of random choices of the known vehicles, over which accuracy is averaged."""
+    """The known vehicles are drawn this many times, and the accuracy is the mean over the draws."""
     shuffles: int = Field(default=5, ge=1)
-    """Number of permutations of the origins, over which a control's accuracy is averaged."""
+    """A control's accuracy is the mean over this many shuffles of the origins."""
     shadow_seeds: list[Annotated[int, Field(ge=0)]] = []  # noqa: RUF012
-    """Seeds of the runs that the attacker simulates, as `[0,1,2]`. A cell's own seed is left out."""
+    """The attacker learns from runs of the same cell at these seeds, such as `[0,1,2]`. The cell's own seed
+    is left out."""
     template_rounds: Annotated[int, Neutral(0)] = Field(default=0, ge=0)
     """In this many rounds, spread over the run, the attacker trains a fleet of its own from the global model
     and takes its updates as templates. Each takes as long as a round of the cell's training."""
     zones: Annotated[int, Neutral(8)] = Field(default=8, ge=2, le=1000)
-    """Number of home zones in a city, each with about equally many of the fleet's vehicles."""
+    """A city is cut into this many home zones, each with about equally many of the fleet's vehicles."""
 
     def shadows(self, seed: int) -> list[int]:
         return sorted(set(self.shadow_seeds) - {seed})

@@ -12,50 +12,52 @@ from fleetveil.traffic.roads import Roads
 
 class RoutingSettings(Settings):
     observation: Literal["map", "turns"] = "map"
-    """What the Q-network sees: CPQ's state of the whole `map`, which grows with it, or features of the
-    `turns` on offer, which is the default on your own map."""
+    """The Q-network sees CPQ's state of the whole `map`, which grows with the map, or features of the
+    `turns` on offer. On your own map the default is `turns`."""
     state: Annotated[Literal["scaled", "raw"], Neutral("scaled")] = "scaled"
-    """Whether the state of the whole map is `scaled` to about ±1, or holds `raw` counts, speeds and metres,
-    as CPQ's seems to."""
+    """The state of the whole map is `scaled` to about ±1, or holds `raw` counts, speeds and metres, as CPQ's
+    seems to."""
     episodes: int = Field(default=10, ge=1)
-    """Number of training episodes in a round."""
+    """Each vehicle makes this many training trips in a round."""
     hidden: list[Annotated[int, Field(ge=1)]] = Field(default=[150, 100], min_length=1)
-    """Widths of the Q-network's hidden ReLU layers."""
+    """The Q-network has hidden ReLU layers of these widths."""
     learning_rate: float = Field(default=1e-3, gt=0)
-    """Learning rate of each vehicle's Adam optimiser."""
+    """Each vehicle's Adam optimiser has this learning rate."""
     batch: int = Field(default=32, ge=1)
-    """Number of transitions in a gradient step. Steps begin once this many are stored."""
+    """A gradient step learns from this many transitions. Steps begin once so many are stored."""
     discount: float = Field(default=0.99, ge=0, le=1)
-    """Discount factor γ of future rewards."""
+    """A reward counts less by this discount factor γ for each decision that it lies ahead."""
     huber: float = Field(default=1.0, gt=0)
-    """Threshold of the Huber loss, above which it is linear in the error."""
+    """The Huber loss is quadratic in errors up to this size, and linear above it."""
     replay: int = Field(default=5000, ge=1)
-    """Number of transitions that a vehicle keeps in its replay buffer."""
+    """A vehicle keeps its latest transitions, up to this many, in its replay buffer."""
     target_sync_steps: int = Field(default=50, ge=1)
-    """Gradient steps between updates of the target network. A new global model updates it too."""
+    """The target network is updated after this many gradient steps, and by each new global model."""
     exploration_floor: float = Field(default=0.05, ge=0, le=1)
-    """Final share of random turns. The share falls linearly from 1 to this."""
+    """The share of turns that are taken at random falls linearly from 1 to this."""
     exploration_share: float = Field(default=0.8, gt=0, le=1)
-    """Share of the rounds over which the share of random turns falls to its floor."""
+    """Random turns fall to their floor over this share of the rounds."""
     second_visit_penalty_s: float = Field(default=20.0, ge=0)
-    """Penalty κ₂ for choosing an edge for the second time in a trip."""
+    """Choosing an edge for the second time in a trip costs this many seconds of reward (CPQ's κ₂)."""
     later_visit_penalty_s: float = Field(default=50.0, ge=0)
-    """Penalty κ₃ for choosing an edge for the third time in a trip, and for each time after that."""
+    """Choosing an edge for the third time, or any later time, costs this many seconds (CPQ's κ₃)."""
     reward_scale_s: float = Field(default=100.0, gt=0)
-    """Travel time that is worth a reward of −1. With `turns` on your own map the default is 20."""
+    """This much travel time is worth a reward of −1. CPQ's is 1 s. With `turns` on your own map the default
+    is 20."""
     position_scale: float = Field(default=1.0, gt=0)
-    """Largest magnitude of the vehicle's coordinates in the state. More makes a short run learn sooner."""
+    """In the scaled state, a vehicle's coordinates reach plus or minus this. With more, a short run learns
+    sooner."""
     learner: Literal["fused", "torch"] = "fused"
-    """What takes the gradient steps: `torch` with autograd, or one `fused` compiled kernel, which takes the
-    same steps several times faster."""
+    """The gradient steps are taken by `torch` with autograd, or by one `fused` compiled kernel, which takes
+    the same steps several times faster."""
     mask_target: bool = True
-    """Whether impossible turns are left out of the Bellman target. CPQ leaves them in."""
+    """If this is true, impossible turns are left out of the Bellman target. CPQ leaves them in."""
     root_of_detour: Annotated[bool, Neutral(False)] = False
-    """Whether `turns` shows the square root of each detour, so that small ones stand out. It does by default
-    on your own map."""
+    """If this is true, `turns` shows the square root of each detour, so that small ones stand out. On your
+    own map it is true by default."""
     leave_loops: Annotated[bool, Neutral(False)] = False
-    """Whether a vehicle that comes to an edge again takes the fastest path's turn there, except in training.
-    It does by default with `turns` on your own map."""
+    """If this is true, a vehicle that comes to an edge again takes the fastest path's turn there, except in
+    training. With `turns` on your own map it is true by default."""
 
     @model_validator(mode="after")
     def _replay_holds_a_batch(self) -> Self:
