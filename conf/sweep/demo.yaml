@@ -7,7 +7,6 @@ overrides:
   - seed=0,1,2
   - link=replay
   - attack=origin
-  - attack.template_rounds=2
   - audit.trials=100000
   - federation.clients=25
   - federation.rounds=6

@@ -26,7 +26,7 @@ def test_the_scores_in_the_templates_span_are_those_of_a_gaussian_over_all_param
 
     means = [own[:3].mean(axis=0), own[3:].mean(axis=0)]
     within = (np.cov(own[:3].T) + np.cov(own[3:].T)) / 2
-    covariance = within + comparison.noise_variance * np.eye(20)
+    covariance = within + (3 * np.trace(within) / 6 + comparison.noise_variance) * np.eye(20)
     first, second = (multivariate_normal(mean, covariance).logpdf(uploads) for mean in means)
     scores = comparison.log_likelihoods(origins)
     assert scores[:, 0] - scores[:, 1] == pytest.approx(first - second)
@@ -55,7 +55,8 @@ def test_evidence_that_is_too_weak_in_one_round_adds_up():
 @pytest.mark.slow
 def test_it_finds_origins_in_a_real_run_without_being_told_any(simulate, tmp_path):
     overrides = ["link=ideal", "federation.clients=15", "federation.rounds=2", "federation.group_size=7"]
-    overrides += ["task.episodes=3", "task.batch=4", "task.position_scale=3", "task.hidden=[32]"]
+    overrides += ["task.episodes=4", "task.batch=4", "task.position_scale=3", "task.hidden=[32]"]
+    overrides += ["task.exploration_floor=0", "task.exploration_share=0.1"]
     config = Config.parse(Plan.make("cell", overrides).cells[0].config)
     simulator = simulate(vehicles=15)
     federation = assemble(config, simulator, config.link.open(Site(())))

@@ -179,6 +179,7 @@ def test_the_report_opens_with_the_strongest_attacker_and_exports_its_findings(c
     assert "<b>*own*" not in report.html
     exported = (report.folder / "findings.md").read_text()
     assert sentence in exported
+    assert "which no ε covers. The updates alone give 25%, against 25% without privacy." in exported
     assert r"\<b\>\*own\*" in exported
     assert (report.folder / "figures/frontier.pdf").exists()
 

@@ -53,7 +53,8 @@ class Attack(Component):
 
     declared_metrics = ATTACK_METRICS
     attacker_labels: ClassVar[Mapping[str, str]] = {}  # The report's words for each of its attackers.
-    attacker_remarks: ClassVar[Mapping[str, str]] = {}  # A sentence for the findings on what one reads.
+    # For each attacker that reads something which no ε covers, the words for what that is.
+    reads_outside_epsilon: ClassVar[Mapping[str, str]] = {}
     minor_attackers: ClassVar[Collection[str]] = ()  # A report with many settings leaves these out.
 
     @abstractmethod

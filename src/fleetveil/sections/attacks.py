@@ -116,19 +116,31 @@ class StrongestAttacker(NamedTuple):
     accuracy: float
     control: float  # It is NaN if the attacker has no shuffled control.
     chance: float
-    remark: str  # A sentence on what it reads, or nothing.
+    reads_outside_epsilon: str  # The words for what it reads that no ε covers, if it reads any such thing.
 
 
 def strongest_attacker(series: Series) -> StrongestAttacker | None:
     """Return the attacker with the highest mean accuracy, or None if the series has none."""
-    by_attacker = scores_by_attacker(series)
+    return _strongest_attacker_among(series, scores_by_attacker(series))
+
+
+def strongest_attacker_of_updates(series: Series) -> StrongestAttacker | None:
+    """Return the same among the attackers that read only what the mechanism protects."""
+    outside = _attack(series).reads_outside_epsilon
+    covered = {name: seeds for name, seeds in scores_by_attacker(series).items() if name not in outside}
+    return _strongest_attacker_among(series, covered)
+
+
+def _strongest_attacker_among(
+    series: Series, by_attacker: Mapping[str, Sequence[AttackerScores]]
+) -> StrongestAttacker | None:
     name = _strongest_of(by_attacker)
     if name is None:
         return None
     label = _attack(series).attacker_labels.get(name, name)
     seeds = by_attacker[name]
-    remark = _attack(series).attacker_remarks.get(name, "")
-    return StrongestAttacker(label, _accuracy(seeds), _control(seeds), series.mean(CHANCE.name), remark)
+    outside = _attack(series).reads_outside_epsilon.get(name, "")
+    return StrongestAttacker(label, _accuracy(seeds), _control(seeds), series.mean(CHANCE.name), outside)
 
 
 def _strongest_of(by_attacker: Mapping[str, Sequence[AttackerScores]]) -> str | None:

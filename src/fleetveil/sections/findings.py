@@ -15,7 +15,7 @@ from fleetveil.report.results import Series, SweepResult, links_of
 from fleetveil.report.statistics import LEAST_SEEDS
 from fleetveil.report.tables import number_text
 from fleetveil.sections import frontier, ranking
-from fleetveil.sections.attacks import strongest_attacker
+from fleetveil.sections.attacks import strongest_attacker, strongest_attacker_of_updates
 from fleetveil.sections.audit import is_refuted
 from fleetveil.sections.privacy import caveats_in
 from fleetveil.sections.ranking import TOLERANCE, Contest, Gap, Level
@@ -101,7 +101,7 @@ def _answer(contest: Contest) -> Iterator[str]:
         if contest.gap_to_value(choice, value).gain <= 0:
             yield f"But it does not beat {baseline}, which needs no learning: {_amount(contest, value)}."
     yield from _worth_of_the_bound(choice)
-    yield _leak_in_full(choice)
+    yield from _leak_in_full(choice, contest.reference)
 
 
 def _details(contest: Contest) -> Iterator[str]:
@@ -175,20 +175,32 @@ def _worth_of_the_bound(series: Series) -> Iterator[str]:
 
 def _leak(series: Series) -> Iterator[str]:
     attacker = strongest_attacker(series)
+    of_updates = strongest_attacker_of_updates(series)
     if attacker:
-        yield f"The strongest attacker ({attacker.label}) gets {attacker.accuracy:.0%}."
+        sentence = f"The strongest attacker ({attacker.label}) gets {attacker.accuracy:.0%}"
+        if attacker.reads_outside_epsilon and of_updates:
+            sentence += f", and the updates alone give {of_updates.accuracy:.0%}"
+        yield f"{sentence}."
 
 
-def _leak_in_full(series: Series) -> str:
+def _leak_in_full(series: Series, reference: Series | None) -> Iterator[str]:
     attacker = strongest_attacker(series)
     if attacker is None:
-        return "No attacker was scored against it, so what it leaks is not measured."
+        yield "No attacker was scored against it, so what it leaks is not measured."
+        return
     measure = series.first.declarations[headline_name(series.attack)].label
     control = "" if math.isnan(attacker.control) else f" and {attacker.control:.0%} by its shuffled control"
-    return (
+    yield (
         f"What it still leaks: {attacker.accuracy:.0%} of {measure} by the strongest attacker "
-        f"({attacker.label}), against {attacker.chance:.0%} by chance{control}. {attacker.remark}"
-    ).strip()
+        f"({attacker.label}), against {attacker.chance:.0%} by chance{control}."
+    )
+    of_updates = strongest_attacker_of_updates(series)
+    if attacker.reads_outside_epsilon:
+        yield f"That attacker reads {attacker.reads_outside_epsilon}, which no ε covers."
+    if attacker.reads_outside_epsilon and of_updates:
+        unprotected = strongest_attacker_of_updates(reference) if reference else None
+        beside = f", against {unprotected.accuracy:.0%} without privacy" if unprotected else ""
+        yield f"The updates alone give {of_updates.accuracy:.0%}{beside}."
 
 
 def _name(series: Series) -> str:

@@ -11,10 +11,11 @@ from fleetveil.report.drawing import COLUMN_IN, GREY, Look
 from fleetveil.report.label_placement import Label, Placer
 from fleetveil.report.labels import in_plain_words
 from fleetveil.report.results import Series
-from fleetveil.sections.attacks import strongest_attacker
+from fleetveil.sections.attacks import strongest_attacker, strongest_attacker_of_updates
 from fleetveil.sections.ranking import Contest
 
 _PANEL_HEIGHT_IN = 2.5
+_FAINT = "#b6bcc6"
 _MARGIN = 0.12  # The share of each axis that is kept free for labels, at either end.
 
 
@@ -75,6 +76,7 @@ def _draw(axes: Axes, contest: Contest, dots: Sequence[_Dot], looks: Mapping[str
         fill = "white" if marks.is_vacuous(dot.series) else look.colour
         label = dot.series.mechanism_name
         look.plot(axes, *dot.point, linestyle="", markersize=5, markerfacecolor=fill, label=label, zorder=3)
+        _draw_leak_of_updates(axes, dot)
 
     best = undominated([dot.point for dot in dots], higher_is_better=metric.better == "higher")
     # The last point's utility is to be had at any greater leakage too.
@@ -98,6 +100,15 @@ def _draw(axes: Axes, contest: Contest, dots: Sequence[_Dot], looks: Mapping[str
     )
     drawing.format_ticks(axes.xaxis, as_percentage=True)
     drawing.format_ticks(axes.yaxis, metric.is_percentage)
+
+
+def _draw_leak_of_updates(axes: Axes, dot: _Dot) -> None:
+    """Draw a tail to what the updates alone give away, if the strongest attacker read something else."""
+    attacker = strongest_attacker_of_updates(dot.series)
+    if attacker and attacker.accuracy < dot.point.leakage:
+        xs = [attacker.accuracy, dot.point.leakage]
+        style = {"color": _FAINT, "linewidth": 0.6, "marker": "|", "markevery": [0]}
+        axes.plot(xs, [dot.point.utility] * 2, label="from the updates alone", **style)
 
 
 def _label(series: Series) -> str:

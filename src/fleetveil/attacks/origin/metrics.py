@@ -49,13 +49,12 @@ IN_A_CITY = {
 }
 ATTACKER_LABELS = WITH_KNOWN_ORIGINS | WITH_SHADOW_RUNS | WITH_TEMPLATES | IN_A_CITY
 
-_READS_CONTACTS = "That attacker reads only when and where a vehicle met a roadside unit, which no ε covers."
-_READS_GROUPS = "That attacker reads only the group's number in each header, which no ε covers."
-ATTACKER_REMARKS = {
-    "known_contacts": _READS_CONTACTS,
-    "shadow_contacts": _READS_CONTACTS,
-    "known_group": _READS_GROUPS,
-    "shadow_group": _READS_GROUPS,
-    "template": "That attacker compares the uploads with the updates of vehicles that it trains itself.",
-    "combined": "That attacker also reads when and where a vehicle met a roadside unit, which no ε covers.",
+_CONTACTS = "when and where a vehicle met a roadside unit"
+_GROUP_NUMBERS = "the group's number in each header"
+READS_OUTSIDE_EPSILON = {
+    "known_contacts": _CONTACTS,
+    "shadow_contacts": _CONTACTS,
+    "combined": _CONTACTS,
+    "known_group": _GROUP_NUMBERS,
+    "shadow_group": _GROUP_NUMBERS,
 }

@@ -19,7 +19,7 @@ from fleetveil.attacks.origin.attackers import (
     held_out_hits,
 )
 from fleetveil.attacks.origin.evidence import Evidence
-from fleetveil.attacks.origin.metrics import ATTACKER_LABELS, ATTACKER_REMARKS, ORIGIN_METRICS
+from fleetveil.attacks.origin.metrics import ATTACKER_LABELS, ORIGIN_METRICS, READS_OUTSIDE_EPSILON
 from fleetveil.errors import InputError
 from fleetveil.registry import Neutral
 from fleetveil.streams import stream
@@ -74,7 +74,7 @@ class Origin(Attack):
     needs_in_a_city: ClassVar = {}
     declared_metrics = ORIGIN_METRICS
     attacker_labels = ATTACKER_LABELS
-    attacker_remarks = ATTACKER_REMARKS
+    reads_outside_epsilon = READS_OUTSIDE_EPSILON
 
     regularisation: float = Field(default=0.1, gt=0)
     """The logistic regression of CPQ's known-origin attacker has this C. A smaller C regularises more."""

@@ -17,6 +17,9 @@ from fleetveil.traffic.simulator import Simulator
 
 # The attacker's traffic, exploration and batches come from a seed of its own, and never from the cell's.
 _OWN_SEED = 2**100
+# A few templates show only some of the directions in which vehicles scatter. So every direction is given this
+# many times their mean variance besides.
+_SHRINKAGE = 3
 _LEAST_VARIANCE = 1e-18  # It keeps uploads that are all alike from being an error.
 
 
@@ -40,7 +43,8 @@ class Comparison:
         means = np.array([self.templates[template_origins == origin].mean(axis=0) for origin in origins])
         residuals = self.templates - means[ranks]
         scatter = residuals.T @ residuals / (len(self.templates) - len(origins))
-        covariance = scatter + self.noise_variance * np.eye(len(scatter))
+        unseen_scatter = _SHRINKAGE * np.trace(scatter) / len(scatter)
+        covariance = scatter + (unseen_scatter + self.noise_variance) * np.eye(len(scatter))
         weights = np.linalg.solve(covariance, means.T)
         return np.asarray(self.uploads @ weights - 0.5 * np.diag(means @ weights))
 
