@@ -40,8 +40,11 @@ def cells(tmp_path):
 def findings_of(all_cells):
     """Return the answer, and the items under it without that on what a routing task's ε leaves out."""
     [section] = findings.findings(sweep_of(all_cells))
-    answer, *items = section.blocks[0].items
-    return answer, [item for item in items if item != caveats.TRIPS]
+    statement = section.blocks[0]
+    items = statement.items[statement.emphasised :]
+    return " ".join(statement.items[: statement.emphasised]), [
+        item for item in items if item != caveats.TRIPS
+    ]
 
 
 def test_the_answer_is_the_strictest_budget_that_keeps_the_utility(cells):
@@ -123,9 +126,9 @@ def test_a_setting_that_loses_to_a_baseline_is_said_to(cells, tmp_path):
     for cell in made:
         cell.folders["scenario"] = tmp_path
     answer, [baseline, level] = findings_of(made)
-    assert "But it does not beat SUMO's rerouting, which needs no learning: 80.0 s." in answer
-    assert baseline == "Without learning, SUMO's rerouting does best: 80.0 s."
-    assert "That is 20.0 s worse than SUMO's rerouting." in level
+    assert "But it does not beat the baseline SUMO's rerouting (80.0 s)." in answer
+    assert baseline == "The best baseline without learning is SUMO's rerouting: 80.0 s."
+    assert "That is 20.0 s worse than the baseline." in level
 
 
 def test_a_vacuous_epsilon_is_called_so_beside_its_figure(cells):

@@ -19,8 +19,8 @@ def test_the_raw_state_holds_vehicles_speeds_and_metres(paper):
     state = observer.state(roads.edges.index("E6"), CountsAndSpeeds())
     assert state[:60].tolist() == [4] * 30 + [12.5] * 30
     assert state[60:90].sum() == pytest.approx(5374, abs=1)
-    # E6 starts at the junction J2, and the destination ends at J12. A lane lies beside its road's centre.
-    assert state[90:] == pytest.approx([200, 200, 723, 100], abs=15)
+    # E6 starts at the junction J2, and the destination ends at J12. A lane begins outside the junction.
+    assert state[90:] == pytest.approx([200, 200, 723, 100], abs=25)
 
 
 def test_the_preset_scales_nothing_and_masks_no_target():

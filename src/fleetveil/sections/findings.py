@@ -41,7 +41,7 @@ def findings(sweep: SweepResult) -> Iterator[Section]:
     items = list(_cautions(sweep))
     for contest in contests[:_MOST_CONTESTS]:
         prefix = f"With {contest.title or 'the other settings'}: " if len(contests) > 1 else ""
-        answers.append(prefix + " ".join(_answer(contest)))
+        answers += [prefix + paragraph for paragraph in _answer(contest)]
         items += [prefix + item for item in _details(contest)]
     if len(contests) > _MOST_CONTESTS:
         items.append(f"The tables have {len(contests) - _MOST_CONTESTS} further settings.")
@@ -76,11 +76,16 @@ def _cautions(sweep: SweepResult) -> Iterator[str]:
 
 
 def _answer(contest: Contest) -> Iterator[str]:
-    """Yield the sentences that say which mechanism to use, at what ε, and what it still leaks."""
+    """Yield a paragraph on which mechanism to use at what ε, and one on what that still leaks."""
     choice = contest.choice
     if choice is None:
         yield "No setting here has an ε that stands, so none is recommended."
         return
+    yield " ".join([*_recommendation(contest, choice), *_worth_of_the_bound(choice)])
+    yield " ".join(_leak_in_full(choice, contest.reference))
+
+
+def _recommendation(contest: Contest, choice: Series) -> Iterator[str]:
     setting = f"{_name(choice)} at {_budget(ranking.level_of(choice))}"
     label = contest.metric.label
     result = _result(contest, choice)
@@ -99,9 +104,7 @@ def _answer(contest: Contest) -> Iterator[str]:
     if contest.baseline:
         baseline, value = contest.baseline
         if contest.gap_to_value(choice, value).gain <= 0:
-            yield f"But it does not beat {baseline}, which needs no learning: {_amount(contest, value)}."
-    yield from _worth_of_the_bound(choice)
-    yield from _leak_in_full(choice, contest.reference)
+            yield f"But it does not beat the baseline {baseline} ({_amount(contest, value)})."
 
 
 def _details(contest: Contest) -> Iterator[str]:
@@ -109,10 +112,11 @@ def _details(contest: Contest) -> Iterator[str]:
     yardsticks = []
     if contest.reference:
         result = _result(contest, contest.reference)
-        yardsticks += [f"Without privacy, {contest.metric.label} is {result}.", *_leak(contest.reference)]
+        yardsticks.append(f"Without privacy, {contest.metric.label} is {result}.")
+        yardsticks += _leak(contest, contest.reference)
     if contest.baseline:
         baseline, value = contest.baseline
-        yardsticks.append(f"Without learning, {baseline} does best: {_amount(contest, value)}.")
+        yardsticks.append(f"The best baseline without learning is {baseline}: {_amount(contest, value)}.")
     if yardsticks:
         yield " ".join(yardsticks)
     for level, ranked in list(contest.levels.items())[:_MOST_LEVELS]:
@@ -132,12 +136,12 @@ def _at_level(contest: Contest, level: Level, ranked: Sequence[Series]) -> Itera
         reference = contest.reference
         rivals.append(_Rival("no privacy", contest.value(reference), contest.gap(best, reference)))
     if contest.baseline:
-        baseline, value = contest.baseline
-        rivals.append(_Rival(baseline, value, contest.gap_to_value(best, value)))
+        _, value = contest.baseline
+        rivals.append(_Rival("the baseline", value, contest.gap_to_value(best, value)))
     yield from _comparisons(contest, best, rivals)
     if math.isfinite(level.epsilon):
         yield from _worth_of_the_bound(best)
-    yield from _leak(best)
+    yield from _leak(contest, best)
 
 
 def _comparisons(contest: Contest, best: Series, rivals: Sequence[_Rival]) -> Iterator[str]:
@@ -173,11 +177,16 @@ def _worth_of_the_bound(series: Series) -> Iterator[str]:
         yield f"Its ε for the whole run is {epsilon_text(epsilon)}."
 
 
-def _leak(series: Series) -> Iterator[str]:
+def _leak(contest: Contest, series: Series) -> Iterator[str]:
+    """Yield the strongest attacker's accuracy, with its name unless the answer above has that."""
+    in_the_answer = strongest_attacker(contest.choice) if contest.choice else None
+    already_named = in_the_answer.label if in_the_answer else None
     attacker = strongest_attacker(series)
     of_updates = strongest_attacker_of_updates(series)
     if attacker:
-        sentence = f"The strongest attacker ({attacker.label}) gets {attacker.accuracy:.0%}"
+        sentence = f"The strongest attacker gets {attacker.accuracy:.0%}"
+        if attacker.label != already_named:
+            sentence += f" ({attacker.label})"
         if attacker.reads_outside_epsilon and of_updates:
             sentence += f", and the updates alone give {of_updates.accuracy:.0%}"
         yield f"{sentence}."

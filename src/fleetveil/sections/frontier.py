@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -52,7 +53,10 @@ def figure(contests: Sequence[Contest]) -> Figure | None:
     drawing.legend_below(drawn)
     # The labels come last, since they are placed in the finished layout.
     for (_, dots), [axes] in zip(shown, grid, strict=True):
-        placer = Placer(axes, [dot.point for dot in dots], marked_lines=[], roads=[])
+        lines = [
+            np.asarray(line.get_xydata()) for line in axes.lines if line.get_transform() == axes.transData
+        ]
+        placer = Placer(axes, [dot.point for dot in dots], marked_lines=[], roads=lines)
         for dot in dots:
             if _label(dot.series):
                 placer.place(Label(_label(dot.series), dot.point, looks[dot.series.mechanism].colour))
@@ -76,6 +80,7 @@ def _draw(axes: Axes, contest: Contest, dots: Sequence[_Dot], looks: Mapping[str
         fill = "white" if marks.is_vacuous(dot.series) else look.colour
         label = dot.series.mechanism_name
         look.plot(axes, *dot.point, linestyle="", markersize=5, markerfacecolor=fill, label=label, zorder=3)
+    for dot in dots:
         _draw_leak_of_updates(axes, dot)
 
     best = undominated([dot.point for dot in dots], higher_is_better=metric.better == "higher")
