@@ -95,8 +95,8 @@ def test_each_level_names_its_best_setting_and_what_that_costs(cells):
 @pytest.mark.parametrize(
     ("ours", "theirs", "verdict"),
     [
-        ([100, 130, 100], [120, 110, 115], "The seeds cannot tell it from Laplace (115.0 s)."),
-        ([100, 101], [200, 201], "Fewer than 3 seeds cannot tell it from Laplace (200.5 s)."),
+        ([100, 130, 100], [120, 110, 115], "The seeds cannot tell it from Laplace at 115.0 s."),
+        ([100, 101], [200, 201], "Fewer than 3 seeds cannot tell it from Laplace at 200.5 s."),
         ([100, 110], [100, 110], "It ties with Laplace."),
     ],
 )

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from fleetveil.attacks.metrics import headline_name
 from fleetveil.privacy.accounting import MEANINGLESS_EPSILON, epsilon_text
-from fleetveil.report import fairness, marks
+from fleetveil.report import fairness
 from fleetveil.report.blocks import Chart, Section, Statement
 from fleetveil.report.general import SECTIONS, WARNINGS
 from fleetveil.report.results import Series, SweepResult, links_of
@@ -50,7 +50,6 @@ def findings(sweep: SweepResult) -> Iterator[Section]:
     if caveats_in(sweep):
         items.append(" ".join(caveats_in(sweep)))
     caption = "Means over seeds. No setting beats one on the frontier in both utility and leakage."
-    caption = f"{caption} {marks.note_on_vacuous(sweep.series)}".strip()
     chart = Chart("frontier", frontier.figure(contests[:_MOST_CONTESTS]), caption, links_of(sweep.series))
     statement = Statement("findings", [*answers, *items], emphasised=len(answers))
     yield Section(1, "Findings", [statement, chart], anchor="findings")
@@ -156,7 +155,7 @@ def _comparisons(contest: Contest, best: Series, rivals: Sequence[_Rival]) -> It
         elif rival.value == contest.value(best):
             ties.append(rival.name)
         else:
-            undecided.append(f"{rival.name} ({_amount(contest, rival.value)})")
+            undecided.append(f"{rival.name} at {_amount(contest, rival.value)}")
     if gaps:
         yield f"That is {_listed(gaps, 'and')}."
     if ties:

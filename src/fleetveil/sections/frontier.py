@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fleetveil.report import drawing, marks
+from fleetveil.report import drawing, marks, scales
 from fleetveil.report.drawing import COLUMN_IN, GREY, Look
 from fleetveil.report.label_placement import Label, Placer
 from fleetveil.report.labels import in_plain_words
@@ -17,7 +17,6 @@ from fleetveil.sections.ranking import Contest
 
 _PANEL_HEIGHT_IN = 2.5
 _FAINT = "#b6bcc6"
-_MARGIN = 0.12  # The share of each axis that is kept free for labels, at either end.
 
 
 class Point(NamedTuple):
@@ -50,7 +49,7 @@ def figure(contests: Sequence[Contest]) -> Figure | None:
     looks = drawing.looks([one for contest in contests for one in contest.members])
     for (contest, dots), [axes] in zip(shown, grid, strict=True):
         _draw(axes, contest, dots, looks)
-    drawing.legend_below(drawn)
+    drawing.legend_below(drawn, note=marks.note_on_vacuous([dot.series for _, dots in shown for dot in dots]))
     # The labels come last, since they are placed in the finished layout.
     for (_, dots), [axes] in zip(shown, grid, strict=True):
         lines = [
@@ -95,16 +94,13 @@ def _draw(axes: Axes, contest: Contest, dots: Sequence[_Dot], looks: Mapping[str
         baseline, value = contest.baseline
         axes.axhline(value / metric.divisor, color=GREY, linestyle=":", linewidth=0.8, label=baseline)
 
-    axes.margins(y=_MARGIN)
-    if metric.is_percentage and axes.get_ylim()[1] > 1:
-        axes.set_ylim(top=1)
+    scales.fit_metric([axes], "y", metric)
     axes.set(xlim=(0, 1), xlabel="accuracy of the strongest attacker (lower is better)")
     axes.set_title(drawing.wrapped_to(COLUMN_IN - 0.6, contest.title))
     axes.set_ylabel(
         drawing.wrapped_to(_PANEL_HEIGHT_IN - 0.4, f"{metric.heading}, {metric.better} is better")
     )
-    drawing.format_ticks(axes.xaxis, as_percentage=True)
-    drawing.format_ticks(axes.yaxis, metric.is_percentage)
+    scales.round_ticks(axes.xaxis, as_percentage=True)
 
 
 def _draw_leak_of_updates(axes: Axes, dot: _Dot) -> None:
