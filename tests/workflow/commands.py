@@ -58,6 +58,14 @@ def query(results, sql):
         return database.execute(sql).fetchall()
 
 
+def mlflow_model(results, cell):
+    """Return a cell's model as MLflow loads it."""
+    import mlflow.pyfunc
+
+    [[run_id]] = query(results, f"select run_uuid from runs where name = '{cell}'")
+    return mlflow.pyfunc.load_model(str(results / "mlartifacts" / run_id / "artifacts" / "model"))
+
+
 def assert_one_run_a_cell(results):
     runs = sorted(name for [name] in query(results, "select name from runs"))
     assert runs == sorted(path.parent.name for path in results.glob("cells/*/manifest.json"))

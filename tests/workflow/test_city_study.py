@@ -8,6 +8,7 @@ from fleetveil.engine.job import make_artifact
 from fleetveil.engine.orders import Order
 from fleetveil.engine.plan import Plan
 from fleetveil.engine.store import Store
+from tests.workflow.commands import mlflow_model
 
 pytestmark = pytest.mark.slow
 
@@ -34,3 +35,9 @@ def test_the_city_sweep_ends_in_baselines_attacks_and_maps(town_file, tmp_path, 
     page = (sweep / "report.html").read_text()
     assert "Trip time against privacy" in page
     assert "Learned and true delays" in page
+
+    [delays] = tmp_path.glob("results/artifacts/train/*split*/delays.parquet")
+    links = pd.read_parquet(delays)[::-1]
+    times_s = mlflow_model(tmp_path / "results", summary.loc["split", "cell"]).predict(links[["edge"]])
+    assert links["learned_delay_s"].max() > 10
+    assert times_s == pytest.approx((links["map_only_s"] + links["learned_delay_s"]).to_numpy())

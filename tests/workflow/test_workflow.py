@@ -10,16 +10,20 @@ import sys
 import time
 import urllib.request
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from fleetveil.engine.store import Store
 from fleetveil.locations import BUNDLED
 from fleetveil.report.summary import COLUMNS
+from fleetveil.results import model as stored_model
+from fleetveil.tasks.routing.network import Network, q_values
 from tests.workflow.commands import (
     assert_one_run_a_cell,
     built,
     fleetveil,
+    mlflow_model,
     query,
     snakemake,
     stages_rebuilt,
@@ -118,6 +122,13 @@ def test_mlflow_holds_parameters_curves_and_artifacts(results):
     assert len(list(results.glob("mlartifacts/*/artifacts/model.npz"))) == len(
         [cell.name for cell in results.glob("cells/*")]
     )
+
+
+def test_mlflows_model_gives_the_q_values_of_the_trained_network(results):
+    cell = summary(results)[0]["cell"]
+    states = np.random.default_rng(0).uniform(-1, 1, (5, 94)).astype(np.float32)
+    expected = q_values(Network((94, 16, 3)).layers(stored_model(cell, results)[0]), states)
+    np.testing.assert_allclose(mlflow_model(results, cell).predict(states), expected, atol=1e-5)
 
 
 def test_a_second_run_does_nothing_by_either_command(results):

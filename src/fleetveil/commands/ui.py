@@ -3,21 +3,29 @@
 import os
 import socket
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from fleetveil.commands import options
-from fleetveil.errors import InputError
+from fleetveil.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from fleetveil.report.tracked import Exported
 
 _LOOPBACK = "127.0.0.1"
 
 
 def ui(
+    sweep: Annotated[
+        str | None, typer.Argument(metavar="[SWEEP]", help="Print the addresses of this sweep alone.")
+    ] = None,
     results: options.Results = options.DEFAULT_RESULTS,
     port: Annotated[int, typer.Option(metavar="N", help="The port to listen on.")] = 5000,
 ) -> None:
     """Serve MLflow's dashboard on loopback."""
+    from fleetveil.config.sweep_file import name_of
+    from fleetveil.engine.plan import stored_sweeps
     from fleetveil.engine.store import Store
     from fleetveil.publish import mlflow_export
     from fleetveil.report.databases import local_uri
@@ -27,14 +35,17 @@ def ui(
         raise InputError(
             f"{store.root} has no finished cell. Run a sweep, or name the folder with --results."
         )
+    sweeps = stored_sweeps(store)
+    if sweep is not None and sweep not in sweeps:
+        sweep = name_of(sweep)
+        if sweep not in sweeps:
+            raise InputError(f"{store.root} has no sweep {sweep}. {suggest(sweep, sweeps)}")
     store.create()  # MLflow writes to its database.
     try:
         socket.create_server((_LOOPBACK, port)).close()
     except (OSError, OverflowError) as error:
         raise InputError(f"Port {port} cannot be used ({error}). Choose another with --port.") from None
-    mlflow_export.export(store)
-    address = f"http://{_LOOPBACK}:{port}"
-    print(f"MLflow will be at {address} in a moment, under Model training. Ctrl-C stops it.", flush=True)
+    _print_addresses(f"http://{_LOOPBACK}:{port}/", mlflow_export.export(store), sweep)
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
     os.environ.pop("MLFLOW_TRACKING_URI", None)
     os.chdir(store.root)
@@ -42,3 +53,21 @@ def ui(
     server += ["--host", _LOOPBACK, "--port", str(port), "--workers", "1"]
     # The server replaces this process, so that signals and the exit status are its own.
     os.execv(sys.executable, [sys.executable, *server])
+
+
+def _print_addresses(server: str, exported: "Exported", only_sweep: str | None) -> None:
+    """Print each address at the end of its line, where a terminal makes a link of it."""
+    from fleetveil.report import dashboard
+
+    experiment = exported.experiment
+    lines = ["MLflow will answer in a moment. Ctrl-C stops it."]
+    if only_sweep not in exported.sweeps:
+        lines.append(f"All runs: {server}{dashboard.runs_address(experiment)}")
+    for sweep in exported.sweeps:
+        if only_sweep in (None, sweep):
+            lines.append(f"The runs of {sweep}: {server}{dashboard.sweep_address(experiment, sweep)}")
+            if report_run := exported.report_runs.get(sweep):
+                lines.append(
+                    f"  Its report: {server}{dashboard.report_address(experiment, report_run, sweep)}"
+                )
+    print(*lines, sep="\n", flush=True)

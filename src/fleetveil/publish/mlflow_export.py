@@ -1,63 +1,92 @@
 """Hands the finished cells to MLflow, and keeps a receipt that says whether MLflow is up to date."""
 
 import json
+import shutil
+from contextlib import AbstractContextManager
+from datetime import datetime
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import yaml
 
 from fleetveil.engine import manifest
 from fleetveil.engine.inventory import Inventory
-from fleetveil.engine.manifest import FORMAT
+from fleetveil.engine.manifest import FORMAT, MANIFEST, Manifest
 from fleetveil.engine.plan import Plan, PlannedCell, stored_plans
 from fleetveil.engine.store import Store
-from fleetveil.files import digest, locked, write_json
+from fleetveil.files import content_digest, digest, locked, read_json, write_json
+from fleetveil.publish.mlflow_model import ModelWriter
 from fleetveil.report import databases
 from fleetveil.stages.stage import CELL
+from fleetveil.stages.train import Train
 
 if TYPE_CHECKING:
-    from fleetveil.report.tracking import TrackedCell
+    from fleetveil.report.cell import CellResult
+    from fleetveil.report.tracked import Exported, TrackedCell, TrackedSweep
 
 RECEIPT = "mlflow.json"  # In each sweep's folder.
 
 
-def export(store: Store) -> None:
+def export(store: Store) -> "Exported":
     """Import every finished cell of the results folder, so that a deleted database is rebuilt whole."""
-    from fleetveil.report import tracking
+    from fleetveil.report import dashboard, tracking
 
     plans = stored_plans(store)
     planned = {cell.folder: cell for plan in plans for cell in plan.cells}
     inventory = Inventory(store)
-    cells = [
-        _tracked(planned.get(folder) or _unplanned(store, folder), inventory)
+    models = ModelWriter(store)
+    finished = [
+        planned.get(folder) or _unplanned(store, folder)
         for folder in store.finished_cells()
         if inventory.manifest(folder)
     ]
-    built = {cell.result.name: cell.built for cell in cells}
+    colours = dashboard.colours({cell.config["mechanism"]["name"] for cell in finished})
+    cells = [
+        _tracked(cell, inventory, models, colours[cell.config["mechanism"]["name"]]) for cell in finished
+    ]
+    built = {cell.name: cell.built for cell in cells}
     remote = databases.remote_uri()
     with locked(store.root / "locks" / "mlflow"):
-        run_ids = tracking.export(store.root, cells, partial(_has_whole_copy, store))
-        pushed = bool(remote) and tracking.push(remote, store.root, cells)
-        for plan in plans:
-            names = [cell.name for cell in plan.cells if cell.name in run_ids]
-            runs = {name: {"run_id": run_ids[name], "built": built[name]} for name in names}
-            receipt = {"format": FORMAT, "remote": digest(remote) if pushed else None, "runs": runs}
-            write_json(store.sweep(plan.name) / RECEIPT, receipt)
+        sweeps = [_tracked_sweep(plan, store) for plan in plans]
+        exported = tracking.export(store.root, cells, sweeps, partial(_has_whole_copy, store))
+        pushed = bool(remote) and tracking.push(remote, store.root, cells, sweeps)
+        runs = {
+            name: {"run_id": run_id, "built": built[name], "folder_bytes": exported.folder_bytes[name]}
+            for name, run_id in exported.run_ids.items()
+        }
+        for sweep in sweeps:
+            receipt = {
+                "format": FORMAT,
+                "revision": databases.REVISION,
+                "remote": digest(remote) if pushed else None,
+                "report": sweep.report.version if sweep.report else None,
+                "runs": {name: runs[name] for name in sweep.cells if name in runs},
+            }
+            write_json(store.sweep(sweep.name) / RECEIPT, receipt)
+    return exported
 
 
 def is_current(plan: Plan, inventory: Inventory) -> bool:
-    """Return whether MLflow's database, and any remote server, have the plan's cells as they are today."""
+    """Return whether MLflow's database, and any remote server, have today's cells and report of the plan."""
     store = inventory.store
     remote = databases.remote_uri()
     stored_run_ids = databases.run_ids(store.root)
     try:
         receipt = json.loads((store.sweep(plan.name) / RECEIPT).read_bytes())
+        if receipt["revision"] != databases.REVISION or receipt["report"] != _report_version(
+            store, plan.name
+        ):
+            return False
         for cell in plan.cells:
             run = receipt["runs"][cell.name]
             if run["built"] != _built(cell, inventory) or run["run_id"] not in stored_run_ids:
                 return False
             if not _has_whole_copy(store, run["run_id"]):
                 return False
+            for folder, size in run["folder_bytes"].items():
+                if not databases.holds(store.root, run["run_id"], folder, size):
+                    return False
         return not remote or receipt["remote"] == digest(remote)
     except (OSError, ValueError, KeyError, TypeError):
         return False
@@ -69,15 +98,63 @@ def _unplanned(store: Store, folder: str) -> PlannedCell:
     return PlannedCell(config, axes={}, folders={CELL: folder}, metrics=[])
 
 
-def _tracked(cell: PlannedCell, inventory: Inventory) -> "TrackedCell":
+def _tracked(cell: PlannedCell, inventory: Inventory, models: ModelWriter, colour: str) -> "TrackedCell":
     from fleetveil.report.cell import CellResult
-    from fleetveil.report.tracking import TrackedCell
+    from fleetveil.report.tracked import TrackedCell
 
     store = inventory.store
     folders = {role: store.root / folder for role, folder in _with_metrics(cell, inventory).items()}
     config = yaml.safe_load((folders[CELL] / "config.yaml").read_bytes())
     result = CellResult(cell.name, "done", "", config, {}, folders, declared=cell.metrics)
-    return TrackedCell(result, _built(cell, inventory), store.manifest(cell.folder)["code"])
+    own = store.manifest(cell.folder)
+    training = manifest.read_if_whole(store.root / own["needs"][Train.name])
+    return TrackedCell(
+        result,
+        built=_built(cell, inventory),
+        code=own["code"],
+        training_end_ms=round(1000 * datetime.fromisoformat((training or own)["created"]).timestamp()),
+        training_ms=round(1000 * _training_s(result, training)),
+        colour=colour,
+        write_model=partial(models.write, result, training["needs"] if training else {}),
+    )
+
+
+def _training_s(cell: "CellResult", training: Manifest | None) -> float:
+    """Return how long a cell's training took. Its own manifest knows, unless that was removed."""
+    if training is None:
+        return float(cell.rounds["wall_s"].sum())
+    # The last job's time includes the set-up. The rounds' time includes those before an interruption.
+    return max(training["wall_s"], training.get("rounds_s", 0))
+
+
+def _tracked_sweep(plan: Plan, store: Store) -> "TrackedSweep":
+    from fleetveil.report.tracked import TrackedReport, TrackedSweep
+
+    report = None
+    with _report_lock(store, plan.name):
+        if manifest.read_if_whole(store.sweep(plan.name)):
+            findings = store.sweep(plan.name) / "findings.md"
+            text = findings.read_text(encoding="utf-8") if findings.exists() else None
+            report = TrackedReport(
+                _report_version(store, plan.name), text, partial(_copy_report, store, plan.name)
+            )
+    return TrackedSweep(plan.name, plan.axes, [cell.name for cell in plan.cells], report)
+
+
+def _report_version(store: Store, sweep: str) -> str:
+    return content_digest([store.sweep(sweep) / MANIFEST])
+
+
+def _copy_report(store: Store, sweep: str, target: Path) -> None:
+    with _report_lock(store, sweep):
+        for name in read_json(store.sweep(sweep) / MANIFEST)["files"]:
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(store.sweep(sweep) / name, target / name)
+
+
+def _report_lock(store: Store, sweep: str) -> AbstractContextManager[None]:
+    """Return the lock that is held while a sweep's report is written."""
+    return locked(store.root / "locks" / f"report-{sweep}")
 
 
 def _with_metrics(cell: PlannedCell, inventory: Inventory) -> dict[str, str]:
@@ -98,4 +175,4 @@ def _built(cell: PlannedCell, inventory: Inventory) -> str:
 
 def _has_whole_copy(store: Store, run_id: str) -> bool:
     """Return whether a run's artifacts are whole. They are a copy of its cell's folder, manifest and all."""
-    return manifest.read_if_whole(store.root / databases.ARTIFACTS / run_id / "artifacts") is not None
+    return manifest.read_if_whole(databases.artifacts_of(store.root, run_id)) is not None

@@ -4,10 +4,12 @@ import contextlib
 import os
 import re
 import sqlite3
+from collections.abc import Iterable
 from pathlib import Path
 
 FILE = "mlflow.db"
 ARTIFACTS = "mlartifacts"
+REVISION = 2  # Raise it when the same cell gives another run. Stored runs are then brought up to date.
 
 
 def local_uri(name: str = FILE) -> str:
@@ -50,3 +52,26 @@ def run_ids(results: Path) -> set[str]:
             return {run_id for (run_id,) in database.execute("select run_uuid from runs")}
     except sqlite3.DatabaseError:
         return set()
+
+
+def erase_metrics(results: Path, run_id: str, names: Iterable[str]) -> None:
+    """Erase every step of these metrics from a run, for which MLflow has no call."""
+    rows = [(run_id, name) for name in names]
+    with contextlib.closing(sqlite3.connect(results / FILE)) as database, database:
+        for table in ("metrics", "latest_metrics"):
+            database.executemany(f"delete from {table} where run_uuid = ? and key = ?", rows)
+
+
+def artifacts_of(results: Path, run_id: str) -> Path:
+    """Return the folder of a run's artifacts."""
+    return results / ARTIFACTS / run_id / "artifacts"
+
+
+def bytes_in(folder: Path) -> int:
+    """Return the size of all files in a folder, by which a lost or shortened one is noticed."""
+    return sum(Path(parent, name).stat().st_size for parent, _, names in os.walk(folder) for name in names)
+
+
+def holds(results: Path, run_id: str, folder: str, size: int) -> bool:
+    """Return whether a folder among a run's artifacts has at least so many bytes. A user may add more."""
+    return bytes_in(artifacts_of(results, run_id) / folder) >= size

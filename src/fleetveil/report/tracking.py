@@ -2,58 +2,49 @@
 
 import contextlib
 import logging
-import math
 import os
 import re
-import shutil
 import sqlite3
-import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fleetveil.files import replacing, write_text
-from fleetveil.report import databases
-from fleetveil.report.cell import CellResult
+from fleetveil.report import dashboard, databases, tracked_runs
+from fleetveil.report.tracked import Exported, TrackedCell, TrackedSweep
+from fleetveil.report.tracked_runs import LocalStore, RunWriter
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-    from mlflow.entities import Metric, Param, Run
+    from mlflow.entities import Run
 
 EXPERIMENT = "fleetveil"
-# The tags by which a run is known as ours.
-_CELL = "fleetveil.cell"
-_BUILT = "fleetveil.built"
-_OWNER = "fleetveil.results"
-
-
-@dataclass(frozen=True)
-class TrackedCell:
-    result: CellResult
-    built: str  # When it was last made. A run of another time is stale.
-    code: str  # The digest of the source that made it.
 
 
 def export(
-    results: Path, cells: Sequence[TrackedCell], has_artifacts: Callable[[str], bool]
-) -> dict[str, str]:
-    """Import the cells into the results folder's own database, and return each one's run id by its name.
+    results: Path,
+    cells: Sequence[TrackedCell],
+    sweeps: Sequence[TrackedSweep],
+    has_whole_copy: Callable[[str], bool],
+) -> Exported:
+    """Bring the results folder's own database up to date. The caller keeps other writers out.
 
-    `has_artifacts` says of a run id whether its files are whole. The caller keeps other writers out.
+    `has_whole_copy` says of a run id whether its copy of the cell's folder is whole.
     """
     logging.getLogger("mlflow").setLevel(logging.WARNING)
     with contextlib.chdir(results):
         client = _open(results)
         experiment = _experiment(client, EXPERIMENT, (results / databases.ARTIFACTS).as_uri())
         _follow_the_folder(results, client.get_experiment(experiment).artifact_location)
-        purge = partial(_purge, client, results)
-        return _import_what_is_new(client, experiment, cells, purge, has_artifacts=has_artifacts)
+        writer = RunWriter(client, experiment, "local", LocalStore(results, has_whole_copy))
+        exported = _bring_up_to_date(writer, cells, sweeps)
+        dashboard.save_views(client, experiment, cells, sweeps)
+        return exported
 
 
-def push(uri: str, results: Path, cells: Sequence[TrackedCell]) -> bool:
+def push(uri: str, results: Path, cells: Sequence[TrackedCell], sweeps: Sequence[TrackedSweep]) -> bool:
     """Import the cells into a remote server, and return whether it took them.
 
     If it is down the files lose nothing, so that is only said.
@@ -66,7 +57,7 @@ def push(uri: str, results: Path, cells: Sequence[TrackedCell]) -> bool:
     try:
         client = MlflowClient(uri)
         experiment = _experiment(client, os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT, None)
-        _import_what_is_new(client, experiment, cells, partial(_delete, client), _folder_id(results))
+        _bring_up_to_date(RunWriter(client, experiment, _folder_id(results)), cells, sweeps)
     except Exception as error:  # Each kind of artifact store raises its own.
         reason = re.sub(r"//[^/@\s]*@", "//", str(error))[:200]  # Without a password.
         print(
@@ -120,32 +111,36 @@ def _set_aside(database: Path, label: str, why: str) -> None:
     print(f"{database} {why}. It is kept as {kept.name}, and rebuilt from the cells.", flush=True)
 
 
-def _import_what_is_new(
-    client: "MlflowClient",
-    experiment: str,
-    cells: Sequence[TrackedCell],
-    remove: Callable[[list["Run"]], None],
-    owner: str = "local",
-    has_artifacts: Callable[[str], bool] = lambda run_id: True,
-) -> dict[str, str]:
-    """Give each cell one current run, and return the runs' ids by the cells' names."""
-    built = {cell.result.name: cell.built for cell in cells}
-    run_ids: dict[str, str] = {}
-    stale = []
-    for run in _runs(client, experiment):
-        name = run.data.tags.get(_CELL)
-        if name not in built or run.data.tags.get(_OWNER) != owner:
-            continue  # The user's own run, a colleague's, or one whose files were removed.
-        is_current = run.data.tags.get(_BUILT) == built[name] and has_artifacts(run.info.run_id)
-        if is_current and name not in run_ids:
-            run_ids[name] = run.info.run_id
-        else:
-            stale.append(run)
-    remove(stale)
+def _bring_up_to_date(
+    writer: RunWriter, cells: Sequence[TrackedCell], sweeps: Sequence[TrackedSweep]
+) -> Exported:
+    """Give each cell one current run, with the tags and the files of the sweeps that hold it."""
+    # The user's own runs, a colleague's, and those whose files were removed are never looked up.
+    stored: dict[str, list[Run]] = defaultdict(list)
+    for run in _runs(writer.client, writer.experiment):
+        if run.data.tags.get(tracked_runs.OWNER) == writer.owner:
+            stored[run.data.tags.get(tracked_runs.CELL)].append(run)
+    runs = {cell.name: writer.one_run(cell, stored[cell.name]) for cell in cells}
+
+    exported = Exported(writer.experiment)
+    sweeps_by_cell = defaultdict(list)
+    for sweep in sweeps:
+        names = [name for name in sweep.cells if name in runs]
+        for name in names:
+            sweeps_by_cell[name].append(sweep)
+        if names:
+            exported.sweeps.append(sweep.name)
+        # Programs count on one run for each cell, so a report has no run of its own.
+        if names and sweep.report:
+            first = min(names, key=lambda name: runs[name].info.lifecycle_stage != "active")
+            exported.report_runs[sweep.name] = runs[first].info.run_id
     for cell in cells:
-        if cell.result.name not in run_ids:
-            run_ids[cell.result.name] = _import(client, experiment, cell, owner)
-    return run_ids
+        run = runs[cell.name]
+        exported.run_ids[cell.name] = run.info.run_id
+        exported.folder_bytes[cell.name] = writer.update(
+            run, cell, sweeps_by_cell[cell.name], exported.report_runs
+        )
+    return exported
 
 
 def _experiment(client: "MlflowClient", name: str, location: str | None) -> str:
@@ -177,63 +172,3 @@ def _runs(client: "MlflowClient", experiment: str) -> Iterator["Run"]:
         yield from page
         if not (token := page.token):
             return
-
-
-def _delete(client: "MlflowClient", runs: list["Run"]) -> None:
-    for run in runs:
-        if run.info.lifecycle_stage == "active":
-            client.delete_run(run.info.run_id)
-
-
-def _purge(client: "MlflowClient", results: Path, runs: list["Run"]) -> None:
-    """Erase runs, because one that is only marked deleted would stay in the database as a duplicate."""
-    _delete(client, runs)
-    for run in runs:
-        # `mlflow gc --run-ids` would also erase every experiment that the user has put in the bin.
-        client._tracking_client.store._hard_delete_run(run.info.run_id)
-        shutil.rmtree(results / databases.ARTIFACTS / run.info.run_id, ignore_errors=True)
-
-
-def _legal(name: str) -> str:
-    """Return a name without the characters that MLflow refuses. A plug-in's metric may have any."""
-    return re.sub(r"[^\w -]", "_", name)[:200]
-
-
-def _import(client: "MlflowClient", experiment: str, cell: TrackedCell, owner: str) -> str:
-    """Log one cell as a run, and return the run's id."""
-    result = cell.result
-    tags = {_CELL: result.name, _OWNER: owner, "fleetveil.code": cell.code}
-    run_id = str(client.create_run(experiment, run_name=result.name, tags=tags).info.run_id)
-    client.log_batch(run_id, _metrics(result), _parameters(result))
-    client.log_artifacts(run_id, str(result.folders["cell"]))
-    client.set_terminated(run_id)
-    client.set_tag(run_id, _BUILT, cell.built)  # This comes last, so that an import cut short is done again.
-    return run_id
-
-
-def _metrics(cell: CellResult) -> list["Metric"]:
-    """Return the cell's own metrics, and under `round/` those of each round."""
-    from mlflow.entities import Metric
-
-    now_ms = int(time.time() * 1000)
-    metrics = [Metric(_legal(name), value, now_ms, 0) for name, value in cell.metrics.items()]
-    for row in cell.rounds.to_dict("records"):
-        round_ = row.pop("round")
-        for name, value in row.items():
-            if value is not None and not math.isnan(value):
-                metrics.append(Metric(f"round/{_legal(name)}", value, now_ms, round_))
-    return metrics
-
-
-def _parameters(cell: CellResult) -> list["Param"]:
-    """Return the config under the keys of its overrides, such as `mechanism` and `mechanism.epsilon`."""
-    from mlflow.entities import Param
-
-    parameters = []
-    for key, part in cell.config.items():
-        if not isinstance(part, dict):
-            parameters.append(Param(key, str(part)))
-            continue
-        for field, value in part.items():
-            parameters.append(Param(key if field == "name" else f"{key}.{field}", str(value)))
-    return parameters

@@ -12,6 +12,7 @@ import numpy as np
 from fleetveil.errors import InputError
 from fleetveil.files import content_digest, digest
 from fleetveil.registry import Component, DottedValues, KeyValues, Registry
+from fleetveil.tasks.predictor import Predictor, of_flat_models
 from fleetveil.traffic.city.day import Steering
 from fleetveil.traffic.city.days import Days
 from fleetveil.traffic.drivers import FastestPath
@@ -33,6 +34,17 @@ class World:
     simulator: Simulator | None = None
     origins: list[int] = field(default_factory=list)  # Each vehicle's starting edge, if the fleet drives.
     days: Days | None = None
+
+
+@dataclass(frozen=True)
+class Trained:
+    """What a finished training left, and what it was run on."""
+
+    models: np.ndarray  # A row for each group: its last global model.
+    clients: int
+    rounds: int
+    roads: Roads | None = None  # They are given if the task drives.
+    data: Path | None = None  # The folder that `Task.prepare` filled.
 
 
 class Fleet(ABC):
@@ -144,6 +156,10 @@ class Task(Component):
     def blocks(self, roads: Roads | None) -> list[int]:
         """Return the sizes of the model's layers or other parts, in order, which an attacker knows."""
         return [self.parameters(roads)]
+
+    def predictor(self, trained: Trained) -> Predictor:
+        """Return the trained models under the names of their layers, as MLflow stores them."""
+        return of_flat_models(trained.models)
 
     def round_s(self, clients: int, parameters: int) -> float:
         """Return a rough time for a round's training and evaluation on one core, for the estimates."""

@@ -50,13 +50,12 @@ class ViewRules:
         return self._context.schedule.schedule_view(output, [page], self._runs_report(wildcards.sweep))
 
     def mlflow_inputs(self, wildcards: Any) -> list[str]:
-        """Return the manifests of the cells, and of the other artifacts that may hold their metrics."""
+        """Return the manifests of the report, the cells, and other artifacts that may hold their metrics."""
         plan = self._run.plan
-        schedule = self._context.schedule
-        folders = plan.leaf_artifacts()
-        runs = schedule.view_runs(folders, mlflow_export.is_current(plan, self._run.inventory))
-        receipt = f"sweeps/{plan.name}/{mlflow_export.RECEIPT}"
-        return schedule.schedule_view(receipt, [f"{folder}/{MANIFEST}" for folder in folders], runs)
+        sweep = f"sweeps/{plan.name}"
+        manifests = [f"{folder}/{MANIFEST}" for folder in [sweep, *plan.leaf_artifacts()]]
+        runs = self._runs_report(plan.name) or not mlflow_export.is_current(plan, self._run.inventory)
+        return self._context.schedule.schedule_view(f"{sweep}/{mlflow_export.RECEIPT}", manifests, runs)
 
     def command(self, view: str) -> Callable[[Any, Any], str]:
         """Return the command that builds a view. Its name may hold wildcards. See `RuleContext.command`."""

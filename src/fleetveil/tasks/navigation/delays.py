@@ -12,6 +12,7 @@ import numpy as np
 from fleetveil.tasks.navigation import reports
 from fleetveil.tasks.navigation.pools import CLASSES, Pools
 from fleetveil.tasks.navigation.reports import UNIT_S, Parts, Sums
+from fleetveil.traffic.city.links import Links
 
 
 class _PriorComponent(NamedTuple):
@@ -35,6 +36,11 @@ _VISITS_TAIL = 3  # The power by which the prior on a pool's visits falls.
 _LEAST_CLASS_POWER = 2  # That the classes' sums must have, as a multiple of the noise's, to be used.
 _NOISE_STEPS = np.linspace(-3, 3, 13)  # The noise on a count of visits, in standard deviations.
 _LEAST_VARIANCE = 1e-18  # So that a pool with no visits and no noise divides nothing by zero.
+
+
+def link_times_s(model: np.ndarray, links: Links, pools: Pools, vehicles: int, rounds: int) -> np.ndarray:
+    """Return the time that each link takes by this model, which is never less than at the speed limit."""
+    return np.maximum(links.map_only_s + estimate_s(model, pools, vehicles, rounds), links.at_limit_s)
 
 
 def estimate_s(model: np.ndarray, pools: Pools, vehicles: int, rounds: int) -> np.ndarray:

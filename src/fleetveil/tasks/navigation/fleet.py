@@ -99,8 +99,7 @@ class NavigationFleet(Fleet):
 
     def _times_s(self, model: np.ndarray) -> np.ndarray:
         """Return the time that each link takes by this model."""
-        delays_s = delays.estimate_s(model, self._pools, len(self.models), self._rounds)
-        return np.maximum(self._map_only_s + delays_s, self._city.links.at_limit_s)
+        return delays.link_times_s(model, self._city.links, self._pools, len(self.models), self._rounds)
 
     def _routes_on(self, models: Sequence[np.ndarray]) -> list[Route]:
         """Return each vehicle's quickest route by its model, unless the map's route is nearly as quick."""

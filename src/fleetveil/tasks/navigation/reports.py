@@ -9,6 +9,7 @@ from fleetveil.tasks.navigation.pools import CLASSES, Pools
 UNIT_S = 20.0  # A report counts delays in this unit, so that they are about as large as its visits.
 # Every report is zero in so many places, where the sum therefore shows how much noise a mechanism added.
 BLANKS = 128
+BLOCK_NAMES = ("classes.visits", "classes.delays", "stretches.visits", "stretches.delays", "blanks")
 _CLASS_SHARE = 0.1  # Of a report's squared norm. A class pools many links, and so needs little.
 
 

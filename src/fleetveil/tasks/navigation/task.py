@@ -1,11 +1,14 @@
 """The navigation task, as a sweep selects it."""
 
+import numpy as np
+
 from fleetveil.registry import DottedValues
-from fleetveil.tasks.navigation import pools, reports
+from fleetveil.tasks.navigation import delays, pools, reports
 from fleetveil.tasks.navigation.fleet import NavigationFleet
 from fleetveil.tasks.navigation.metrics import NAVIGATION_METRICS
 from fleetveil.tasks.navigation.settings import NavigationSettings
-from fleetveil.tasks.task import TASKS, Fleet, Task, World
+from fleetveil.tasks.predictor import Layer, Predictor
+from fleetveil.tasks.task import TASKS, Fleet, Task, Trained, World
 from fleetveil.traffic.city.links import Links
 from fleetveil.traffic.roads import Roads
 
@@ -38,6 +41,20 @@ class Navigation(NavigationSettings, Task):
     def blocks(self, roads: Roads | None) -> list[int]:
         assert isinstance(roads, Links), "Planning refuses a map that is no city."
         return reports.blocks(pools.of_links(roads, self.stretch_m))
+
+    def predictor(self, trained: Trained) -> Predictor:
+        """Return the time of each link, on which vehicles route, and the sums that it was estimated from."""
+        links = trained.roads
+        assert isinstance(links, Links), "Planning refuses a map that is no city."
+        pooled = pools.of_links(links, self.stretch_m)
+        times_s = [
+            delays.link_times_s(model, links, pooled, trained.clients, trained.rounds)
+            for model in trained.models
+        ]
+        sums = np.split(trained.models, np.cumsum(reports.blocks(pooled))[:-1], axis=1)
+        tensors = {"link_time_s.weight": np.stack(times_s)}
+        tensors |= dict(zip(reports.BLOCK_NAMES, sums, strict=True))
+        return Predictor("edge", "time_s", [Layer("link_time_s", "lookup")], tensors, list(links.edges))
 
     def round_s(self, clients: int, parameters: int) -> float:
         return clients * _REPORT_S

@@ -2,11 +2,14 @@
 
 from itertools import pairwise
 
+import numpy as np
+
 from fleetveil.registry import DottedValues
+from fleetveil.tasks.predictor import Layer, Predictor
 from fleetveil.tasks.routing.fleet import RoutingFleet
 from fleetveil.tasks.routing.metrics import ROUTING_METRICS
 from fleetveil.tasks.routing.settings import RoutingSettings
-from fleetveil.tasks.task import TASKS, Fleet, Task, World
+from fleetveil.tasks.task import TASKS, Fleet, Task, Trained, World
 from fleetveil.traffic.roads import Roads
 
 _PER_TURN_DEFAULTS = {
@@ -49,6 +52,20 @@ class Routing(RoutingSettings, Task):
 
     def blocks(self, roads: Roads | None) -> list[int]:
         return [(inputs + 1) * outputs for inputs, outputs in pairwise(self.network(roads).widths)]
+
+    def predictor(self, trained: Trained) -> Predictor:
+        network = self.network(trained.roads)
+        names = [*(f"hidden{number}" for number in range(1, len(self.hidden) + 1)), "output"]
+        by_layer = zip(*(network.layers(model) for model in trained.models), strict=True)
+        layers = []
+        tensors = {}
+        for number, (name, matrices) in enumerate(zip(names, by_layer, strict=True)):
+            if number > 0:
+                layers.append(Layer(f"relu{number}", "relu"))
+            layers.append(Layer(name, "linear"))
+            tensors[f"{name}.weight"] = np.stack([matrix[:-1].T for matrix in matrices])
+            tensors[f"{name}.bias"] = np.stack([matrix[-1] for matrix in matrices])
+        return Predictor("state", "q_values", layers, tensors)
 
     def round_s(self, clients: int, parameters: int) -> float:
         return self.episodes * _CPQ_LEARNING_S * clients / _CPQ_CLIENTS * parameters / _CPQ_PARAMETERS

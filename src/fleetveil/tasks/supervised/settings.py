@@ -11,11 +11,12 @@ from pydantic import Field
 from fleetveil.registry import KeyValues
 from fleetveil.streams import stream
 from fleetveil.tasks.data.samples import TEST, TRAIN, VALIDATION, Samples
+from fleetveil.tasks.predictor import Layer, Predictor
 from fleetveil.tasks.supervised import partitions
 from fleetveil.tasks.supervised.fleet import ClientData, FleetData
 from fleetveil.tasks.supervised.metrics import SUPERVISED_METRICS
 from fleetveil.tasks.supervised.softmax import SoftmaxFleet
-from fleetveil.tasks.task import Fleet, Task, World
+from fleetveil.tasks.task import Fleet, Task, Trained, World
 from fleetveil.traffic.roads import Roads
 
 _PARTITION_SETTINGS = {
@@ -24,6 +25,7 @@ _PARTITION_SETTINGS = {
     "pathological": "classes_per_client",
     "feature": "feature_noise",
 }
+_OUTPUT_LAYERS = (Layer("output", "linear"), Layer("softmax", "softmax"))
 
 
 class Supervised(Task):
@@ -120,6 +122,26 @@ class Perceptron(Supervised):
     def parameters(self, roads: Roads | None) -> int:
         return sum(self.blocks(roads))
 
+    def predictor(self, trained: Trained) -> Predictor:
+        return self._predictor_of(trained.models, *self.shape())
+
+    def _predictor_of(self, models: np.ndarray, features: int, classes: int) -> Predictor:
+        layers = []
+        for number in range(1, len(self.hidden) + 1):
+            layers.append(Layer(f"hidden{number}", "linear"))
+            layers.append(Layer(f"norm{number}", "layer_norm"))
+            layers.append(Layer(f"relu{number}", "relu"))
+        layers += _OUTPUT_LAYERS
+        weighted = [layer.name for layer in layers if layer.kind in ("linear", "layer_norm")]
+        names = [f"{layer}.{tensor}" for layer in weighted for tensor in ("weight", "bias")]
+        tensors = {}
+        start = 0
+        for name, shape in zip(names, self.tensor_shapes(features, classes), strict=True):
+            end = start + math.prod(shape)
+            tensors[name] = models[:, start:end].reshape(len(models), *shape)
+            start = end
+        return Predictor("features", "probabilities", layers, tensors)
+
     def round_s(self, clients: int, parameters: int) -> float:
         steps = self.epochs * (self.usual_rows / self.batch + clients)
         step_s = 2e-4 + 8e-11 * parameters * self.batch
@@ -143,6 +165,12 @@ class Softmax(Supervised):
     def parameters(self, roads: Roads | None) -> int:
         features, classes = self.shape()
         return (features + 1) * classes
+
+    def predictor(self, trained: Trained) -> Predictor:
+        features, classes = self.shape()
+        matrices = trained.models.reshape(-1, classes, features + 1)
+        tensors = {"output.weight": matrices[:, :, :-1], "output.bias": matrices[:, :, -1]}
+        return Predictor("features", "probabilities", list(_OUTPUT_LAYERS), tensors)
 
     def round_s(self, clients: int, parameters: int) -> float:
         return 3e-5 * parameters

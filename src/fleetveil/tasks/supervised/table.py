@@ -1,6 +1,7 @@
 """The `table` task: the user's own telemetry."""
 
 import codecs
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,11 +9,13 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from fleetveil.errors import InputError
+from fleetveil.files import read_json
 from fleetveil.registry import DottedValues, KeyValues, Name, Names, Neutral
 from fleetveil.tasks.data.samples import TEST, TRAIN, VALIDATION, Samples, narrowest_gap, split_by_block
 from fleetveil.tasks.data.table_types import Layout, Outline, Telemetry
+from fleetveil.tasks.predictor import Predictor
 from fleetveil.tasks.supervised.settings import Perceptron
-from fleetveil.tasks.task import TASKS
+from fleetveil.tasks.task import TASKS, Trained
 
 _READ_BY_THE_DATA_STAGE = {
     "label",
@@ -120,6 +123,13 @@ class Table(Perceptron):
     def shape(self) -> tuple[int, int]:
         table = self._outline()
         return len(table.feature_names), len(table.classes)
+
+    def predictor(self, trained: Trained) -> Predictor:
+        # The names are the prepared samples', since the user's table may have changed or moved by now.
+        assert trained.data is not None
+        names = read_json(trained.data / "samples.json")
+        predictor = self._predictor_of(trained.models, len(names["features"]), len(names["classes"]))
+        return replace(predictor, input_names=names["features"], output_names=names["classes"])
 
     def usual(self, own_map: bool) -> DottedValues:
         clients = len(self._outline().clients) if self.partition == "client" else 10

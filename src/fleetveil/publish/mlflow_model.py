@@ -1,0 +1,105 @@
+"""Writes a cell's model in MLflow's format, with the layers that its task declares."""
+
+import shutil
+import tempfile
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fleetveil.engine.store import Store
+from fleetveil.tasks import predictor
+from fleetveil.tasks.predictor import ALL_GROUPS, Predictor
+from fleetveil.tasks.task import TASKS, Trained
+from fleetveil.traffic.city.city import City
+from fleetveil.traffic.roads import Roads, read_roads
+
+if TYPE_CHECKING:
+    from mlflow.models import ModelSignature
+
+    from fleetveil.report.cell import CellResult
+
+_LOADER = "fleetveil_predictor"  # The name of the copy of `predictor.py` that each model carries.
+
+
+class ModelWriter:
+    """Writes the models of one results folder, and reads each of its maps once."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._roads: dict[Path, Roads] = {}
+
+    def write(self, cell: "CellResult", trained_on: Mapping[str, str], folder: Path) -> None:
+        """Fill an empty folder. `trained_on` has the artifacts that the cell's training read, by role."""
+        save(self._predictor(cell, trained_on), folder)
+
+    def _predictor(self, cell: "CellResult", trained_on: Mapping[str, str]) -> Predictor:
+        with np.load(cell.folders["cell"] / "model.npz") as stored:
+            models = stored["model"]
+        settings = dict(cell.config["task"])
+        name = settings.pop("name")
+        # Views are built without loading a plug-in, whose file may be gone by now.
+        if name not in TASKS.members or name in TASKS.added_by_plugins:
+            return predictor.of_flat_models(models)
+        task = TASKS[name].model_validate(settings)
+        folders = {role: self._store.root / folder for role, folder in trained_on.items()}
+        needed = [folder for role, folder in trained_on.items() if role in ("scenario", "city", "data")]
+        if not needed or not all(map(self._store.is_finished, needed)):  # The user has removed them.
+            return predictor.of_flat_models(models)
+        roads = self._read_roads(folders, cell.config["scenario"]["map"]) if task.drives else None
+        federation = cell.config["federation"]
+        return task.predictor(
+            Trained(models, federation["clients"], federation["rounds"], roads, folders.get("data"))
+        )
+
+    def _read_roads(self, folders: Mapping[str, Path], map_: str) -> Roads:
+        folder = folders.get("city") or folders["scenario"]
+        if folder not in self._roads:
+            self._roads[folder] = City(folder).links if "city" in folders else read_roads(folder, map_)
+        return self._roads[folder]
+
+
+def save(model: Predictor, folder: Path) -> None:
+    """Write a model that `mlflow.pyfunc.load_model` reads, with no pickle and no need of fleetveil."""
+    import mlflow.pyfunc
+
+    with tempfile.TemporaryDirectory() as parts, warnings.catch_warnings():
+        # A real example would be a client's data, and MLflow would load each model to try it.
+        warnings.filterwarnings("ignore", ".*An input example was not provided")
+        data = Path(parts, "layers")
+        data.mkdir()
+        model.save(data)
+        loader = shutil.copyfile(predictor.__file__, Path(parts, f"{_LOADER}.py"))
+        mlflow.pyfunc.save_model(
+            str(folder),
+            loader_module=_LOADER,
+            data_path=str(data),
+            code_paths=[str(loader)],
+            signature=_signature(model),
+            # Left to itself, MLflow would find these by loading the model in a new process, for seconds.
+            pip_requirements=["numpy"],
+            metadata={
+                "input": model.input,
+                "output": model.output,
+                "shapes": {name: str(tensor.shape) for name, tensor in model.tensors.items()},
+            },
+        )
+
+
+def _signature(model: Predictor) -> "ModelSignature":
+    """Return the model's signature. Its tensors have no names, so that MLflow takes a plain array."""
+    from mlflow.models import ModelSignature
+    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
+
+    first = model.tensors[f"{model.layers[0].name}.weight"]
+    inputs: ColSpec | TensorSpec
+    if not model.is_lookup:
+        inputs = TensorSpec(np.dtype(np.float32), (-1, first.shape[-1]))
+        outputs = TensorSpec(first.dtype, (-1, model.tensors["output.bias"].shape[-1]))
+    else:
+        inputs = ColSpec("string" if model.input_names else "long")
+        outputs = TensorSpec(first.dtype, (-1,))
+    group = ParamSpec("group", "long", ALL_GROUPS)
+    return ModelSignature(Schema([inputs]), Schema([outputs]), ParamSchema([group]))

@@ -1,0 +1,252 @@
+"""MLflow as a user meets it: through its client, and in a browser."""
+
+import contextlib
+import json
+import math
+import re
+import shutil
+import sqlite3
+import subprocess
+import sys
+from pathlib import Path
+
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+
+from fleetveil import results as api
+from fleetveil.cli import main
+from fleetveil.engine.inventory import Inventory
+from fleetveil.engine.job import make_artifact
+from fleetveil.engine.orders import Order
+from fleetveil.engine.plan import Plan
+from fleetveil.engine.store import Store
+from fleetveil.publish import mlflow_export, sweep_report
+from fleetveil.tasks.data.samples import TEST, Samples
+from tests.workflow import browser as pages
+from tests.workflow import small_study
+from tests.workflow.commands import assert_one_run_a_cell, fleetveil, mlflow_model, query
+
+pytestmark = pytest.mark.slow
+
+COMMON = [
+    *("task=table", "task.data=trips.csv", "task.client=car", "task.hidden=[8]", "task.learning_rate=0.1"),
+    *("link=ideal", "federation.rounds=2", "federation.group_size=2", "audit.trials=0"),
+]
+# The two share the cell with ε = 4.
+SWEEPS = {
+    "budgets": ["mechanism=none,laplace", "mechanism.epsilon=4,10"],
+    "it's 50%": ["mechanism=laplace", "mechanism.epsilon=1,4"],
+}
+IN_BUDGETS = "tags.`sweep.budgets` = 'true'"
+
+
+def run_sweep(results, name, *overrides):
+    """Make a sweep's cells and its report in this process, which spares each job the start of a new one."""
+    store = Store(results)
+    with contextlib.chdir(results.parent):
+        plan = Plan.make(f"{name}.yaml", overrides)
+        for folder, step in plan.steps.items():
+            Order.for_step(step).write(store)
+            make_artifact(store, folder)
+    plan.save(store)
+    sweep_report.write(plan, store)
+
+
+def export(results):
+    """Export by the job's own command. In this process MLflow would keep the first folder's database open."""
+    command = [sys.executable, "-m", "fleetveil.publish", results, "budgets", "mlflow"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr
+
+
+def client_of(results):
+    return mlflow.MlflowClient(f"sqlite:///{results}/mlflow.db")
+
+
+def runs_of(results, condition=""):
+    """Return the runs by their ε. That without privacy has none."""
+    return {run.data.metrics.get("epsilon"): run for run in client_of(results).search_runs(["1"], condition)}
+
+
+def files_of(results, run):
+    return results / "mlartifacts" / run.info.run_id / "artifacts"
+
+
+def is_current(results):
+    store = Store(results)
+    return mlflow_export.is_current(Plan.load(store, "budgets"), Inventory(store))
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mlflow") / "study"
+    folder.mkdir()
+    speed, braking = np.random.default_rng(0).normal(size=(2, 1200))
+    label = np.where(speed + braking > 0, "harsh", "calm")
+    trips = pd.DataFrame({"car": np.arange(1200) // 300, "speed": speed, "braking": braking, "label": label})
+    trips.to_csv(folder / "trips.csv", index=False)
+    for name, overrides in SWEEPS.items():
+        (folder / f"{name}.yaml").write_text(json.dumps({"overrides": [*COMMON, *overrides]}))
+        run_sweep(folder / "results", name)
+    export(folder / "results")
+    return folder / "results"
+
+
+@pytest.fixture
+def results(finished, tmp_path):
+    """A copy in another place, whose database still names the original's files."""
+    return shutil.copytree(finished.parent, tmp_path / "copy") / "results"
+
+
+def test_a_run_has_its_sweeps_its_budget_and_the_duration_of_its_training(finished):
+    assert_one_run_a_cell(finished)
+    assert runs_of(finished, IN_BUDGETS).keys() == {None, 4, 10}
+    assert runs_of(finished, "metrics.epsilon < 5").keys() == {1, 4}
+    shared = runs_of(finished)[4]
+    assert re.fullmatch(r"budgets, it_s_50_-\w{6}", shared.data.tags["sweep"])
+    assert sum(key.startswith("sweep.") for key in shared.data.tags) == 2
+    store = Store(finished)
+    training = store.manifest(store.manifest(f"cells/{shared.info.run_name}")["needs"]["train"])
+    assert shared.info.end_time - shared.info.start_time == pytest.approx(1000 * training["wall_s"], abs=1)
+
+
+def test_an_infinite_epsilon_is_a_tag_and_no_number(finished):
+    assert runs_of(finished, "tags.eps_run = 'inf'").keys() == {None}
+    assert query(finished, "select key from metrics where abs(value) > 1e300") == []
+
+
+def test_the_model_predicts_the_reported_accuracy_of_the_groups_and_of_their_ensemble(finished):
+    row = api.summary("budgets", finished).set_index("mechanism").loc["none"]
+    test = Samples.load(next(finished.glob("artifacts/data/*"))).part(TEST)
+    model = mlflow_model(finished, row["cell"])
+
+    def accuracy(**params):
+        return np.mean(model.predict(test.features, params).argmax(axis=1) == test.labels)
+
+    assert accuracy() == pytest.approx(row["ensemble_accuracy"]) and accuracy() > 0.8
+    assert (accuracy(group=0) + accuracy(group=1)) / 2 == pytest.approx(row["accuracy"])
+
+
+def test_the_manuals_snippets_run_in_a_moved_folder(results):
+    page = (Path(__file__).parents[2] / "docs" / "mlflow.md").read_text(encoding="utf-8")
+    script = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)).replace(
+        "sweep.demo", "sweep.budgets"
+    )
+    script += "\nnp.testing.assert_allclose(network(torch.tensor(inputs)).detach(), outputs, atol=1e-5)"
+    export(results)
+    assert all(uri.startswith(results.as_uri()) for [uri] in query(results, "select artifact_uri from runs"))
+    done = subprocess.run([sys.executable, "-c", script], cwd=results.parent, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_plug_ins_model_gives_its_parameters(tmp_path):
+    results = small_study.create(tmp_path / "study") / "results"
+    fleetveil(results, "run", "study.yaml", "mechanism=none")
+    [cell] = api.summary("study", results)["cell"]
+    values = mlflow_model(results, cell).predict(np.array([99, 0]))
+    assert values.tolist() == api.model(cell, results)[0, [99, 0]].tolist()
+
+
+def test_tags_and_reports_follow_a_changed_sweep_and_what_a_user_added_stays(results):
+    before = runs_of(results)
+    client = client_of(results)
+    for run in before.values():
+        client.set_tag(run.info.run_id, "mlflow.note.content", "Looked at.")
+        client.set_tag(run.info.run_id, "sweep.mine", "yes")
+    client.set_tag(before[4].info.run_id, "mlflow.runColor", "#123456")
+    client.delete_run(before[1].info.run_id)
+    assert is_current(results)
+    shutil.rmtree(results / "sweeps" / "it's 50%")
+    shutil.rmtree(results / "cells" / before[10].info.run_name)  # It is made again, and gets a new run.
+    run_sweep(results, "budgets", "mechanism=laplace")
+    assert not is_current(results)
+    export(results)
+
+    assert is_current(results)
+    assert_one_run_a_cell(results)
+    after = runs_of(results)
+    assert runs_of(results, IN_BUDGETS).keys() == {4, 10}
+    assert after.keys() == {None, 4, 10}  # The deleted run is still in the bin.
+    assert [key for key in after[None].data.tags if key.startswith("sweep")] == ["sweep.mine"]
+    assert after[4].data.tags.items() >= {"sweep": "budgets", "mlflow.runColor": "#123456"}.items()
+    assert all(run.data.tags["mlflow.note.content"] == "Looked at." for run in after.values())
+    assert [after[key].info.run_id == before[key].info.run_id for key in (None, 4, 10)] == [True, True, False]
+
+    sweep = results / "sweeps" / "budgets"
+    [report] = results.glob("mlartifacts/*/artifacts/sweeps/*/report.html")
+    assert report.read_bytes() == (sweep / "report.html").read_bytes()
+    findings = [path.read_bytes() for path in results.glob("mlartifacts/*/artifacts/sweeps/*/findings.md")]
+    assert findings == 2 * [(sweep / "findings.md").read_bytes()]
+
+
+def test_a_lost_file_of_a_model_or_a_report_is_written_again(results):
+    lost = [
+        next(results.glob(f"mlartifacts/*/artifacts/{name}"))
+        for name in ("sweeps/budgets/report.html", "model/MLmodel")
+    ]
+    for path in lost:
+        path.unlink()
+        assert not is_current(results)
+    export(results)
+    assert all(path.exists() for path in lost)
+
+
+def test_runs_as_the_first_release_logged_them_are_brought_up_to_date(results, tmp_path, monkeypatch):
+    today = runs_of(results)
+    shutil.copy(
+        results / "mlflow.db", tmp_path
+    )  # This is the remote one. Making a schema would take seconds.
+    shutil.rmtree(results / "mlartifacts")
+    for folder, owner in [(results, "local"), (tmp_path, "this folder")]:
+        with contextlib.closing(sqlite3.connect(folder / "mlflow.db")) as database, database:
+            for table in ("metrics", "latest_metrics", "params", "tags", "runs"):
+                database.execute(f"delete from {table}")
+            database.execute(
+                "update experiments set artifact_location = ?", [(folder / "mlartifacts").as_uri()]
+            )
+        client = client_of(folder)
+        client.create_run("1", run_name="my own")
+        for epsilon, run in today.items():
+            tags = {
+                key: run.data.tags[key] for key in ("fleetveil.cell", "fleetveil.built", "mlflow.runName")
+            }
+            old = client.create_run("1", tags=tags | {"fleetveil.results": owner, "sweep": "mine"})
+            client.log_metric(old.info.run_id, "eps_run", math.inf if epsilon is None else 1)
+    (results / "mlflow.id").write_text("this folder")
+    ids = query(results, "select run_uuid from runs order by 1")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
+    export(results)
+
+    assert query(results, "select run_uuid from runs order by 1") == ids
+    for folder in (results, tmp_path):
+        assert len(client_of(folder).search_runs(["1"])) == len(today) + 1
+        updated = runs_of(folder, "tags.sweep = 'mine'")
+        for epsilon, run in today.items():
+            assert updated[epsilon].data.metrics == run.data.metrics
+            assert (files_of(folder, updated[epsilon]) / "model" / "MLmodel").exists()
+        assert runs_of(folder, IN_BUDGETS).keys() == {None, 4, 10}
+
+
+def test_the_dashboard_names_a_sweep_that_is_not_there(finished, capsys):
+    assert main(["ui", "budget", "--results", str(finished)]) == 2
+    assert "budgets" in capsys.readouterr().err
+
+
+@pages.needs_browser
+def test_in_a_browser_a_sweep_is_picked_out_and_plotted_against_epsilon(results):
+    cells = api.summary("budgets", results)
+    with pages.dashboard(results, "budgets") as (view, report), pages.chromium() as browser:
+        browser.get(view)
+        pages.eventually(browser, lambda: "3 matching runs" in pages.text(browser))
+        pages.eventually(browser, lambda: all(name in pages.text(browser) for name in cells["cell"]))
+
+        pages.click(browser, "input[value=CHART]")
+        private = cells.dropna(subset="epsilon")
+        expected = sorted(zip(private["epsilon"], private["accuracy"], strict=True))
+        pages.eventually(browser, lambda: pages.plotted_points(browser, "epsilon", "accuracy") == expected)
+
+        figure = next(results.glob("sweeps/budgets/figures/*.svg")).name
+        browser.get(report.replace("report.html", f"figures/{figure}"))
+        pages.eventually(browser, lambda: pages.shows_a_figure(browser))
