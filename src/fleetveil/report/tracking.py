@@ -119,7 +119,7 @@ def _bring_up_to_date(
     stored: dict[str, list[Run]] = defaultdict(list)
     for run in _runs(writer.client, writer.experiment):
         if run.data.tags.get(tracked_runs.OWNER) == writer.owner:
-            stored[run.data.tags.get(tracked_runs.CELL)].append(run)
+            stored[run.data.tags.get(tracked_runs.CELL, "")].append(run)
     runs = {cell.name: writer.one_run(cell, stored[cell.name]) for cell in cells}
 
     exported = Exported(writer.experiment)
