@@ -9,6 +9,7 @@ overrides:
   - scenario.origins=[E0,E1,E3,E11,E8,-E1,-E11,-E8,-E13,E14]
   - attack=origin
   - attack.shadow_seeds=[0,1,2]
+  - attack.template_rounds=10
   - federation.cryptography=counted
   - federation.evaluate_every=10
 grids:
