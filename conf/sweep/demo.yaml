@@ -8,7 +8,10 @@ overrides:
   - link=replay
   - attack=origin
   - audit.trials=100000
+  # Half of CPQ's fleet departs in half the time, among half the background traffic. That halves SUMO's work.
   - federation.clients=25
+  - scenario.departure_window_s=50
+  - scenario.background_period_s=3.5
   - federation.rounds=6
   - federation.evaluate_every=3
   # The defaults suit CPQ's 1,000 episodes. These let the fleet learn in 24.

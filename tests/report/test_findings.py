@@ -6,7 +6,7 @@ import pytest
 
 from fleetveil.files import write_json
 from fleetveil.privacy import caveats
-from fleetveil.sections import findings
+from fleetveil.sections import findings, frontier, ranking
 from fleetveil.sections.frontier import Point, undominated
 from tests.report.made_up import Report, finished_cell, sweep_of
 
@@ -185,6 +185,15 @@ def test_the_report_opens_with_the_strongest_attacker_and_exports_its_findings(c
     assert "which no ε covers. The updates alone give 25%, against 25% without privacy." in exported
     assert r"\<b\>\*own\*" in exported
     assert (report.folder / "figures/frontier.pdf").exists()
+
+
+def test_the_line_of_chance_does_not_stretch_the_frontiers_axis_to_zero(cells):
+    scores = {"accuracy": 0.5, "chance": 0.2}
+    attacked = {"attack": "origin", "scores": scores}
+    sweep = sweep_of(cells("none", [130], **attacked) + cells("gaussian", [520], epsilon=1, **attacked))
+    [axes] = frontier.figure(ranking.contests(sweep)).axes
+    assert axes.get_yscale() == "linear"
+    assert axes.get_ylim()[0] > 50
 
 
 def test_the_frontier_keeps_what_nothing_beats_in_both_ways():

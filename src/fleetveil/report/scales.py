@@ -131,6 +131,11 @@ def fit_metric(panels: Sequence[Axes], direction: Direction, metric: Metric) -> 
 
 
 def _values(line: Line2D, direction: Direction) -> np.ndarray:
+    """Return a line's values along an axis. A line that spans the whole axis, such as chance, has none."""
+    assert line.axes is not None
+    spanning = line.axes.get_yaxis_transform() if direction == "x" else line.axes.get_xaxis_transform()
+    if line.get_transform() is spanning:
+        return np.array([])
     return np.asarray(line.get_xdata() if direction == "x" else line.get_ydata(), dtype=float)
 
 
