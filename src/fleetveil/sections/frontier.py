@@ -92,7 +92,9 @@ def _draw(axes: Axes, contest: Contest, dots: Sequence[_Dot], looks: Mapping[str
     )
     if contest.baseline:
         baseline, value = contest.baseline
-        axes.axhline(value / metric.divisor, color=GREY, linestyle=":", linewidth=0.8, label=baseline)
+        height = value / metric.divisor
+        # Unlike `axhline`, this draws in the data's coordinates, where the labels keep clear of it.
+        axes.plot([0, 1], [height, height], color=GREY, linestyle=":", linewidth=0.8, label=baseline)
 
     scales.fit_metric([axes], "y", metric)
     axes.set(xlim=(0, 1), xlabel="accuracy of the strongest attacker (lower is better)")
