@@ -192,8 +192,9 @@ def test_the_line_of_chance_does_not_stretch_the_frontiers_axis_to_zero(cells):
     attacked = {"attack": "origin", "scores": scores}
     sweep = sweep_of(cells("none", [130], **attacked) + cells("gaussian", [520], epsilon=1, **attacked))
     [axes] = frontier.figure(ranking.contests(sweep)).axes
-    assert axes.get_yscale() == "linear"
-    assert axes.get_ylim()[0] > 50
+    low, high = axes.get_ylim()
+    assert 100 < low < 130
+    assert 520 < high < 600
 
 
 def test_the_frontier_keeps_what_nothing_beats_in_both_ways():

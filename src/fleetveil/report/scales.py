@@ -24,6 +24,7 @@ _MOST_STEPS = 5
 _MOST_ZEROS = 3  # With more, all of a logarithmic axis is in powers of ten.
 _LOG_SPAN = 100  # A metric whose values differ by more than this factor gets a logarithmic axis.
 _LOG_SPAN_OF_A_SETTING = 10
+_CROWDING_SPAN = 3
 _NEGLIGIBLE = 1e-9  # Of the largest value. What is smaller is rounding error, and is drawn as zero is.
 _MARGIN = 0.07  # Of the span of the values.
 
@@ -128,6 +129,19 @@ def fit_metric(panels: Sequence[Axes], direction: Direction, metric: Metric) -> 
             margin = _MARGIN * (high - low or abs(high) or 1)
             axes.set(**{f"{direction}lim": (max(low - margin, least), min(high + margin, most))})
             round_ticks(axes.xaxis if direction == "x" else axes.yaxis, metric.is_percentage)
+
+
+def spread_low_values(axes: Axes) -> None:
+    """Make the vertical axis logarithmic if a few high values would crowd the others together."""
+    drawn = _finite([_values(line, "y") for line in axes.lines])
+    low, high = drawn.min(), drawn.max()
+    if axes.get_yscale() != "linear" or low <= 0 or high < _CROWDING_SPAN * low:
+        return
+    margin = (high / low) ** _MARGIN
+    axes.set(yscale="log", ylim=(low / margin, high * margin))
+    exponents = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    ticks = [digits * 10.0**exponent for exponent in exponents for digits in (1, 1.5, 2, 3, 5, 7)]
+    ticks_at(axes.yaxis, [tick for tick in ticks if low / margin <= tick <= high * margin])
 
 
 def _values(line: Line2D, direction: Direction) -> np.ndarray:

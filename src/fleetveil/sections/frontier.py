@@ -17,6 +17,7 @@ from fleetveil.sections.ranking import Contest
 
 _PANEL_HEIGHT_IN = 2.5
 _FAINT = "#b6bcc6"
+_HALO = "#ffe08a"
 
 
 class Point(NamedTuple):
@@ -81,6 +82,8 @@ def _draw(axes: Axes, contest: Contest, dots: Sequence[_Dot], looks: Mapping[str
         look.plot(axes, *dot.point, linestyle="", markersize=5, markerfacecolor=fill, label=label, zorder=3)
     for dot in dots:
         _draw_leak_of_updates(axes, dot)
+        if dot.series is contest.choice:
+            axes.plot(*dot.point, "o", markersize=11, color=_HALO, label="the answer above", zorder=1)
 
     best = undominated([dot.point for dot in dots], higher_is_better=metric.better == "higher")
     # The last point's utility is to be had at any greater leakage too.
@@ -97,6 +100,8 @@ def _draw(axes: Axes, contest: Contest, dots: Sequence[_Dot], looks: Mapping[str
         axes.plot([0, 1], [height, height], color=GREY, linestyle=":", linewidth=0.8, label=baseline)
 
     scales.fit_metric([axes], "y", metric)
+    if metric.better == "lower" and not metric.is_percentage:
+        scales.spread_low_values(axes)
     axes.set(xlim=(0, 1), xlabel="accuracy of the strongest attacker (lower is better)")
     axes.set_title(drawing.wrapped_to(COLUMN_IN - 0.6, contest.title))
     axes.set_ylabel(

@@ -1,0 +1,2 @@
+def regions() -> dict[str, str]:
+    return {}
