@@ -83,7 +83,7 @@ def _draw(axes: Axes, contest: Contest, dots: Sequence[_Dot], looks: Mapping[str
     for dot in dots:
         _draw_leak_of_updates(axes, dot)
         if dot.series is contest.choice:
-            axes.plot(*dot.point, "o", markersize=11, color=_HALO, label="the answer above", zorder=1)
+            axes.plot(*dot.point, "o", markersize=11, color=_HALO, label="recommended", zorder=1)
 
     best = undominated([dot.point for dot in dots], higher_is_better=metric.better == "higher")
     # The last point's utility is to be had at any greater leakage too.
