@@ -100,10 +100,10 @@ def _secure_aggregation() -> dict[str, str]:
         return cells.where({"mechanism.stages": stages, "mechanism.rotation": rotation}, mechanism=mechanism)
 
     def accuracies(one: Cells, other: Cells) -> str:
-        return f"{one.estimate('accuracy'):.3f} against {other.estimate('accuracy'):.3f}"
+        return f"{one.estimate('accuracy'):.3f} and {other.estimate('accuracy'):.3f}"
 
     def payloads(one: Cells, other: Cells) -> str:
-        return f"{one.mean('payload_bits'):.1f} against {other.mean('payload_bits'):.1f}"
+        return f"{one.mean('payload_bits'):.1f} and {other.mean('payload_bits'):.1f}"
 
     return {
         "one_stage": accuracies(setting("psa", 1), setting("skellam", "")),

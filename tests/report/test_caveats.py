@@ -7,7 +7,7 @@ from fleetveil.engine.plan import Plan
 from tests.report.made_up import Report, finished_cell
 
 TRIP = "does not bound what is learnt of a trip"
-CONTACTS = "steers the drive on which it uploads"
+CONTACTS = "picks its route with its own model"
 ZONE = "That number alone can name a vehicle"
 BOUNDED = {"eps_run": 6, "eps_parameter": 1, "delta": 1e-5, "bounds": {"eps_run": {"adjacency": "any"}}}
 

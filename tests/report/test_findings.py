@@ -41,10 +41,8 @@ def findings_of(all_cells):
     """Return the answer, and the items under it without that on what a routing task's ε leaves out."""
     [section] = findings.findings(sweep_of(all_cells))
     statement = section.blocks[0]
-    items = statement.items[statement.emphasised :]
-    return " ".join(statement.items[: statement.emphasised]), [
-        item for item in items if item != caveats.TRIPS
-    ]
+    texts = [item.replace("\u00a0", " ") for item in statement.items if item != caveats.TRIPS]
+    return " ".join(texts[: statement.emphasised]), texts[statement.emphasised :]
 
 
 def test_the_answer_is_the_strictest_budget_that_keeps_the_utility(cells):
@@ -52,7 +50,7 @@ def test_the_answer_is_the_strictest_budget_that_keeps_the_utility(cells):
         cells("none", [100, 100, 100])
         + cells("gaussian", [101, 101, 101], epsilon=8)
         + cells("gaussian", [120, 120, 120], epsilon=3)
-        + cells("laplace", [103, 104, 105], epsilon=3)
+        + cells("laplace", [103.9, 104, 104.1], epsilon=3)
         + cells("laplace", [106, 106, 106], epsilon=1)
     )
     assert answer.startswith("Use Laplace at ε = 3 per run.")
@@ -64,8 +62,57 @@ def test_nothing_is_recommended_if_every_budget_costs_too_much(cells):
     answer, _ = findings_of(
         cells("none", [100]) + cells("gaussian", [150], epsilon=1) + cells("gaussian", [120], epsilon=3)
     )
-    assert answer.startswith("Every budget tried makes travel time more than 5% worse")
-    assert "The nearest is Gaussian at ε = 3 per run: 120.0 s" in answer
+    assert answer.startswith("Every private setting makes travel time more than 5% worse")
+    assert "The best is Gaussian at ε = 3 per run. Its travel time is 120.0 s" in answer
+
+
+def test_an_answer_that_the_seeds_leave_open_says_so(cells):
+    answer, _ = findings_of(
+        cells("none", [100, 100, 100])
+        + cells("gaussian", [90, 100, 110], epsilon=1)
+        + cells("laplace", [100, 110, 105], epsilon=1)
+    )
+    assert answer.startswith("As far as 3 seeds can tell, use Gaussian at ε = 1 per run.")
+    # With two degrees of freedom, t is 4.303, and 4.303 × 10 / √3 is 24.8.
+    assert "The 95% interval runs from 24.8 s better to 24.8 s worse." in answer
+    assert "The seeds cannot tell it from Laplace at the same budget." in answer
+
+
+def test_the_answer_has_the_smallest_proven_epsilon_and_not_the_smallest_budget(cells):
+    answer, _ = findings_of(
+        cells("none", [100])
+        + cells("cpq", [99], epsilon=0.1, unit="parameter", eps_run="inf")
+        + cells("cpq_lambda", [100], epsilon=0.3, unit="parameter", eps_run=5000)
+        + cells("ldp_fl", [101], epsilon=0.4, unit="parameter", eps_run=900)
+    )
+    assert "use LDP-FL at ε = 0.4 per parameter." in answer
+
+
+def test_of_two_settings_with_one_budget_the_better_one_wins_whatever_calibration_left_over(cells):
+    answer, _ = findings_of(
+        cells("none", [100])
+        + cells("gaussian", [103], 3, eps_run=2.99)
+        + cells("laplace", [101], 3, eps_run=3)
+    )
+    assert "use Laplace at ε = 3 per run." in answer
+
+
+def test_a_setting_without_a_budget_is_named_by_its_noise(tmp_path):
+    def cell(accuracy, **others):
+        return finished_cell(tmp_path, {"accuracy": accuracy}, task="har", **others)
+
+    noisy = cell(0.5, mechanism="clip_noise", settings={"sigma": 0.1}, privacy={"eps_run": 746.8})
+    noisy.axes.pop("mechanism.sigma")
+    answer, _ = findings_of([cell(0.9), noisy])
+    assert answer.startswith("Clip-and-noise with σ = 0.1 makes accuracy more than 5% worse")
+    assert "Its ε for the whole run, 746.8, is vacuous." in answer
+
+
+def test_the_recommended_level_is_listed_however_many_there_are(cells):
+    costly = [cell for epsilon in range(1, 8) for cell in cells("gaussian", [200], epsilon)]
+    _, items = findings_of(cells("none", [100]) + costly + cells("gaussian", [100], 8))
+    assert items[-2].startswith("At ε = 8 per run")
+    assert items[-1] == "These are 7 of 8 levels of privacy. The tables have them all."
 
 
 def test_budgets_in_different_units_are_ordered_by_the_runs_epsilon(cells):
@@ -74,7 +121,7 @@ def test_budgets_in_different_units_are_ordered_by_the_runs_epsilon(cells):
         + cells("ldp_fl", [100], epsilon=0.1, unit="parameter", eps_run=900)
         + cells("gaussian", [101], epsilon=8)
     )
-    assert answer.startswith("Use Gaussian at ε = 8 per run.")
+    assert answer.startswith("As far as one seed can tell, use Gaussian at ε = 8 per run.")
 
 
 def test_each_level_names_its_best_setting_and_what_that_costs(cells):
@@ -96,7 +143,7 @@ def test_each_level_names_its_best_setting_and_what_that_costs(cells):
     ("ours", "theirs", "verdict"),
     [
         ([100, 130, 100], [120, 110, 115], "The seeds cannot tell it from Laplace at 115.0 s."),
-        ([100, 101], [200, 201], "Fewer than 3 seeds cannot tell it from Laplace at 200.5 s."),
+        ([100, 101], [200, 201], "It takes 3 seeds to compare it with Laplace at 200.5 s."),
         ([100, 110], [100, 110], "It ties with Laplace."),
     ],
 )
@@ -126,7 +173,7 @@ def test_a_setting_that_loses_to_a_baseline_is_said_to(cells, tmp_path):
     for cell in made:
         cell.folders["scenario"] = tmp_path
     answer, [baseline, level] = findings_of(made)
-    assert "But it does not beat the baseline SUMO's rerouting (80.0 s)." in answer
+    assert "does not learn does at least as well (SUMO's rerouting, 80.0 s)." in answer
     assert baseline == "The best baseline without learning is SUMO's rerouting: 80.0 s."
     assert "That is 20.0 s worse than the baseline." in level
 
@@ -140,7 +187,7 @@ def test_a_vacuous_epsilon_is_called_so_beside_its_figure(cells):
 def test_a_trip_time_comes_with_the_share_that_arrived(tmp_path):
     cell = finished_cell(tmp_path, {"travel_time_s": 300.0, "arrival_rate": 0.6})
     _, [item] = findings_of([cell])
-    assert item == "Without privacy, travel time is 300.0 s with 60.0% arriving."
+    assert item == "Without privacy, travel time is 300.0 s (60.0% arrive)."
 
 
 def test_a_setting_whose_claim_an_audit_refutes_cannot_win(cells):
@@ -153,12 +200,25 @@ def test_a_setting_whose_claim_an_audit_refutes_cannot_win(cells):
     assert level == "At ε = 1 per run, Gaussian gives 100.0 s."
 
 
-def test_a_setting_cannot_win_by_losing_seeds_to_failures(cells):
-    survivor, failed = cells("laplace", [1, 1], epsilon=1)
+@pytest.mark.parametrize("budget", [1, 0.5])
+def test_a_setting_cannot_win_by_losing_seeds_to_failures(cells, budget):
+    survivor, failed = cells("laplace", [1, 1], epsilon=budget)
     failed = replace(failed, status="failed", folders={})
     answer, items = findings_of([*cells("gaussian", [100, 110], epsilon=1), survivor, failed])
     assert items[0].startswith("1 of 4 cells failed or are unfinished")
-    assert "Gaussian at ε = 1 per run" in answer
+    assert answer.startswith(
+        "The best travel time of any ranked setting is that of Gaussian at ε = 1 per run"
+    )
+    assert items[1].startswith(
+        f"Laplace at ε = {budget} per run gives 1.0 s on 1 of its 2 seeds. It is not ranked"
+    )
+
+
+def test_a_setting_that_was_planned_with_fewer_seeds_is_ranked(cells):
+    answer, _ = findings_of(
+        cells("gaussian", [150, 151, 152], epsilon=1) + cells("laplace", [100, 101], epsilon=1)
+    )
+    assert "is that of Laplace at ε = 1 per run: 100.5 s" in answer
 
 
 def test_the_report_opens_with_the_strongest_attacker_and_exports_its_findings(cells, tmp_path):
@@ -174,15 +234,19 @@ def test_the_report_opens_with_the_strongest_attacker_and_exports_its_findings(c
 
     report = Report(tmp_path, attacked("none", 0.9) + attacked("<b>*own*", 0.83, epsilon=2))
     sentence = (
-        "83% of origins found by the strongest attacker (known origins: contacts only), "
-        "against 20% by chance and 21% by its shuffled control."
+        "the strongest attacker (known origins: contacts only) finds 83% of the origins. "
+        "Chance is 20%, and its control scores 21%. "
+        "Without privacy the leak is 90%, and the seeds cannot tell the two apart."
     )
     assert [row["attack_accuracy"] for row in report.summary] == ["0.9", "0.83"]
     assert report.html.index(sentence) < report.html.index("<table>")
     assert "<b>*own*" not in report.html
     exported = (report.folder / "findings.md").read_text()
     assert sentence in exported
-    assert "which no ε covers. The updates alone give 25%, against 25% without privacy." in exported
+    assert (
+        "which no ε covers. One that reads only the updates scores 25%, against 25% without privacy."
+        in exported
+    )
     assert r"\<b\>\*own\*" in exported
     assert (report.folder / "figures/frontier.pdf").exists()
 
@@ -191,7 +255,7 @@ def test_the_line_of_chance_does_not_stretch_the_frontiers_axis_to_zero(cells):
     scores = {"accuracy": 0.5, "chance": 0.2}
     attacked = {"attack": "origin", "scores": scores}
     sweep = sweep_of(cells("none", [130], **attacked) + cells("gaussian", [520], epsilon=1, **attacked))
-    [axes] = frontier.figure(ranking.contests(sweep)).axes
+    [axes] = frontier.figure(ranking.comparisons(sweep)).axes
     low, high = axes.get_ylim()
     assert 100 < low < 130
     assert 520 < high < 600

@@ -84,3 +84,14 @@ class NoAttack(Attack):
 
     def run(self, target: Recording, shadows: Sequence[Recording]) -> Scores:
         return {}
+
+
+def attackers_in(scores_by_attack: Mapping[str, Mapping[str, Any]]) -> dict[str, AttackerScores]:
+    """Return the scores of each attacker in a cell's `attacks.json`."""
+    found = {}
+    for attack, scores in scores_by_attack.items():
+        # An attack that names no attackers is its own. A number is an accuracy only beside its chance.
+        for attacker, own_scores in scores.get("attackers", {attack: scores}).items():
+            if "accuracy" in own_scores and "chance" in scores:
+                found[attacker] = own_scores
+    return found

@@ -5,8 +5,8 @@ TRIPS = (
     "trip changes the others' updates too, and the ε does not bound what is learnt of a trip."
 )
 STEERED_CONTACTS = (
-    "A vehicle's local model, which has no noise, steers the drive on which it uploads. So its contacts "
-    "with the RSU leak its update, outside any ε."
+    "A vehicle picks its route with its own model, which has no noise. So where it meets the RSU reveals "
+    "something of its update, outside any ε."
 )
 COMMUTERS_CONTACTS = (
     "When and at which RSU a commuter is reached follows from its trip. So its contacts give away where it "

@@ -30,7 +30,7 @@ RECEIPT = "mlflow.json"  # In each sweep's folder.
 
 def export(store: Store) -> "Exported":
     """Import every finished cell of the results folder, so that a deleted database is rebuilt whole."""
-    from fleetveil.report import dashboard, tracking
+    from fleetveil.report import drawing, tracking
 
     plans = stored_plans(store)
     planned = {cell.folder: cell for plan in plans for cell in plan.cells}
@@ -41,10 +41,12 @@ def export(store: Store) -> "Exported":
         for folder in store.finished_cells()
         if inventory.manifest(folder)
     ]
-    colours = dashboard.colours({cell.config["mechanism"]["name"] for cell in finished})
-    cells = [
-        _tracked(cell, inventory, models, colours[cell.config["mechanism"]["name"]]) for cell in finished
-    ]
+    # In the order of the plans, so that a folder's first sweep has the colours of its report.
+    mechanisms = [cell.config["mechanism"]["name"] for cell in [*planned.values(), *finished]]
+    looks = drawing.looks_of_mechanisms(mechanisms)
+    cells = []
+    for cell in finished:
+        cells.append(_tracked(cell, inventory, models, looks[cell.config["mechanism"]["name"]].colour))
     built = {cell.name: cell.built for cell in cells}
     remote = databases.remote_uri()
     with locked(store.root / "locks" / "mlflow"):

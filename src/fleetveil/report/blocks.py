@@ -43,7 +43,7 @@ class Table:
         columns = [column for column, head in enumerate(self.heads) if head not in self.only_in_csv]
         return [[as_entry(row[column]) for column in columns] for row in [self.heads, *self.rows]]
 
-    def with_column(self, head: str, entries: Sequence[Entry | str]) -> "Table":
+    def with_column(self, head: Entry | str, entries: Sequence[Entry | str]) -> "Table":
         """Return the table with one more column on its right."""
         rows = [[*row, entry] for row, entry in zip(self.rows, entries, strict=True)]
         return replace(self, heads=[*self.heads, head], rows=rows)

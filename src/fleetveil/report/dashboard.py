@@ -3,13 +3,13 @@
 On its own MLflow shows no metric in the table of runs, and only the first ten runs in a chart.
 """
 
-import colorsys
 import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from fleetveil.files import digest
+from fleetveil.metric import Metric
 from fleetveil.report.results import SweepResult
 from fleetveil.report.tracked import EPSILON, TrackedCell, TrackedSweep, legal, sweep_folder, sweep_tag
 
@@ -20,7 +20,6 @@ _MODEL_TRAINING = "workflowType=machine_learning"  # Without it, MLflow opens it
 _VIEW_TAG = "mlflow.sharedViewState."
 _OUR_VIEWS = "fleetveil-"
 _SECTION = "against-epsilon"
-_BLUE = 0.57  # As a share of the circle of hues.
 
 
 def runs_address(experiment: str) -> str:
@@ -37,15 +36,6 @@ def report_address(experiment: str, run_id: str, sweep: str) -> str:
     """Return the address of a sweep's report, given the run that has it."""
     page = quote(f"{sweep_folder(sweep)}/report.html")
     return f"#/experiments/{experiment}/runs/{run_id}/artifacts/{page}?{_MODEL_TRAINING}"
-
-
-def colours(mechanisms: set[str]) -> dict[str, str]:
-    """Return a colour for each mechanism, with hues as far apart as they can be."""
-    found = {}
-    for number, mechanism in enumerate(sorted(mechanisms)):
-        channels = colorsys.hls_to_rgb((_BLUE + number / len(mechanisms)) % 1, 0.4, 0.8)
-        found[mechanism] = "#" + bytes(round(255 * channel) for channel in channels).hex()
-    return found
 
 
 def save_views(
@@ -75,7 +65,8 @@ def _view_key(sweep: str) -> str:
 def _state(sweep: TrackedSweep, cells: Sequence[TrackedCell]) -> str:
     """Return a view's filter, columns and charts, as MLflow's pages store them."""
     samples = _one_of_each_kind(cells)
-    headlines = _headlines(sweep.name, samples)
+    metrics = _headlines(sweep.name, samples)
+    headlines = [legal(metric.name) for metric in metrics]
     infinite = {name for cell in samples for name in cell.infinities()}
     has_budget = any(cell.result.epsilon_unit for cell in cells)
     columns = [f"params.`{axis}`" for axis in sweep.axes if axis != "mechanism.epsilon"]
@@ -94,7 +85,8 @@ def _state(sweep: TrackedSweep, cells: Sequence[TrackedCell]) -> str:
         state["orderByKey"] = f"metrics.`{EPSILON}`"
         state["orderByAsc"] = True
         state["compareRunSections"] = [{"uuid": _SECTION, "name": "Against ε", "display": True}]
-        state["compareRunCharts"] = [_against_epsilon(name) for name in headlines]
+        charted = [metric for metric in metrics if "trade_off" in metric.shown_in]
+        state["compareRunCharts"] = [_against_epsilon(legal(metric.name)) for metric in charted]
         state["isAccordionReordered"] = True  # Or MLflow would sort its own sections in front of this one.
     return json.dumps(state)
 
@@ -108,13 +100,13 @@ def _one_of_each_kind(cells: Sequence[TrackedCell]) -> list[TrackedCell]:
     return list(samples.values())
 
 
-def _headlines(sweep: str, cells: Sequence[TrackedCell]) -> list[str]:
+def _headlines(sweep: str, cells: Sequence[TrackedCell]) -> list[Metric]:
     """Return the metrics of the report's overview, and first those that it also draws against ε."""
     results = [cell.result for cell in cells]
     metrics = SweepResult(sweep, "", [], results).headlines("overview")
     metrics.sort(key=lambda metric: "trade_off" not in metric.shown_in)
     measured = {name for result in results for name in result.metrics}
-    return [legal(metric.name) for metric in metrics if metric.name in measured]
+    return [metric for metric in metrics if metric.name in measured]
 
 
 def _against_epsilon(metric: str) -> dict[str, object]:

@@ -104,7 +104,12 @@ def endless_looks() -> Iterator[Look]:
 
 def looks(series: Sequence[Series]) -> dict[str, Look]:
     """Return each mechanism's look, which is the same in every figure of a report."""
-    mechanisms = dict.fromkeys(one.mechanism for one in series if one.mechanism != REFERENCE_MECHANISM)
+    return looks_of_mechanisms([one.mechanism for one in series])
+
+
+def looks_of_mechanisms(names: Sequence[str]) -> dict[str, Look]:
+    """Return a look for each mechanism, dealt out in the order in which they first appear."""
+    mechanisms = dict.fromkeys(name for name in names if name != REFERENCE_MECHANISM)
     others = endless_looks()
     return {REFERENCE_MECHANISM: Look(_BLACK, "o", "-")} | dict(zip(mechanisms, others, strict=False))
 

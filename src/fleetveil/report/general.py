@@ -99,7 +99,7 @@ def paired(sweep: SweepResult) -> Iterator[Section]:
     if not table.rows:
         return
     sentences = [
-        "Cells with one seed start from the same model and meet the same conditions, "
+        "Cells with the same seed start from the same model and meet the same conditions, "
         "so each seed gives one difference.",
         "A difference of percentages is in percentage points (pp).",
         "The intervals are 95% Student-t, and are not corrected for the number of comparisons.",
@@ -122,9 +122,9 @@ def learning(sweep: SweepResult) -> Iterator[Section]:
 
 @SECTIONS.add
 def utility(sweep: SweepResult) -> Iterator[Section]:
-    chart = figures.dots("utility", "The last tenth of the rounds.", sweep.series, sweep.headlines("bars"))
-    metrics = [*sweep.utility, *(one for one in sweep.shown_in("utility") if not sweep.evaluates(one))]
     caption = "Utility on test data, over the last tenth of the rounds."
+    chart = figures.dots("utility", caption, sweep.series, sweep.headlines("bars"))
+    metrics = [*sweep.utility, *(one for one in sweep.shown_in("utility") if not sweep.evaluates(one))]
     table = tables.of_metrics("utility", sweep.series, metrics, with_baselines=True, caption=caption)
     measured = [metric for metric in metrics if any(one.has(metric) for one in sweep.series)]
     notes = [Paragraph(note) for note in notes_on(measured)]

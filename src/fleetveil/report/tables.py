@@ -23,8 +23,8 @@ from fleetveil.report.statistics import (
 NOTHING = "–"
 LINK = "link"  # The head of a column that only the CSV file has. The caption names the links.
 HOW_SEEDS_ARE_SHOWN = (
-    "Under a mean over seeds stands its 95% Student-t interval, which ends where the quantity's range does. "
-    f"With fewer than {LEAST_SEEDS} seeds their values stand there, and nothing does if all seeds agree."
+    "Small print under a mean gives its 95% Student-t interval, cut to the values that are possible. "
+    f"With fewer than {LEAST_SEEDS} seeds it gives each seed's value, unless they agree."
 )
 _FIRST_HEADS = ["", LINK, "seeds"]
 _NO_BREAK_SPACE = "\u00a0"

@@ -88,9 +88,8 @@ class Exported:
     experiment: str
     sweeps: list[str] = field(default_factory=list)  # Those that have a run.
     run_ids: dict[str, str] = field(default_factory=dict)  # By cell.
-    folder_bytes: dict[str, dict[str, int]] = field(
-        default_factory=dict
-    )  # By cell, and by folder in its run.
+    # By cell, and by folder in its run.
+    folder_bytes: dict[str, dict[str, int]] = field(default_factory=dict)
     report_runs: dict[str, str] = field(default_factory=dict)  # By sweep, the run that has its report.
 
 

@@ -175,9 +175,8 @@ class RunWriter:
             if math.isinf(value):
                 continue
             if step == 0 and logged.get(name) != value:
-                metrics.append(
-                    Metric(name, value, now_ms, step)
-                )  # MLflow shows the value of the latest time.
+                # MLflow shows the value of the latest time.
+                metrics.append(Metric(name, value, now_ms, step))
             elif step > 0 and name not in logged:
                 metrics.append(Metric(name, value, run.info.start_time + round(1000 * elapsed_s), step))
         self.client.log_batch(run.info.run_id, metrics)
@@ -220,12 +219,12 @@ class RunWriter:
 
     def _update_tags(self, run: "Run", tags: Mapping[str, str], record: _Record) -> None:
         """Set these tags, delete our others, and record both. A value that a user has set is kept."""
-        users = {
-            key for key, value in run.data.tags.items() if value not in (record.tags.get(key), tags.get(key))
-        }
-        for key in (record.tags.keys() & run.data.tags.keys()) - tags.keys() - users:
+        stored = run.data.tags
+        set_by_user = {key for key in stored if stored[key] not in (record.tags.get(key), tags.get(key))}
+        ours = (record.tags.keys() & stored.keys()) - set_by_user
+        for key in ours - tags.keys():
             self.client.delete_tag(run.info.run_id, key)
-        record.tags = {key: value for key, value in tags.items() if key not in users}
+        record.tags = {key: value for key, value in tags.items() if key not in set_by_user}
         self._set_tags(run.info.run_id, record.tags)
 
     def _set_tags(self, run_id: str, tags: Mapping[str, str]) -> None:

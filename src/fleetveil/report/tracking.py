@@ -132,7 +132,8 @@ def _bring_up_to_date(
             exported.sweeps.append(sweep.name)
         # Programs count on one run for each cell, so a report has no run of its own.
         if names and sweep.report:
-            first = min(names, key=lambda name: runs[name].info.lifecycle_stage != "active")
+            active = [name for name in names if runs[name].info.lifecycle_stage == "active"]
+            first = (active or names)[0]
             exported.report_runs[sweep.name] = runs[first].info.run_id
     for cell in cells:
         run = runs[cell.name]

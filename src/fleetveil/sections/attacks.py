@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetveil.attacks.attack import ATTACKS, Attack, AttackerScores
+from fleetveil.attacks.attack import ATTACKS, Attack, AttackerScores, attackers_in
 from fleetveil.attacks.metrics import ATTACK_ACCURACY, CHANCE, advantage, headline_name
 from fleetveil.report import tables
 from fleetveil.report.blocks import Chart, Entry, Paragraph, Section, Table
@@ -19,6 +19,7 @@ from fleetveil.report.statistics import interval
 
 ATTACK_CHARTS = Slot[SweepResult, Chart]()
 ATTACK_EXPLANATIONS = Slot[SweepResult, Paragraph]()
+SECRETS = Slot[Series, str]()  # What the series' attack sets out to find, as a plural noun.
 
 _INTERVAL = "95% interval"
 _HEADS = [
@@ -67,8 +68,8 @@ def one_attacker_for_all_seeds(series: Series) -> Iterator[tuple[str, list[float
     """Yield the strongest attacker's accuracies. The mean of each seed's best would be no one attacker's."""
     strongest = _strongest_of(scores_by_attacker(series))
     if strongest is not None:
-        by_cell = [scores_by_attacker(Series([cell])).get(strongest) for cell in series.cells]
-        yield ATTACK_ACCURACY.name, [_accuracy(scores) if scores else None for scores in by_cell]
+        by_cell = [attackers_in(cell.read("attacks")).get(strongest) for cell in series.cells]
+        yield ATTACK_ACCURACY.name, [scores["accuracy"] if scores else None for scores in by_cell]
 
 
 @SUPERSEDED.add
@@ -99,13 +100,11 @@ def what_strongest_means(sweep: SweepResult) -> Iterator[str]:
 
 
 def scores_by_attacker(series: Series) -> dict[str, list[AttackerScores]]:
-    """Return each attacker's scores for each seed. An attack that names no attackers is its own."""
+    """Return each attacker's scores for each seed."""
     found: dict[str, list[AttackerScores]] = {}
     for cell in series.cells:
-        for attack, scores in cell.read("attacks").items():
-            for attacker, own_scores in scores.get("attackers", {attack: scores}).items():
-                if "accuracy" in own_scores and "chance" in scores:
-                    found.setdefault(attacker, []).append(own_scores)
+        for attacker, scores in attackers_in(cell.read("attacks")).items():
+            found.setdefault(attacker, []).append(scores)
     return found
 
 

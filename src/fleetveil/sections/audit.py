@@ -29,7 +29,8 @@ _CANARY_CAPTION = "Measured and proven bounds on the ε of one upload or sum."
 _CANARY_EXPLANATION = Paragraph(
     "ε of one whole upload or secure sum, from canaries: pairs of updates built to be told apart. "
     "Each row is the strongest of its tests, beside the least proven bound that covers it at that size. "
-    "A mechanism's tests share the confidence, and each is held against the claim at a range of δ. "
+    "The confidence holds for all of a mechanism's tests together. "
+    "Each is held against the claim at a range of δ. "
     "An audit can refute a claim, and cannot prove one."
 )
 

@@ -13,7 +13,7 @@ from fleetveil.report.label_placement import Label, Placer
 from fleetveil.report.labels import in_plain_words
 from fleetveil.report.results import Series
 from fleetveil.sections.attacks import strongest_attacker, strongest_attacker_of_updates
-from fleetveil.sections.ranking import Contest
+from fleetveil.sections.ranking import Comparison
 
 _PANEL_HEIGHT_IN = 2.5
 _FAINT = "#b6bcc6"
@@ -41,40 +41,48 @@ class _Dot(NamedTuple):
     chance: float
 
 
-def figure(contests: Sequence[Contest]) -> Figure | None:
-    """Draw a panel for each contest with two or more attacked settings. Return None if there is none."""
-    shown = [(contest, dots) for contest in contests if len(dots := _dots(contest)) >= 2]
+def figure(comparisons: Sequence[Comparison]) -> Figure | None:
+    """Draw a panel for each comparison with two or more attacked settings. Return None if there is none."""
+    shown = [(comparison, dots) for comparison in comparisons if len(dots := _dots(comparison)) >= 2]
     if not shown:
         return None
     drawn, grid = drawing.panels(len(shown), 1, _PANEL_HEIGHT_IN)
-    looks = drawing.looks([one for contest in contests for one in contest.members])
-    for (contest, dots), [axes] in zip(shown, grid, strict=True):
-        _draw(axes, contest, dots, looks)
+    looks = drawing.looks([one for comparison in comparisons for one in comparison.members])
+    for (comparison, dots), [axes] in zip(shown, grid, strict=True):
+        _draw(axes, comparison, dots, looks)
     drawing.legend_below(drawn, note=marks.note_on_vacuous([dot.series for _, dots in shown for dot in dots]))
     # The labels come last, since they are placed in the finished layout.
-    for (_, dots), [axes] in zip(shown, grid, strict=True):
-        lines = [
-            np.asarray(line.get_xydata()) for line in axes.lines if line.get_transform() == axes.transData
-        ]
-        placer = Placer(axes, [dot.point for dot in dots], marked_lines=[], roads=lines)
-        for dot in dots:
-            if _label(dot.series):
-                placer.place(Label(_label(dot.series), dot.point, looks[dot.series.mechanism].colour))
+    for (comparison, dots), [axes] in zip(shown, grid, strict=True):
+        _place_labels(axes, comparison, dots, looks)
     return drawn
 
 
-def _dots(contest: Contest) -> list[_Dot]:
+def _place_labels(
+    axes: Axes, comparison: Comparison, dots: Sequence[_Dot], looks: Mapping[str, Look]
+) -> None:
+    in_data = [line for line in axes.lines if line.get_transform() == axes.transData]
+    lines_to_avoid = [np.asarray(line.get_xydata()) for line in in_data]
+    placer = Placer(axes, [dot.point for dot in dots], marked_lines=[], roads=lines_to_avoid)
+    for dot in dots:
+        # Another mark may lie within the halo too, so the recommended one is named in full.
+        text = dot.series.mechanism_name if dot.series is comparison.choice else ""
+        text = ", ".join(filter(None, [text, _label(dot.series)]))
+        if text:
+            placer.place(Label(text, dot.point, looks[dot.series.mechanism].colour))
+
+
+def _dots(comparison: Comparison) -> list[_Dot]:
     dots = []
-    for one in sorted(contest.ranked, key=contest.members.index):
+    for one in sorted(comparison.ranked, key=comparison.members.index):
         attacker = strongest_attacker(one)
         if attacker:
-            point = Point(attacker.accuracy, contest.value(one) / contest.metric.divisor)
+            point = Point(attacker.accuracy, comparison.value(one) / comparison.metric.divisor)
             dots.append(_Dot(one, point, attacker.chance))
     return dots
 
 
-def _draw(axes: Axes, contest: Contest, dots: Sequence[_Dot], looks: Mapping[str, Look]) -> None:
-    metric = contest.metric
+def _draw(axes: Axes, comparison: Comparison, dots: Sequence[_Dot], looks: Mapping[str, Look]) -> None:
+    metric = comparison.metric
     for dot in dots:
         look = looks[dot.series.mechanism]
         fill = "white" if marks.is_vacuous(dot.series) else look.colour
@@ -82,8 +90,8 @@ def _draw(axes: Axes, contest: Contest, dots: Sequence[_Dot], looks: Mapping[str
         look.plot(axes, *dot.point, linestyle="", markersize=5, markerfacecolor=fill, label=label, zorder=3)
     for dot in dots:
         _draw_leak_of_updates(axes, dot)
-        if dot.series is contest.choice:
-            axes.plot(*dot.point, "o", markersize=11, color=_HALO, label="recommended", zorder=1)
+        if dot.series is comparison.choice:
+            axes.plot(*dot.point, "o", markersize=9, color=_HALO, label="recommended", zorder=1)
 
     best = undominated([dot.point for dot in dots], higher_is_better=metric.better == "higher")
     # The last point's utility is to be had at any greater leakage too.
@@ -93,8 +101,8 @@ def _draw(axes: Axes, contest: Contest, dots: Sequence[_Dot], looks: Mapping[str
     axes.axvline(
         dots[0].chance, color=GREY, linestyle=drawing.CHANCE_LINESTYLE, linewidth=0.8, label="chance"
     )
-    if contest.baseline:
-        baseline, value = contest.baseline
+    if comparison.baseline:
+        baseline, value = comparison.baseline
         height = value / metric.divisor
         # Unlike `axhline`, this draws in the data's coordinates, where the labels keep clear of it.
         axes.plot([0, 1], [height, height], color=GREY, linestyle=":", linewidth=0.8, label=baseline)
@@ -103,10 +111,11 @@ def _draw(axes: Axes, contest: Contest, dots: Sequence[_Dot], looks: Mapping[str
     if metric.better == "lower" and not metric.is_percentage:
         scales.spread_low_values(axes)
     axes.set(xlim=(0, 1), xlabel="accuracy of the strongest attacker (lower is better)")
-    axes.set_title(drawing.wrapped_to(COLUMN_IN - 0.6, contest.title))
-    axes.set_ylabel(
-        drawing.wrapped_to(_PANEL_HEIGHT_IN - 0.4, f"{metric.heading}, {metric.better} is better")
-    )
+    axes.set_title(drawing.wrapped_to(COLUMN_IN - 0.6, comparison.title))
+    y_label = f"{metric.heading}, {metric.better} is better"
+    if axes.get_yscale() != "linear":
+        y_label += ", on a log scale"
+    axes.set_ylabel(drawing.wrapped_to(_PANEL_HEIGHT_IN - 0.4, y_label))
     scales.round_ticks(axes.xaxis, as_percentage=True)
 
 
@@ -115,8 +124,8 @@ def _draw_leak_of_updates(axes: Axes, dot: _Dot) -> None:
     attacker = strongest_attacker_of_updates(dot.series)
     if attacker and attacker.accuracy < dot.point.leakage:
         xs = [attacker.accuracy, dot.point.leakage]
-        style = {"color": _FAINT, "linewidth": 0.6, "marker": "|", "markevery": [0]}
-        axes.plot(xs, [dot.point.utility] * 2, label="from the updates alone", **style)
+        ys = [dot.point.utility] * 2
+        axes.plot(xs, ys, "|-", color=_FAINT, linewidth=0.6, markevery=[0], label="from the updates alone")
 
 
 def _label(series: Series) -> str:

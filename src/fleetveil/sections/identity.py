@@ -5,8 +5,14 @@ from collections.abc import Iterator
 from fleetveil.attacks.identity import Identity
 from fleetveil.report import parties
 from fleetveil.report.blocks import Paragraph
-from fleetveil.report.results import SweepResult
-from fleetveil.sections.attacks import ATTACK_EXPLANATIONS
+from fleetveil.report.results import Series, SweepResult
+from fleetveil.sections.attacks import ATTACK_EXPLANATIONS, SECRETS
+
+
+@SECRETS.add
+def senders(series: Series) -> Iterator[str]:
+    if series.attack == Identity.name:
+        yield "senders"
 
 
 @ATTACK_EXPLANATIONS.add

@@ -37,9 +37,10 @@ def description(link: str) -> Iterator[str]:
 @SECTIONS.add
 def participation(sweep: SweepResult) -> Iterator[Section]:
     series = sweep.series
-    subject = "All rounds. Only a client that got the model may upload."
+    subject = "Who took part, as means over all rounds. Only a client that got the model may upload."
     if _over_a_radio(series):
         subject += " Airtime is every frame of a transfer, retries included, without beacons."
+    sizes_caption = "Latency and the messages' sizes." if _over_a_radio(series) else "The messages' sizes."
     blocks: list[Block] = [
         figures.dots("participation", subject, series, sweep.shown_in("participation")),
         Chart(
@@ -50,9 +51,12 @@ def participation(sweep: SweepResult) -> Iterator[Section]:
             links_of(_over_a_radio(series)),
         ),
         tables.of_metrics(
-            "communication", series, sweep.shown_in("communication"), caption="What got through."
+            "communication",
+            series,
+            sweep.shown_in("communication"),
+            caption="How many models and uploads were delivered.",
         ),
-        tables.of_metrics("sizes", series, sweep.shown_in("sizes"), caption="Latency and sizes."),
+        tables.of_metrics("sizes", series, sweep.shown_in("sizes"), caption=sizes_caption),
         _phases(series),
     ]
     yield Section(70, "Participation and latency", blocks)

@@ -14,24 +14,41 @@ from fleetveil.report.blocks import Chart, Paragraph
 from fleetveil.report.chart_choice import facets
 from fleetveil.report.drawing import Look
 from fleetveil.report.results import Facet, Series, SweepResult, links_of
-from fleetveil.sections.attacks import ATTACK_CHARTS, ATTACK_EXPLANATIONS, scores_by_attacker
+from fleetveil.sections.attacks import ATTACK_CHARTS, ATTACK_EXPLANATIONS, SECRETS, scores_by_attacker
 
 _MOST_PANELS = 30
 _MOST_SETTINGS = 6
 
 
+@SECRETS.add
+def origins_or_zones(series: Series) -> Iterator[str]:
+    if series.attack == Origin.name:
+        yield "home zones" if "city" in series.first.folders else "origins"
+
+
 @ATTACK_EXPLANATIONS.add
 def explanation(sweep: SweepResult) -> Iterator[Paragraph]:
+    scored = {attacker for one in _attacked(sweep.series) for attacker in scores_by_attacker(one)}
     if _attacked(sweep.series):
         yield Paragraph(
-            "The RSU knows where one vehicle of each origin starts, or has simulated runs of its own. "
+            "With <i>known origins</i>, the RSU is told where one vehicle of each origin starts. "
             "<i>Matching</i> is our attacker. "
             "<i>Contacts only</i> reads no payload, just when each vehicle was reached and how well, "
             "which no ε covers. "
             "The control repeats an attack with the origins shuffled. "
             "An attack that fails proves no privacy."
         )
-    if any("known_group" in scores_by_attacker(one) for one in _attacked(sweep.series)):
+    if "shadow" in scored:
+        yield Paragraph(
+            "With <i>shadow runs</i>, it knows no vehicle, and has simulated the same cell at other seeds."
+        )
+    if "template" in scored:
+        yield Paragraph(
+            "With <i>templates</i>, it knows no vehicle. "
+            "It trains vehicles of its own from the global models, "
+            "and compares the uploads with their updates."
+        )
+    if "known_group" in scored:
         yield Paragraph(
             "<i>Group number only</i> reads no payload and no contact, just the group in each header, "
             "which tells the origin when groups are formed by zone."

@@ -12,7 +12,7 @@ from fleetveil.privacy.events import ADJACENCY
 from fleetveil.privacy.labels import REFERENCE_MECHANISM
 from fleetveil.privacy.metrics import DELTA, EPS_RUN, EPS_RUN_AGGREGATOR, EPS_RUN_READER
 from fleetveil.report import numbers, parties, tables
-from fleetveil.report.blocks import Block, Bullets, Paragraph, Section
+from fleetveil.report.blocks import Block, Bullets, Entry, Paragraph, Section
 from fleetveil.report.caveats import caveats_of, groups_reveal_zones
 from fleetveil.report.general import OVERVIEW_REMARKS, PAIRED_REMARKS, SECTIONS, WARNINGS
 from fleetveil.report.methods import CLOSING_SENTENCES
@@ -27,12 +27,13 @@ _WHAT_EPSILON_COVERS = [
     "or by a group member who knows the shared value (ε_C).",
     "<b>Per upload and per run</b> (at the δ shown): against an RSU that sees every payload. "
     "The run's figure is for the vehicle that began the most uploads, delivered or not.",
-    "<b>One cell at a time:</b> cells with one seed share their noise, "
+    "<b>One cell at a time:</b> cells with the same seed share their noise, "
     "so no bound covers two of them together.",
     "<b>Adjacency:</b> one vehicle's clipped update is replaced by any other. "
     "Participation and the others' inputs stay fixed, "
     "so when and where a vehicle makes contact is not protected.",
 ]
+_UPLOADS_HEAD = Entry("rounds with an upload", in_csv="uploads of rounds")
 _LATER_RELEASES = (
     "The run's ε includes the stages that were released after training, "
     "and holds even if each release was chosen after seeing the earlier results."
@@ -46,7 +47,7 @@ def privacy(sweep: SweepResult) -> Iterator[Section]:
         "privacy", series, sweep.shown_in("privacy"), caption="Proven bounds, rounded up."
     )
     blocks: list[Block] = [
-        bounds.with_column("uploads of rounds", [_uploads_of_rounds(one) for one in series]),
+        bounds.with_column(_UPLOADS_HEAD, [_uploads_of_rounds(one) for one in series]),
         Bullets(
             [
                 *(parties.named_for(sweep, item) for item in _WHAT_EPSILON_COVERS),
@@ -61,7 +62,7 @@ def privacy(sweep: SweepResult) -> Iterator[Section]:
     if vacuous:
         names = escape(", ".join(dict.fromkeys(vacuous)))
         warning = (
-            f"For {names} a run's ε is above {MEANINGLESS_EPSILON}, and so vacuous: "
+            f"For {names}, the run's ε is above {MEANINGLESS_EPSILON}, and so vacuous: "
             "it is a valid bound, and it rules out no attack."
         )
         blocks.append(Paragraph(warning, "warning"))

@@ -1,7 +1,8 @@
 """Ranks a sweep's settings at each level of privacy, and chooses one. `findings` puts that into words."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from fleetveil.privacy.labels import REFERENCE_MECHANISM
 from fleetveil.privacy.metrics import EPS_RUN
 from fleetveil.report.labels import in_plain_words
 from fleetveil.report.results import Series, SweepResult
+from fleetveil.report.selection import identity
 from fleetveil.report.statistics import Difference, difference_interval
 from fleetveil.sections.audit import is_refuted
 
@@ -30,28 +32,46 @@ class Gap(NamedTuple):
     """How a setting stands against another, or against a baseline."""
 
     gain: float  # The mean over the seeds. It is positive if the setting is the better one.
-    is_clear: bool  # Whether the 95% interval of the seeds' differences leaves out zero.
+    interval: tuple[float, float] | None  # The gain's 95% interval, or None if the seeds are too few.
+
+    @property
+    def is_clear(self) -> bool:
+        return leaves_out_zero(self.interval)
 
 
 @dataclass(frozen=True)
-class Contest:
+class Comparison:
     """The series that differ only in their mechanism and its settings, and the metric that ranks them."""
 
-    title: str  # What sets it apart from the sweep's other contests.
+    title: str  # What sets it apart from the sweep's other comparisons.
     members: list[Series]
     metric: Metric
+    unfinished: Mapping[
+        str, int
+    ]  # The number of failed or unfinished cells, by their config without the seed.
 
     @cached_property
-    def ranked(self) -> list[Series]:
+    def _eligible(self) -> list[Series]:
         """The series that have the metric and whose privacy claim stands, the best first."""
         eligible = [one for one in self.members if math.isfinite(self.value(one)) and not is_refuted(one)]
-        # More seeds come first, since the cells that failed may have been a setting's worst.
-        return sorted(eligible, key=lambda one: (-len(one.cells), -self.signed(self.value(one))))
+        return sorted(eligible, key=self._utility, reverse=True)
 
     @cached_property
     def reference(self) -> Series | None:
         """The best series without privacy."""
-        return next((one for one in self.ranked if one.mechanism == REFERENCE_MECHANISM), None)
+        return next((one for one in self._eligible if one.mechanism == REFERENCE_MECHANISM), None)
+
+    @cached_property
+    def incomplete(self) -> list[Series]:
+        """The private series that lost more seeds than another. Those may have been their worst seeds."""
+        private = [one for one in self._eligible if one.mechanism != REFERENCE_MECHANISM]
+        fewest = min(map(self.lost_seeds, private), default=0)
+        return [one for one in private if self.lost_seeds(one) > fewest]
+
+    @cached_property
+    def ranked(self) -> list[Series]:
+        """The series that take part, the best first."""
+        return [one for one in self._eligible if one not in self.incomplete]
 
     @cached_property
     def levels(self) -> dict[Level, list[Series]]:
@@ -63,21 +83,22 @@ class Contest:
         if len({level.unit for level in found}) == 1:
             return dict(sorted(found.items()))
         # Budgets in different units say nothing side by side, but the runs' ε do.
-        order = sorted(found, key=lambda level: (run_epsilon(found[level][0]), level.epsilon))
+        order = sorted(found, key=lambda level: min(map(_guarantee, found[level])))
         return {level: found[level] for level in order}
 
     @cached_property
-    def winners(self) -> list[Series]:
-        """The best series of each level that has an ε, the strictest first."""
-        return [ranked[0] for level, ranked in self.levels.items() if math.isfinite(level.epsilon)]
+    def candidates(self) -> list[Series]:
+        """The series that have an ε of any kind, the best first."""
+        return [one for one in self.ranked if math.isfinite(level_of(one).epsilon)]
 
     @cached_property
     def choice(self) -> Series | None:
-        """The first winner that keeps the utility without privacy, or else the best one."""
-        affordable = [one for one in self.winners if self.is_affordable(one)]
+        """The affordable series with the strongest guarantee, or else the one with the best utility."""
+        affordable = [one for one in self.candidates if self.is_affordable(one)]
         if affordable:
-            return affordable[0]
-        return max(self.winners, key=lambda one: self.signed(self.value(one)), default=None)
+            # Among equal guarantees `min` takes the first, which has the best utility.
+            return min(affordable, key=_guarantee)
+        return self.candidates[0] if self.candidates else None
 
     @cached_property
     def baseline(self) -> tuple[str, float] | None:
@@ -89,6 +110,9 @@ class Contest:
                 values[baseline.label] = value
         return max(values.items(), key=lambda item: self.signed(item[1]), default=None)
 
+    def lost_seeds(self, series: Series) -> int:
+        return self.unfinished.get(identity(series.config, ["seed"]), 0)
+
     def value(self, series: Series) -> float:
         return series.mean(self.metric.name)
 
@@ -97,17 +121,24 @@ class Contest:
         return value if self.metric.better == "higher" else -value
 
     def is_affordable(self, series: Series) -> bool:
-        """Return whether a series loses no more than the tolerance against no privacy."""
+        """Return whether a series' mean loses no more than the tolerance against no privacy."""
         if self.reference is None:
             return False
-        without_privacy = self.value(self.reference)
-        return self.signed(without_privacy - self.value(series)) <= TOLERANCE * abs(without_privacy)
+        loss = self._utility(self.reference) - self._utility(series)
+        return loss <= TOLERANCE * abs(self.value(self.reference))
+
+    def is_surely_affordable(self, series: Series) -> bool:
+        """Return whether the same holds at the worse end of the paired interval."""
+        if self.reference is None:
+            return False
+        interval = self.gap(series, self.reference).interval
+        return interval is not None and -interval[0] <= TOLERANCE * abs(self.value(self.reference))
 
     def gap(self, one: Series, other: Series) -> Gap:
         """Compare two series seed by seed."""
         differences = Difference(one, other).values(self.metric.name)
         if not len(differences):
-            return Gap(self.signed(self.value(one) - self.value(other)), is_clear=False)
+            return Gap(self._utility(one) - self._utility(other), interval=None)
         return self._gap(differences)
 
     def gap_to_value(self, series: Series, value: float) -> Gap:
@@ -115,13 +146,16 @@ class Contest:
         return self._gap(series.values(self.metric.name) - value)
 
     def _gap(self, differences: np.ndarray) -> Gap:
-        interval = difference_interval(self.metric, differences)
-        is_clear = interval is not None and (interval[0] > 0 or interval[1] < 0)
-        return Gap(self.signed(float(differences.mean())), is_clear)
+        gains = [self.signed(difference) for difference in differences]
+        return Gap(float(np.mean(gains)), difference_interval(self.metric, gains))
+
+    def _utility(self, series: Series) -> float:
+        return self.signed(self.value(series))
 
 
-def contests(sweep: SweepResult) -> list[Contest]:
-    """Return a contest for each setting of the axes that are not the mechanism's."""
+def comparisons(sweep: SweepResult) -> list[Comparison]:
+    """Return a comparison for each setting of the axes that are not the mechanism's."""
+    unfinished = Counter(identity(cell.config, ["seed"]) for cell in sweep.cells if not cell.finished)
     members: dict[str, list[Series]] = {}
     for one in sweep.series:
         members.setdefault(in_plain_words(setting_outside_the_mechanism(one)), []).append(one)
@@ -129,8 +163,12 @@ def contests(sweep: SweepResult) -> list[Contest]:
     for title, series in members.items():
         metric = _first_utility(series)
         if metric and metric.better:
-            found.append(Contest(title, series, metric))
+            found.append(Comparison(title, series, metric, unfinished))
     return found
+
+
+def leaves_out_zero(interval: tuple[float, float] | None) -> bool:
+    return interval is not None and (interval[0] > 0 or interval[1] < 0)
 
 
 def setting_outside_the_mechanism(series: Series) -> dict[str, object]:
@@ -147,6 +185,16 @@ def level_of(series: Series) -> Level:
 def run_epsilon(series: Series) -> float:
     """Return the worst seed's proven ε for the run."""
     return float(max(series.values(EPS_RUN.name), default=math.inf))
+
+
+def _guarantee(series: Series) -> tuple[float, float]:
+    """Return what orders the series from the most private on: the run's ε, and then the budget."""
+    level = level_of(series)
+    proven = run_epsilon(series)
+    if level.unit == "run":
+        # Calibration stops just short of the budget, by a different amount for each mechanism.
+        return max(proven, level.epsilon), level.epsilon
+    return proven, level.epsilon
 
 
 def _first_utility(series: Sequence[Series]) -> Metric | None:

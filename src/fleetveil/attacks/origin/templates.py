@@ -17,8 +17,8 @@ from fleetveil.traffic.simulator import Simulator
 
 # The attacker's traffic, exploration and batches come from a seed of its own, and never from the cell's.
 _OWN_SEED = 2**100
-# A few templates show only some of the directions in which vehicles scatter. So every direction is given this
-# many times their mean variance besides.
+# A few templates show only some of the directions in which vehicles scatter. So this multiple of their mean
+# variance is added to every direction.
 _SHRINKAGE = 3
 _LEAST_VARIANCE = 1e-18  # It keeps uploads that are all alike from being an error.
 
@@ -57,7 +57,7 @@ class Templates:
     comparisons: list[Comparison]
 
     def guesses(self, horizon: int, template_origins: Sequence[int]) -> Guesses:
-        """Return each vehicle's origin from so many rounds, if the attacker's vehicles have these origins."""
+        """Guess each vehicle's origin from the first `horizon` rounds, with these labels on the templates."""
         labels = np.array(template_origins)
         totals: dict[int, np.ndarray] = {}
         for comparison in self.comparisons:
@@ -71,7 +71,7 @@ class Templates:
 
 
 def train(view: View, count: int) -> Templates:
-    """Train a fleet like the target's in so many rounds, and do so for each group's global models.
+    """Train a fleet like the target's in `count` rounds, and do so for each group's global models.
 
     The rounds are spread over the run, since the earliest updates say least about an origin.
     """

@@ -121,6 +121,9 @@ class ClipNoise(FullPrecision):
         return replace(
             Claim.independent(replaced, self.delta, epsilon, self.delta),
             variants={"zero_out": Variant(GaussianNoise(self.sigma, count=1), "the RSU", _ZERO_OUT)},
-            note="Hiding who sent an update takes replacement, with sensitivity 2C. eps_run_zero_out uses C.",
+            note=(
+                "To hide who sent an update, the bound must allow any other update. "
+                "So its sensitivity is 2C, where eps_run_zero_out uses C."
+            ),
             budget=self._calibrated_to,
         )
