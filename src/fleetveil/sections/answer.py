@@ -84,7 +84,7 @@ def _leak(choice: Series, reference: Series | None) -> Iterator[str]:
     score = (
         f"finds {attacker.accuracy:.0%} of the {secrets[0]}" if secrets else f"scores {attacker.accuracy:.0%}"
     )
-    control = "" if math.isnan(attacker.control) else f", and its control scores {attacker.control:.0%}"
+    control = "" if math.isnan(attacker.control) else f", and the control scores {attacker.control:.0%}"
     yield f"What it still leaks: the strongest attacker ({attacker.label}) {score}."
     yield f"Chance is {attacker.chance:.0%}{control}."
     if reference:
