@@ -178,6 +178,18 @@ def test_a_setting_that_loses_to_a_baseline_is_said_to(cells, tmp_path):
     assert "That is 20.0 s worse than the baseline." in level
 
 
+@pytest.mark.parametrize(
+    ("times_s", "verdict"), [([69, 70, 71], "It beats the best"), ([55, 70, 85], "do not show that it beats")]
+)
+def test_a_baseline_is_beaten_only_if_the_seeds_show_it(cells, tmp_path, times_s, verdict):
+    write_json(tmp_path / "baselines.json", {"fastest_path": {"travel_time_s": 80.0}})
+    made = cells("gaussian", times_s, epsilon=1)
+    for cell in made:
+        cell.folders["scenario"] = tmp_path
+    answer, _ = findings_of(made)
+    assert verdict in answer
+
+
 def test_a_vacuous_epsilon_is_called_so_beside_its_figure(cells):
     answer, [item] = findings_of(cells("ldp_fl", [100, 101], epsilon=1, unit="parameter", eps_run=14_351))
     assert "Its ε for the whole run, 14,351, is vacuous." in answer

@@ -63,16 +63,21 @@ def _beside_no_privacy(comparison: Comparison, choice: Series) -> Iterator[str]:
 
 
 def _beside_rivals(comparison: Comparison, choice: Series) -> Iterator[str]:
-    """Yield what speaks against the choice: an equal at its own level, and a baseline that does as well."""
+    """Yield how the choice stands against an equal at its own level, and against the best baseline."""
     at_its_level = comparison.levels[ranking.level_of(choice)]
     equals = [one for one in at_its_level if one is not choice and not comparison.gap(choice, one).is_clear]
     if equals:
         yield f"The seeds cannot tell it from {phrases.name(equals[0])} at the same budget."
     if comparison.baseline:
         baseline, value = comparison.baseline
-        if comparison.gap_to_value(choice, value).gain <= 0:
-            amount = phrases.amount(comparison, value)
-            yield f"A baseline that does not learn does at least as well ({baseline}, {amount})."
+        described = f"({baseline}, {phrases.amount(comparison, value)})"
+        gap = comparison.gap_to_value(choice, value)
+        if gap.gain <= 0:
+            yield f"A baseline that does not learn does at least as well {described}."
+        elif gap.is_clear:
+            yield f"It beats the best baseline that does not learn {described}."
+        else:
+            yield f"The seeds do not show that it beats the best baseline that does not learn {described}."
 
 
 def _leak(choice: Series, reference: Series | None) -> Iterator[str]:
