@@ -182,7 +182,8 @@ def test_a_setting_that_loses_to_a_baseline_is_said_to(cells, tmp_path):
     ("times_s", "verdict"), [([69, 70, 71], "It beats the best"), ([55, 70, 85], "do not show that it beats")]
 )
 def test_a_baseline_is_beaten_only_if_the_seeds_show_it(cells, tmp_path, times_s, verdict):
-    write_json(tmp_path / "baselines.json", {"fastest_path": {"travel_time_s": 80.0}})
+    baselines = {"fastest_path": {"travel_time_s": 80.0}, "sumo_rerouting": {"travel_time_s": 90.0}}
+    write_json(tmp_path / "baselines.json", baselines)
     made = cells("gaussian", times_s, epsilon=1)
     for cell in made:
         cell.folders["scenario"] = tmp_path
