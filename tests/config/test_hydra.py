@@ -182,13 +182,13 @@ def test_a_float_range_gives_the_cells_of_the_typed_list(swept, typed):
 
 
 def test_config_prints_each_cell_and_runs_nothing(write, tmp_path, capsys):
-    assert main(["config", "demo", "seed=4", "~attack"]) == 0
+    assert main(["config", "demo", "seed=4", "mechanism.epsilon=1", "~attack"]) == 0
     printed = list(yaml.safe_load_all(capsys.readouterr().out))
     assert [config["mechanism"]["name"] for config in printed] == ["none", "ldp_fl", "cpq_lambda"]
     assert (printed[0]["seed"], printed[0]["attack"], printed[0]["task"]["episodes"]) == (
         4,
         {"name": "none"},
-        6,
+        4,
     )
     assert not list(tmp_path.iterdir())
 

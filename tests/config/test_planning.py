@@ -138,7 +138,7 @@ def test_a_mechanism_without_single_updates_is_refused_the_attack(monkeypatch):
         ("federation.clients=4", "set attack=none"),
         ("federation.clients=1 attack=none", "pairs vehicles"),
         ("mechanism=cpq mechanism.unit=run", "plain cpq has λ = 1"),
-        ("mechanism=stratified mechanism.unit=run", "no proven bound as low as ε = 1 per run"),
+        ("mechanism=stratified mechanism.unit=run", "no proven bound as low as ε = 0.1 per run"),
         ("mechanism.mixing=best", "needs mechanism.unit=upload or run"),
         ("mechanism.mixing=[0.5,2]", "a number from 0 to 1, a list of them, or best"),
         ("mechanism.epsilon=500", "check mechanism.unit"),
@@ -148,7 +148,7 @@ def test_a_mechanism_without_single_updates_is_refused_the_attack(monkeypatch):
         ("task.hidden=[9000,9000]", "The number of parameters is above"),
         ("federation.clients=60000 task.hidden=[900]", "Clients × parameters is above"),
         ("federation.clients=70000", "less than or equal to 65535"),
-        ("federation.group_size=60", "above the 50 federation.clients"),
+        ("federation.group_size=60", "above the 25 federation.clients"),
         ("mechanism=psa", "attack=origin needs a mechanism whose uploads the RSU can read"),
         ("cell mechanism=ddg strategy=fedmedian", "strategy=fedmedian needs a mechanism whose updates"),
         ("cell mechanism=psa strategy=fedtrimmedavg", "and not only their sum"),
@@ -190,7 +190,7 @@ def test_a_missing_compiler_is_named_only_if_it_is_needed(capsys, tmp_path, monk
     assert main(["run"]) == 2
     assert "The C++ compiler no-such-c++ was not found" in capsys.readouterr().err
     assert main(["run", "link=ideal", "--dry-run", "seed=0", "--cores", "1"]) == 0
-    assert "3 of 3 cells to run, about" in capsys.readouterr().out
+    assert "7 of 7 cells to run, about" in capsys.readouterr().out
     assert not list(tmp_path.iterdir())
 
 

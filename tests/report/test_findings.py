@@ -108,6 +108,12 @@ def test_a_setting_without_a_budget_is_named_by_its_noise(tmp_path):
     assert "Its ε for the whole run, 746.8, is vacuous." in answer
 
 
+def test_a_fleet_without_privacy_is_not_recommended_for_having_sent_nothing(tmp_path):
+    silent = finished_cell(tmp_path, {"travel_time_s": 100}, privacy={"eps_run": 0.0})
+    answer, _ = findings_of([silent])
+    assert "none is recommended" in answer
+
+
 def test_the_recommended_level_is_listed_however_many_there_are(cells):
     costly = [cell for epsilon in range(1, 8) for cell in cells("gaussian", [200], epsilon)]
     _, items = findings_of(cells("none", [100]) + costly + cells("gaussian", [100], 8))

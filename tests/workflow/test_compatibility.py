@@ -1,14 +1,12 @@
 """What format 1's release stored, and what was written for it, keeps working. Its code comes from git."""
 
 import csv
-import io
 import json
 import os
 import re
 import shutil
 import subprocess
 import sys
-import tarfile
 
 import pytest
 
@@ -48,8 +46,7 @@ def released(tmp_path_factory):
     if archive.returncode:
         pytest.skip(f"The commit {RELEASE} is not in this copy's history.")
     source = tmp_path_factory.mktemp("release")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(source, filter="data")
+    subprocess.run(["tar", "--extract"], input=archive.stdout, cwd=source, check=True)
 
     def run(folder, *words):
         environment = os.environ | {"PYTHONPATH": str(source / "src")}

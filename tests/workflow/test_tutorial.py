@@ -46,7 +46,7 @@ def test_the_story_ends_in_a_table(study):
         "3 of 3 cells to run",
         "ε = 2, δ = 0",
         "nothing to do",
-        r"carried $\varepsilon$=2 & ideal",
+        r"carried, $\varepsilon$~=~2 & 1 &",
         "map city.osm",
     ):
         assert fact in said

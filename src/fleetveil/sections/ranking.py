@@ -88,8 +88,9 @@ class Comparison:
 
     @cached_property
     def candidates(self) -> list[Series]:
-        """The series that have an ε of any kind, the best first."""
-        return [one for one in self.ranked if math.isfinite(level_of(one).epsilon)]
+        """The private series that have an ε of any kind, the best first."""
+        private = [one for one in self.ranked if one.mechanism != REFERENCE_MECHANISM]
+        return [one for one in private if math.isfinite(level_of(one).epsilon)]
 
     @cached_property
     def choice(self) -> Series | None:
