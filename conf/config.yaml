@@ -80,6 +80,11 @@ federation:
   # Each phase of a mechanism's set-up may take up to this many drives. A vehicle that is still not reached
   # sits out for the whole run.
   setup_drives: 20
+  # This share of the fleet is dishonest, in the way that `federation.poisoning` names.
+  poisoners: 0.0
+  # Dishonest clients train on wrong labels (`label_flip`), send the `worst_payload` that the mechanism
+  # accepts, or are `sybil` clients of the RSU, which add no noise and keep no secret from it.
+  poisoning: label_flip
 
 audit:
   # The audit of one parameter counts this many outputs for each input, and the other audits take fewer. 0

@@ -13,18 +13,30 @@ classes_per_client: 2
 # Under the `feature` partition, client i of N adds Gaussian noise to its features, with a standard
 # deviation of i/N times this.
 feature_noise: 1.0
+# If set, a client keeps at most this many of its rows, drawn at random.
+most_rows: null
+# Clients train this PyTorch module: your own `FILE.py:NAME`, or the bundled `mlp` or `cnn`. With `null`,
+# they train the task's built-in model.
+model: null
+# In each round, a client makes this many passes over its own rows.
+epochs: 1
+# Each step of a client's optimiser takes this many rows.
+batch: 32
+# A client trains `task.model` with `sgd`, `adam`, `adamw` or `rmsprop`, from rest in each round.
+optimiser: sgd
+# A client's optimiser has this learning rate.
+# learning_rate: 0.01
+# A client's SGD has this momentum, and starts from rest in each round.
+momentum: 0.9
+# `task.model` trains on the `cpu`, or on a GPU with `cuda`.
+device: cpu
+# A cell trains `task.model` on this many cores, which changes no result. Raise it if the sweep has fewer
+# cells than you have cores.
+threads: 1
 # The MLP's hidden layers have these widths. Each has LayerNorm, ReLU and dropout.
 # hidden: [64, 32]
 # Dropout silences each unit of a hidden layer with this probability.
 dropout: 0.3
-# In each round, a client makes this many passes over its own rows.
-epochs: 1
-# Each step of a client's SGD takes this many rows.
-batch: 32
-# A client's SGD has this learning rate.
-# learning_rate: 0.01
-# A client's SGD has this momentum, and starts from rest in each round.
-momentum: 0.9
 # The model predicts this column.
 label: label
 # This column names each row's client. With `null`, each file is a client.

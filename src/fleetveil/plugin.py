@@ -1,6 +1,6 @@
 """What a plug-in imports. docs/plugins.md describes each name."""
 
-from fleetveil.attacks.attack import ATTACKS, Attack, Recording
+from fleetveil.attacks.attack import ATTACKS, Attack, Recording, ScoredAttack
 from fleetveil.errors import InputError
 from fleetveil.federation.strategies import STRATEGIES, Strategy
 from fleetveil.metric import Metric
@@ -37,6 +37,7 @@ __all__ = [
     "Public",
     "Recording",
     "RevealedBits",
+    "ScoredAttack",
     "Site",
     "Strategy",
     "Task",

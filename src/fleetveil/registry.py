@@ -71,6 +71,10 @@ class Component(Settings):
         """Return the class's own display name, or else its name. A subclass must not pass for its parent."""
         return str(vars(cls).get("display_name") or cls.name)
 
+    def offered(self) -> frozenset[str]:
+        """Return what it offers with these settings."""
+        return self.offers
+
     def key(self) -> KeyValues:
         source = {"source": self.source} if self.source else {}
         return {"name": self.name, "revision": self.revision, **source, **super().key()}

@@ -5,6 +5,7 @@ This module, `fleetveil.plugin` and `fleetveil.flower` are the public API.
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -15,8 +16,12 @@ from fleetveil.errors import InputError, suggest
 from fleetveil.publish import sweep_report
 from fleetveil.report import summary as summary_rows
 from fleetveil.report.results import SweepResult
+from fleetveil.tasks.supervised.modules import stored
 
-__all__ = ["model", "rounds", "summary", "transfers"]
+if TYPE_CHECKING:
+    from torch import Tensor
+
+__all__ = ["model", "rounds", "state_dict", "summary", "transfers"]
 _Folder = str | os.PathLike[str]
 
 
@@ -43,8 +48,22 @@ def model(cell: str, results: _Folder = "results") -> np.ndarray:
         raise InputError(
             f"{results} has no finished cell {cell}. Take a name from the summary's `cell` column."
         )
-    with np.load(path) as stored:
-        return np.asarray(stored["model"])
+    with np.load(path) as arrays:
+        return np.asarray(arrays["model"])
+
+
+def state_dict(cell: str, results: _Folder = "results", group: int = 0) -> "dict[str, Tensor]":
+    """Return the last global model of a cell with a `task.model`, for that module's `load_state_dict`."""
+    import torch
+
+    groups = len(model(cell, results))
+    path = Path(results).expanduser() / "cells" / cell / stored.FOLDER / stored.state_dict_file(group)
+    if not path.parent.exists():
+        raise InputError(f"{cell} trained no task.model. Its flat model is in results.model.")
+    if not 0 <= group < groups:
+        raise InputError(f"{cell} has no group {group}. Name one from 0 to {groups - 1}.")
+    weights: dict[str, Tensor] = torch.load(path)
+    return weights
 
 
 def _gather(sweep: str, results: _Folder) -> SweepResult:

@@ -156,7 +156,7 @@ def trained(folder, *overrides, simulator=None):
         config.mechanism,
         config.task.blocks(config.roads()),
     )
-    return history.rounds[-1], config.attack.run(Recording(view, [], 0), [])
+    return history.rounds[-1], config.attacks[0].run(Recording(view, [], 0), [])
 
 
 def test_clipping_alone_does_not_hide_identity_on_the_real_data(real_data, tmp_path):

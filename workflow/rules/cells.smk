@@ -28,8 +28,10 @@ rule train_cell:
         TRAIN.log,
     params:
         command=TRAIN.command,
+    threads: TRAIN.threads
     resources:
         **TRAIN.resources,
+        gpu=TRAIN.gpus,
     group:
         TRAIN.group
     conda:
@@ -43,6 +45,7 @@ rule attack_cell:
     input:
         train=ATTACK.input("train"),
         shadow=ATTACK.input("shadow"),
+        data=ATTACK.input("data"),
         scenario=ATTACK.input("scenario"),
         city=ATTACK.input("city"),
         calibration=ATTACK.input("calibration", "calibration.json"),
@@ -91,6 +94,7 @@ rule assemble_cell:
     input:
         train=CELL.input("train"),
         attack=CELL.input("attack", "attacks.json"),
+        further_attacks=CELL.input("further_attacks", "attacks.json"),
         account=CELL.input("account", "privacy.json"),
         audit=CELL.input("audit", "audit.json"),
     output:

@@ -5,10 +5,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypedDict
 
-from fleetveil.attacks.metrics import ATTACK_METRICS
+from fleetveil.attacks.metrics import ATTACK_METRICS, leading_attack
 from fleetveil.attacks.view import View
+from fleetveil.privacy.protocol import Mechanism
 from fleetveil.registry import Component, Registry
 from fleetveil.tasks.navigation.truth import TrueReports
+from fleetveil.tasks.supervised.truth import ClientRows
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Recording:
     origins: list[int]  # Empty where nothing drives.
     seed: int
     true_reports: TrueReports | None = None  # Only navigation has them.
+    rows: ClientRows | None = None  # Only the classification tasks have them.
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Outline:
     origins: int
     seed: int
     is_city: bool = False
+    mechanism: Mechanism | None = None
+    counts_cryptography: bool = False
 
 
 class AttackerScores(TypedDict, total=False):
@@ -72,6 +77,21 @@ class Attack(Component):
         """Raise `InputError` at planning if there would be nothing to attack."""
 
 
+class ScoredAttack(Attack):
+    """An attack in two steps, so that its attacker cannot reach the truth."""
+
+    @abstractmethod
+    def guess(self, view: View) -> Any:
+        """Return what the attacker infers from the RSU's view."""
+
+    @abstractmethod
+    def score(self, guess: Any, truth: Recording) -> Scores:
+        """Return the guess's metrics, given the origins or the clients' rows."""
+
+    def run(self, target: Recording, shadows: Sequence[Recording]) -> Scores:
+        return self.score(self.guess(target.view), target)
+
+
 ATTACKS = Registry[Attack]("attack")
 
 
@@ -86,12 +106,15 @@ class NoAttack(Attack):
         return {}
 
 
+def attackers_of(attack: str, scores: Mapping[str, Any]) -> dict[str, AttackerScores]:
+    """Return the scores of each attacker of one attack. A number is an accuracy only beside its chance."""
+    if "chance" not in scores:
+        return {}
+    attackers = scores.get("attackers", {attack: scores})  # An attack that names no attackers is its own.
+    return {name: own_scores for name, own_scores in attackers.items() if "accuracy" in own_scores}
+
+
 def attackers_in(scores_by_attack: Mapping[str, Mapping[str, Any]]) -> dict[str, AttackerScores]:
-    """Return the scores of each attacker in a cell's `attacks.json`."""
-    found = {}
-    for attack, scores in scores_by_attack.items():
-        # An attack that names no attackers is its own. A number is an accuracy only beside its chance.
-        for attacker, own_scores in scores.get("attackers", {attack: scores}).items():
-            if "accuracy" in own_scores and "chance" in scores:
-                found[attacker] = own_scores
-    return found
+    """Return the scores of each attacker of the leading attack in a cell's `attacks.json`."""
+    attack = leading_attack(scores_by_attack)
+    return attackers_of(attack, scores_by_attack[attack]) if attack else {}

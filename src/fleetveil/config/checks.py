@@ -8,9 +8,11 @@ from fleetveil.config import city
 from fleetveil.config.schema import Config
 from fleetveil.crypto import signatures
 from fleetveil.errors import InputError
+from fleetveil.federation import poisoners
 from fleetveil.federation.group import sampled
 from fleetveil.privacy import caveats
 from fleetveil.privacy.events import ADJACENCY, Claim
+from fleetveil.privacy.mechanisms.unfederated import Unfederated
 from fleetveil.privacy.protocol import Public
 from fleetveil.radio import siting
 from fleetveil.radio.settings import Radio
@@ -27,7 +29,7 @@ def check(config: Config) -> list[str]:
     _check_needs(config)
     if config.attacked and not config.records:
         raise InputError(
-            f"attack={config.attack.name} reads the RSU's log. Remove federation.record=false, or set "
+            f"attack={config.attacks[0].name} reads the RSU's log. Remove federation.record=false, or set "
             "attack=none."
         )
     if federation.group_size is not None and federation.group_size > federation.clients:
@@ -56,6 +58,8 @@ def check(config: Config) -> list[str]:
     _check_size(config)
     for group in config.groups_of_each_size:
         _check_mechanism(config, group)
+    _check_strategy(config)
+    _check_poisoning(config)
     outline = Outline(
         clients=federation.clients,
         smallest_group=len(config.smallest_group.members),
@@ -63,8 +67,12 @@ def check(config: Config) -> list[str]:
         origins=len(config.scenario.origins),
         seed=config.seed,
         is_city=config.scenario.is_city,
+        mechanism=config.mechanism,
+        counts_cryptography=federation.cryptography == "counted",
     )
-    config.attack.check(outline)
+    if config.attacked:
+        for attack in config.attacks:
+            attack.check(outline)
     return notes
 
 
@@ -85,15 +93,43 @@ def _terms(config: Config) -> fairness.Terms:
 
 def _check_needs(config: Config) -> None:
     components = config.components()
-    offered = {offer for component in components.values() for offer in component.offers}
-    for group, component in components.items():
+    offered = {offer for _, component in components for offer in component.offered()}
+    for group, component in components:
         needs = component.needs
         if config.scenario.is_city and config.driven and component.needs_in_a_city is not None:
             needs = component.needs_in_a_city
         for need, in_words in needs.items():
             if need not in offered:
-                chosen = " ".join(f"{name}={other.name}" for name, other in components.items())
+                chosen = " ".join(f"{name}={other.name}" for name, other in components)
                 raise InputError(f"{group}={component.name} needs {in_words}. Change one of: {chosen}.")
+
+
+def _check_strategy(config: Config) -> None:
+    strategy = config.strategy
+    updates = sampled(len(config.smallest_group.members), config.federation.fraction)
+    if isinstance(config.mechanism, Unfederated):
+        updates = 1
+    if updates < strategy.least_updates():
+        raise InputError(
+            f"strategy={strategy.name} needs {strategy.least_updates()} updates in a round, and with "
+            f"mechanism={config.mechanism.name} a group has {updates}. Lower strategy.tolerated, or raise "
+            "federation.clients."
+        )
+
+
+def _check_poisoning(config: Config) -> None:
+    federation = config.federation
+    if not federation.poisoners:
+        return
+    if not 0 < poisoners.count(federation.clients, federation.poisoners) < federation.clients:
+        raise InputError(
+            f"federation.poisoners={federation.poisoners:g} is none or all of the {federation.clients} "
+            "clients. Change it, or raise federation.clients."
+        )
+    if federation.poisoning == "label_flip" and "labelled_rows" not in config.task.offers:
+        raise InputError(
+            f"task={config.task.name} has no labels to flip. Set federation.poisoning=worst_payload or sybil."
+        )
 
 
 def _check_size(config: Config) -> None:

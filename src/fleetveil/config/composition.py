@@ -14,6 +14,7 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from fleetveil.attacks import lists as attack_lists
 from fleetveil.config import contextual_defaults
 from fleetveil.config.schema import GROUPS, SECTIONS, TopSettings, known_keys
 from fleetveil.config.user_files import UserFiles
@@ -37,7 +38,10 @@ class Composed:
     def has(self, key: str) -> bool:
         """Return whether cells with these components have a key. `none` has no `mechanism.epsilon`."""
         group, _, field = key.partition(".")
-        return group not in GROUPS or field in GROUPS[group][self.components[group]].model_fields
+        if group not in GROUPS:
+            return True
+        names = attack_lists.names_in(self.components[group])  # Only attacks can be several.
+        return any(field in GROUPS[group][name].model_fields for name in names)
 
 
 class Composer:
@@ -46,25 +50,28 @@ class Composer:
     def __init__(self, user_folders: Sequence[Path]) -> None:
         """Search the `conf` folders within these, in order, before our own."""
         self.user_files = UserFiles(user_folders, [*GROUPS, *OPTIONAL_GROUPS])
-        self._composed: dict[tuple[tuple[str, str | None], ...], Composed] = {}
+        self._composed: dict[tuple[object, ...], Composed] = {}
 
     def options(self, group: str) -> list[str]:
         """Return the names that a group offers: its files, and plug-ins, which need no file."""
         members = GROUPS[group].members if group in GROUPS else ()
         return sorted({*self._files(group), *members})
 
-    def compose(self, choices: Mapping[str, str | None]) -> Composed:
+    def compose(self, choices: Mapping[str, str | None], has_module: bool = False) -> Composed:
         """Return what the chosen files say. A choice of None puts a group back to its default."""
-        cache_key = tuple(choices.items())
+        attacks = attack_lists.names_in(choices.get("attack") or "")
+        if len(attacks) > 1:
+            return _merged([self.compose({**choices, "attack": name}, has_module) for name in attacks])
+        cache_key = (*choices.items(), has_module)
         if cache_key not in self._composed:
-            self._composed[cache_key] = self._compose(choices)
+            self._composed[cache_key] = self._compose(choices, has_module)
         return self._composed[cache_key]
 
     def _files(self, group: str) -> set[str]:
         ours = {path.stem for path in (BUNDLED / "conf" / group).glob("*.yaml")}
         return ours | self.user_files.names(group)
 
-    def _compose(self, choices: Mapping[str, str | None]) -> Composed:
+    def _compose(self, choices: Mapping[str, str | None], has_module: bool) -> Composed:
         primary = OmegaConf.load(BUNDLED / "conf" / "config.yaml")
         assert isinstance(primary, DictConfig)
         defaults = {
@@ -73,7 +80,7 @@ class Composer:
         task = choices.get("task") or defaults["task"]
         if PRESETS not in choices and "strategy" not in choices and task in TASKS.members:
             # This spares the second composition below, where no file can have chosen a strategy.
-            choices = {**choices, "strategy": TASKS[task].usual_strategy}
+            choices = {**choices, "strategy": _usual_strategy(task, has_module)}
         if preset := choices.get(PRESETS):
             self.user_files.check_header(PRESETS, preset)
         chosen = {group: name or defaults.get(group) for group, name in choices.items()}
@@ -81,7 +88,8 @@ class Composer:
         components = {group: _component(group, values, files) for group in GROUPS if files[group]}
         if "strategy" not in components:
             # No override and no preset chose a strategy, so the task does.
-            return self._compose({**choices, "strategy": TASKS[components["task"]].usual_strategy})
+            strategy = _usual_strategy(components["task"], has_module)
+            return self._compose({**choices, "strategy": strategy}, has_module)
         settings = _flat(values, " ".join(f"{group}={name}" for group, name in files.items() if name))
         changed = {
             key: value for key, value in settings.items() if not _repeats_default(key, value, components)
@@ -134,6 +142,22 @@ class Composer:
             store.repo.pop(group, None)  # It may hold the plug-ins of another sweep.
             for name in registry.members.keys() - self._files(group):
                 store.store(name=name, group=group, node={"name": name})
+
+
+def _usual_strategy(task: str, has_module: bool) -> str:
+    of_module = TASKS[task].usual_strategy_of_module
+    return of_module if has_module and of_module else TASKS[task].usual_strategy
+
+
+def _merged(with_each_attack: Sequence[Composed]) -> Composed:
+    """Return one composition with all the attacks of these, which differ in nothing else."""
+    settings: DottedValues = {}
+    for composed in with_each_attack:
+        for key, value in composed.settings.items():
+            if settings.setdefault(key, value) != value:
+                raise InputError(f"The files of two attacks in one list differ in {key}. Make them agree.")
+    attacks = attack_lists.joined(composed.components["attack"] for composed in with_each_attack)
+    return Composed(with_each_attack[0].components | {"attack": attacks}, settings)
 
 
 def _component(group: str, values: Mapping[str, Any], files: Mapping[str, str | None]) -> str:

@@ -23,6 +23,7 @@ KEYS = frozenset(
         "task.data",
         "task.discount",
         "task.episodes",
+        "task.features",
         "task.hidden",
         "task.learning_rate",
         "task.leave_loops",

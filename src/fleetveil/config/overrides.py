@@ -13,18 +13,22 @@ from hydra.core.override_parser.types import Glob, QuotedString, RangeSweep
 from hydra.errors import HydraException
 
 from fleetveil import limits
+from fleetveil.attacks import lists as attack_lists
+from fleetveil.attacks.attack import ATTACKS
 from fleetveil.config import interpolation
 from fleetveil.config.composition import OPTIONAL_GROUPS, Composer
 from fleetveil.config.schema import GROUPS, known_keys
 from fleetveil.errors import InputError, suggest
+from fleetveil.registry import as_list
 from fleetveil.traffic.scenario import NAMED_MAPS
 
 Grid = dict[str, list[Any]]  # The values of each key. A key that `~key` removed has none.
 
-PATH_KEYS = ("scenario.map", "scenario.demand", "task.data")
+_PATH_KEYS = ("scenario.map", "scenario.demand", "task.data")
+MODEL_KEY = "task.model"  # Its value may start with a path, as in FILE.py:NAME.
 _COLUMN_KEYS = ("task.label", "task.client", "task.time")
 _PLACE_KEYS = ("scenario.origins", "scenario.destination", "scenario.rsus")
-_TEXT_KEYS = (*PATH_KEYS, *_COLUMN_KEYS)
+_TEXT_KEYS = (*_PATH_KEYS, MODEL_KEY, *_COLUMN_KEYS)
 # The id of an edge or junction may hold an index, as in 56[1][0].
 _PLACE = r"(?P<place>[^,\[\]\s]+(?:\[\d+\][^,\[\]\s]*)*)"
 _COORDINATES = r"\[[-\d.\s]+,[-\d.\s]+\](?=\s*[,\]])"
@@ -54,10 +58,16 @@ def read_grid(overrides: Sequence[str], file: Path | None, composer: Composer) -
     return grid
 
 
-def absolute_path(value: Any, folder: Path) -> Any:
+def as_seen_from(folder: Path, key: str, value: Any) -> Any:
+    """Return a key's value, with any path in it made absolute."""
+    is_path = key in _PATH_KEYS or (key == MODEL_KEY and ".py:" in str(value))
+    return _absolute_path(value, folder) if is_path else value
+
+
+def _absolute_path(value: Any, folder: Path) -> Any:
     """Return a path, or a list of them, as seen from `folder`. A map's name, null and `${...}` stay."""
     if isinstance(value, list):
-        return [absolute_path(item, folder) for item in value]
+        return [_absolute_path(item, folder) for item in value]
     if value is None or value in NAMED_MAPS or interpolation.occurs_in(value):
         return value
     return str(folder / Path(str(value)).expanduser())
@@ -88,9 +98,7 @@ def _read(override: str, folder: Path, composer: Composer) -> tuple[str, list[An
     if key in GROUPS or key in OPTIONAL_GROUPS:
         return key, _choices(key, text, composer)
     values = [text] if _needs_no_quotes(key, text, folder) else _values(key, text)
-    if key in PATH_KEYS:
-        values = [absolute_path(value, folder) for value in values]
-    return key, values
+    return key, [as_seen_from(folder, key, value) for value in values]
 
 
 def _suggest_key(key: str, keys: set[str]) -> str:
@@ -105,25 +113,30 @@ def _suggest_key(key: str, keys: set[str]) -> str:
 
 def _needs_no_quotes(key: str, text: str, folder: Path) -> bool:
     """Return whether the text is a real path or a column's name, whatever Hydra's grammar thinks of it."""
-    if key in PATH_KEYS:
+    if key == MODEL_KEY:
+        text = text.rpartition(":")[0]
+    if text and key in (*_PATH_KEYS, MODEL_KEY):
         # Unlike Path.exists, this does not raise for text that is too long to be a path.
         return os.path.exists(folder / Path(text).expanduser())  # noqa: PTH110
     return key in _COLUMN_KEYS and not re.search(r"[,'\"]|^null$", text)
 
 
 def _choices(group: str, text: str, composer: Composer) -> list[str]:
-    """Return the names of the group's files that the text chooses."""
+    """Return the name of each file of the group that the text chooses. A list of attacks is one choice."""
     options = composer.options(group)
-    if text.startswith("["):
-        raise InputError(
-            f"{group}={text}: a cell takes one file of a group. To sweep, leave out the brackets."
-        )
-    names = [str(interpolation.resolve_alone(group, name)) for name in _values(group, text, options)]
-    for name in names:
-        if name not in options:
-            hint = suggest(name, options) if options else f"Write it as conf/{group}/{name}.yaml."
-            raise InputError(f"{group}={name} does not exist. {hint}")
-    return names
+    choices = []
+    for value in _values(group, text, options):
+        if isinstance(value, list) and group != ATTACKS.group:
+            raise InputError(
+                f"{group}={text}: a cell takes one file of a group. To sweep, leave out the brackets."
+            )
+        names = [str(interpolation.resolve_alone(group, name)) for name in as_list(value)]
+        for name in names:
+            if name not in options:
+                hint = suggest(name, options) if options else f"Write it as conf/{group}/{name}.yaml."
+                raise InputError(f"{group}={name} does not exist. {hint}")
+        choices.append(attack_lists.joined(names))
+    return choices
 
 
 def _values(key: str, text: str, options: Sequence[str] = ()) -> list[Any]:

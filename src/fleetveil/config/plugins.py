@@ -13,10 +13,10 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 from fleetveil.config.field_use import may_read_outside_claim
-from fleetveil.config.local_imports import check_imports_resolve, imported_beside
 from fleetveil.config.schema import GROUPS
 from fleetveil.errors import InputError
 from fleetveil.files import content_digest, digest
+from fleetveil.local_imports import check_imports_resolve, imported_beside
 from fleetveil.registry import Component
 
 ENTRY_POINTS = "fleetveil.plugins"

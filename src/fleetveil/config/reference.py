@@ -44,7 +44,10 @@ _INTRODUCTIONS = {
     "mechanism": "The mechanism protects each update. [Privacy](privacy.md) says from whom.",
     "link": "The link is [the radio](radio.md) between the vehicles and the roadside units (RSUs).",
     "strategy": "The strategy makes the next global model from a round's updates.",
-    "attack": "The attack tries to infer a vehicle's [origin](origin.md) or [identity](identity.md).",
+    "attack": (
+        "An attack infers a vehicle's [origin](origin.md), its [identity](identity.md) or "
+        "[its rows](attacks.md). `attack=[A,B]` runs several in one cell."
+    ),
 }
 _PRIMARY_HEAD = """# The config of a cell that overrides nothing. A key that is commented out has a
 # default that depends on the task, the map or the link.

@@ -10,13 +10,16 @@ from pydantic import Field, field_validator
 import fleetveil.privacy.mechanisms
 import fleetveil.radio.links  # noqa: F401
 from fleetveil import limits
+from fleetveil.attacks import lists as attack_lists
 from fleetveil.attacks.attack import ATTACKS, Attack
 from fleetveil.crypto import signatures
 from fleetveil.errors import suggest
 from fleetveil.federation import group as groups
+from fleetveil.federation.poisoners import Poisoning
 from fleetveil.federation.strategies import STRATEGIES, Strategy
 from fleetveil.privacy.aggregators.noisy_sum import NoisySum
 from fleetveil.privacy.audit import AuditSettings
+from fleetveil.privacy.mechanisms.unfederated import Unfederated
 from fleetveil.privacy.protocol import MECHANISMS, LocalMechanism, Mechanism, Public
 from fleetveil.privacy.secure.distributed import Distributed
 from fleetveil.radio.link import LINKS, Link
@@ -82,6 +85,11 @@ class FederationSettings(Settings):
     setup_drives: int = Field(default=20, ge=1)
     """Each phase of a mechanism's set-up may take up to this many drives. A vehicle that is still not reached
     sits out for the whole run."""
+    poisoners: Annotated[float, Neutral(0)] = Field(default=0.0, ge=0, lt=1)
+    """This share of the fleet is dishonest, in the way that `federation.poisoning` names."""
+    poisoning: Annotated[Poisoning, Neutral("label_flip")] = "label_flip"
+    """Dishonest clients train on wrong labels (`label_flip`), send the `worst_payload` that the mechanism
+    accepts, or are `sybil` clients of the RSU, which add no noise and keep no secret from it."""
 
     @field_validator("model_bits")
     @classmethod
@@ -95,10 +103,12 @@ class FederationSettings(Settings):
         return self.group_size is not None and self.grouping == "zone"
 
     def key(self) -> KeyValues:
-        """Return a key in which the grouping counts only if there are groups."""
+        """Return a key in which grouping counts only with groups, and poisoning only with poisoners."""
         key = super().key()
         if self.group_size is None:
             key["grouping"] = None
+        if not self.poisoners:
+            key.pop("poisoning", None)
         return key
 
 
@@ -110,6 +120,7 @@ SECTIONS: dict[str, type[Settings]] = {
 GROUPS: dict[str, Registry[Any]] = {
     registry.group: registry for registry in (TASKS, MECHANISMS, LINKS, STRATEGIES, ATTACKS)
 }
+_GROUPS_OF_ONE = [group for group in GROUPS if group != ATTACKS.group]  # A cell can have several attacks.
 
 
 def known_keys() -> set[str]:
@@ -136,7 +147,7 @@ class Config:
     mechanism: Mechanism
     link: Link
     strategy: Strategy
-    attack: Attack
+    attacks: tuple[Attack, ...]
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> "Config":
@@ -145,11 +156,11 @@ class Config:
         parts: dict[str, Any] = validate(TopSettings, "", top).model_dump()
         for name, section in SECTIONS.items():
             parts[name] = validate(section, name, values.get(name, {}))
-        for group, registry in GROUPS.items():
+        for group in _GROUPS_OF_ONE:
             fields = dict(values[group])
-            member = registry[fields.pop("name")]
+            member = GROUPS[group][fields.pop("name")]
             parts[group] = validate(member, group, fields)
-        return cls(**parts)
+        return cls(**parts, attacks=attack_lists.parse(values[ATTACKS.group]))
 
     @cached_property
     def values(self) -> ConfigValues:
@@ -158,17 +169,21 @@ class Config:
         for name in SECTIONS:
             values[name] = getattr(self, name).model_dump(mode="json")
         values["federation"]["weighting"] = self.weighting
-        for group, component in self.components().items():
+        for group in _GROUPS_OF_ONE:
+            component = getattr(self, group)
             values[group] = {"name": component.name, **component.model_dump(mode="json")}
+        values[ATTACKS.group] = attack_lists.as_section(self.attacks)
         return values
 
-    def components(self) -> dict[str, Component]:
-        """Return the chosen member of each group."""
-        return {group: getattr(self, group) for group in GROUPS}
+    def components(self) -> list[tuple[str, Component]]:
+        """Return each chosen component with its group."""
+        chosen = [(group, getattr(self, group)) for group in _GROUPS_OF_ONE]
+        return chosen + [(ATTACKS.group, attack) for attack in self.attacks]
 
     @property
     def attacked(self) -> bool:
-        return self.attack.name != "none"
+        """Return whether the cell has an attack, and an RSU whose log it can read."""
+        return self.attacks[0].name != "none" and not isinstance(self.mechanism, Unfederated)
 
     @property
     def audited(self) -> bool:
@@ -183,7 +198,7 @@ class Config:
     @property
     def can_weigh_by_samples(self) -> bool:
         """Return whether the task has sample counts, and the RSU has single updates to apply them to."""
-        return self.task.counts_samples and "single_updates" in self.mechanism.offers
+        return self.task.has_sample_counts and "single_updates" in self.mechanism.offers
 
     @property
     def weighting(self) -> Weighting:

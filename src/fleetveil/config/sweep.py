@@ -111,16 +111,29 @@ def _notes_on_ignored_files(
 def _branches(grid: Grid, composer: Composer) -> Iterator[_Branch]:
     groups = [key for key in grid if key in GROUPS or key in OPTIONAL_GROUPS]
     for names in itertools.product(*(grid[group] or [None] for group in groups)):
-        composed = composer.compose(dict(zip(groups, names, strict=True)))
-        from_files = {key: [_as_seen_from_here(key, value)] for key, value in composed.settings.items()}
-        settings = {key: values for key, values in from_files.items() if key not in grid}
-        settings |= {key: values for key, values in grid.items() if values and key not in groups}
-        # An axis collapses where the chosen component has no such key.
-        yield _Branch(composed, {key: values for key, values in settings.items() if composed.has(key)})
+        choices = dict(zip(groups, names, strict=True))
+        composed = composer.compose(choices)
+        models = _branch(composed, grid).grid.get(overrides.MODEL_KEY)
+        if not models:
+            yield _branch(composed, grid)
+        # The strategy of a cell that names none depends on whether it has a `task.model`.
+        for model in models or []:
+            composed = composer.compose(choices, has_module=model is not None)
+            yield _branch(composed, grid | {overrides.MODEL_KEY: [model]})
+
+
+def _branch(composed: Composed, grid: Grid) -> _Branch:
+    from_files = {key: [_as_seen_from_here(key, value)] for key, value in composed.settings.items()}
+    settings = {key: values for key, values in from_files.items() if key not in grid}
+    for key, values in grid.items():
+        if values and key not in GROUPS and key not in OPTIONAL_GROUPS:
+            settings[key] = values
+    # An axis collapses where the chosen component has no such key.
+    return _Branch(composed, {key: values for key, values in settings.items() if composed.has(key)})
 
 
 def _as_seen_from_here(key: str, value: Any) -> Any:
-    return overrides.absolute_path(value, Path.cwd()) if key in overrides.PATH_KEYS else value
+    return overrides.as_seen_from(Path.cwd(), key, value)
 
 
 def _config(components: Mapping[str, str], settings: DottedValues) -> Config:

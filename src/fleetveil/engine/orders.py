@@ -30,7 +30,7 @@ class Order:
 
     @classmethod
     def for_step(cls, step: Step, plugin_files: Sequence[str] = (), forced: bool = False) -> "Order":
-        uses_plugin = any(component.source for component in step.config.components().values())
+        uses_plugin = any(component.source for _, component in step.config.components())
         inputs = _adapter(step.stage.name).dump_python(step.inputs, mode="json")
         return cls(
             step.folder, inputs, list(plugin_files) if uses_plugin else [], forced, step.needs, step.cost

@@ -82,7 +82,7 @@ class Plan:
         for stage in all_stages().values():
             if planner.optional(type(stage)) is not None:
                 metrics += stage.declared_metrics
-        for component in config.components().values():
+        for _, component in config.components():
             if component.source:
                 metrics += component.declared_metrics
         for step in planner.steps.values():

@@ -88,6 +88,8 @@ def _in_words(stage: str, key: str, before: Any, after: Any) -> str:
         return f"the {owner or stage + ' stage'} was revised, from revision {before} to {after}"
     if field == "source":
         return f"the code of the {owner}'s plug-in has changed"
+    if field == "model_code":
+        return "the code of task.model has changed"
     if field in ("content", "map", "demand"):
         return f"the files that the {stage} stage reads have changed, or are read differently"
     return f"`{key}` in the key of the {stage} stage was {before}, and is now {after}"

@@ -36,10 +36,10 @@ def measure(
     mechanism: Mechanism,
 ) -> dict[str, float]:
     """Return the metrics of a round's aggregation and the mechanism's own, over all groups."""
-    errors = [
-        _squared_error(estimate, row_weights(estimate, fleet, mechanism), updates, mechanism)
-        for estimate in estimates.values()
-    ]
+    errors = []
+    for number, estimate in estimates.items():
+        weights = row_weights(estimate, fleet, mechanism)
+        errors.append(_squared_error(estimate, weights, updates, mechanism.in_round(groups[number].rsu)))
     metrics = {
         "updates": sum(len(estimate.senders) for estimate in estimates.values()),
         "released": len(estimates) / len(groups),

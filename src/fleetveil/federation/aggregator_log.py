@@ -19,7 +19,7 @@ def write(rsu_log: Path, mechanism: Mechanism, group: Group) -> None:
         return
     for number, party in enumerate(group.trustees):
         aggregator = group.parties[party]
-        known = mechanism.knowledge(aggregator)
+        known = mechanism.knowledge(aggregator, group.rsu)
         with replacing(_folder(rsu_log, number) / file_name(aggregator.round, group.number)) as draft:
             np.savez(draft, senders=known.senders, noise=known.noise, updates=known.updates)
 

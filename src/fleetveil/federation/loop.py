@@ -6,6 +6,7 @@ import numpy as np
 
 from fleetveil.federation import aggregate, phases
 from fleetveil.federation.group import Group
+from fleetveil.federation.poisoners import Poisoners
 from fleetveil.federation.post import Post
 from fleetveil.federation.set_up import SetUp
 from fleetveil.privacy.protocol import Estimate, Mechanism
@@ -23,6 +24,7 @@ class Federation:
     fraction: float = 1.0  # The share of each group that is invited to a round.
     drives: int = 1  # The most drives that each phase of a round may take.
     uncalibrated: Mechanism | None = None  # The mechanism as the user set it, if it was then calibrated.
+    poisoners: Poisoners = field(default_factory=Poisoners)
     estimates: dict[int, Estimate] = field(default_factory=dict)  # Those of the last round, by group.
 
     def __post_init__(self) -> None:
@@ -44,7 +46,9 @@ class Federation:
         # Lines 10 to 17, protected uplink: those who got the model clip, encode, sign and send their updates.
         updates = {client: self.fleet.update(client, model) for client, model in verified.items()}
         non_finite_updates = aggregate.zero_non_finite(updates)
-        phases.run_uplink(self.post, self.groups, self.mechanism, round_, updates, self.drives)
+        phases.run_uplink(
+            self.post, self.groups, self.mechanism, round_, updates, self.drives, self.poisoners
+        )
 
         # Lines 18 to 30, verified aggregation: if nothing can be decoded, the global model stays.
         self.estimates = {}

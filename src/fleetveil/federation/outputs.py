@@ -30,6 +30,7 @@ class TrainingSummary(TypedDict):
     parameters: int
     groups: list[list[int]]  # The members on whom each group's claim is made.
     sitting_out: NotRequired[list[int]]  # The vehicles that set-up left out, if there are any.
+    outside_protocol: NotRequired[list[int]]  # The Sybils or forgers, if there are any.
     diverged: bool
     untrained: dict[str, float]  # The task's metrics before the first round.
     validation: dict[str, float]
@@ -51,6 +52,7 @@ def write(folder: Path, federation: Federation, history: History) -> None:
     pq.write_table(attempts.combine_chunks(), folder / "transfers.parquet")
     sealed.write_trustees(folder, federation)
     federation.fleet.write(folder, federation.global_models())
+    federation.fleet.write_models(folder, models)
 
     any_update_diverged = any(row["non_finite_updates"] for row in history.rounds)
     uploads_by_client = np.bincount(transfers.uploads_begun(attempts), minlength=1)
@@ -67,6 +69,8 @@ def write(folder: Path, federation: Federation, history: History) -> None:
     if sitting_out:
         summary["sitting_out"] = sitting_out
         summary["communication"]["vehicles_sitting_out"] = len(sitting_out)
+    if federation.poisoners.outside_protocol:
+        summary["outside_protocol"] = sorted(federation.poisoners.outside_protocol)
     write_json(folder / "training.json", summary)
 
 

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from fleetveil.federation.group import Group
+from fleetveil.federation.poisoners import Poisoners
 from fleetveil.federation.post import Exchange, Letter, Post
 from fleetveil.privacy.protocol import EVERYONE, RSU, Mechanism, Phase, Upload
 from fleetveil.tasks.task import Fleet
@@ -48,7 +49,13 @@ def send_models(
 
 
 def run_uplink(
-    post: Post, groups: Sequence[Group], mechanism: Mechanism, round_: int, updates: Updates, drives: int
+    post: Post,
+    groups: Sequence[Group],
+    mechanism: Mechanism,
+    round_: int,
+    updates: Updates,
+    drives: int,
+    poisoners: Poisoners,
 ) -> None:
     """Run the mechanism's phases among the clients who have an update. A local mechanism has just one."""
     groups = [group for group in groups if group.participants]
@@ -58,7 +65,7 @@ def run_uplink(
     }
     for number, phase in enumerate(mechanism.round_phases(), start=1):
         if isinstance(phase, Upload):
-            letters = _uploads(groups, phase, audience, updates)
+            letters = _uploads(groups, mechanism, phase, audience, updates, poisoners)
         else:
             letters = _letters(groups, phase, audience)
         post.exchange(_exchange(groups, phase, round_, number, audience, drives), letters)
@@ -74,7 +81,12 @@ def _letters(groups: Sequence[Group], phase: Phase, audience: Audience) -> Itera
 
 
 def _uploads(
-    groups: Sequence[Group], phase: Upload, audience: Audience, updates: Updates
+    groups: Sequence[Group],
+    mechanism: Mechanism,
+    phase: Upload,
+    audience: Audience,
+    updates: Updates,
+    poisoners: Poisoners,
 ) -> Iterator[Letter]:
     """Yield the RSU's prompt, if there is one, and the upload of each client who does not abstain."""
     for group in groups:
@@ -86,8 +98,10 @@ def _uploads(
             yield Letter(group.number, RSU, EVERYONE, prompt)
             for client in clients:
                 group.parties[client].inbox[phase.prompt.name] = {RSU: prompt}
+        forged = poisoners.payloads(mechanism, group.clients, updates)
         for client in clients:
-            payload = phase.encode(group.parties[client], updates[client])
+            party = group.parties[client]
+            payload = forged[client] if client in forged else phase.encode(party, updates[client])
             if payload is not None:
                 yield Letter(group.number, client, RSU, payload)
 

@@ -96,8 +96,12 @@ class Log:
         for path in sorted(self.folder.glob(f"round-*-group-{group:04}.npz")):
             with np.load(path) as stored:
                 sent_down.append(stored["model"])
+        return np.array([*sent_down, self.last_models()[group]])
+
+    def last_models(self) -> np.ndarray:
+        """Return a row for each group: its global model after the last round."""
         with np.load(self.folder.with_name("model.npz")) as stored:
-            return np.array([*sent_down, stored["model"][group]])
+            return np.asarray(stored["model"])
 
 
 def _read(path: Path) -> LoggedRound:

@@ -30,6 +30,14 @@ class Strategy(Component):
         Whatever must last until the next round goes into `state`, which is checkpointed.
         """
 
+    def least_updates(self) -> int:
+        """Return the number of updates that `update` needs. With fewer, the global model stays."""
+        return 1
+
+    def proximal_mu(self) -> float:
+        """Return how strongly the clients' steps are pulled towards the global model."""
+        return 0.0
+
 
 STRATEGIES = Registry[Strategy]("strategy")
 
@@ -43,6 +51,8 @@ class Server:
 
     def update(self, round_: int, model: np.ndarray, updates: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Return the group's next global model."""
+        if len(updates) < self._strategy.least_updates():
+            return model
         # Groups share their first model, and the updates are measured afterwards, so neither may change.
         read_only_updates = updates.view()
         read_only_updates.flags.writeable = False
@@ -139,6 +149,20 @@ class FedAvg(_ThroughFlower, Strategy):
 
 
 @STRATEGIES.register
+class FedProx(FedAvg):
+    """FedAvg, with clients whose loss also counts the distance from the global model (Li et al., 2020)."""
+
+    name = "fedprox"
+    needs: ClassVar = {"local_steps": "clients that take several steps: task=har, table, or a task.model"}
+
+    mu: float = Field(default=0.1, gt=0)
+    """A client's loss gains μ/2 times the squared distance from the round's global model."""
+
+    def proximal_mu(self) -> float:
+        return self.mu
+
+
+@STRATEGIES.register
 class FedAvgM(_ThroughFlower, Strategy):
     """The mean update, taken as a step of SGD with momentum."""
 
@@ -227,3 +251,33 @@ class FedTrimmedAvg(_ThroughFlower, Strategy):
 
     def flower_arguments(self) -> dict[str, float]:
         return {"beta": self.trim}
+
+
+@STRATEGIES.register
+class Krum(_ThroughFlower, Strategy):
+    """The one model that lies nearest to its nearest neighbours (Blanchard et al., 2017)."""
+
+    name = "krum"
+    flower_class: ClassVar = "Krum"
+    needs: ClassVar = _SINGLE_UPDATES
+
+    tolerated: int = Field(default=1, ge=1)
+    """The rule withstands this number f of dishonest clients. `krum` needs 2f + 3 updates in a round, and
+    `bulyan` needs 4f + 3."""
+
+    def least_updates(self) -> int:
+        return 2 * self.tolerated + 3
+
+    def flower_arguments(self) -> dict[str, float]:
+        return {"num_malicious_nodes": self.tolerated}
+
+
+@STRATEGIES.register
+class Bulyan(Krum):
+    """A mean around the median of the models that Krum ranks best (El Mhamdi et al., 2018)."""
+
+    name = "bulyan"
+    flower_class: ClassVar = "Bulyan"
+
+    def least_updates(self) -> int:
+        return 4 * self.tolerated + 3

@@ -92,7 +92,9 @@ def _losses(event: Event) -> Losses | None:
 
 def composed(claim: Claim, uploads: int) -> tuple[float, str]:
     """Return the least proven ε of so many uploads against the RSU, and the method that gave it."""
-    if uploads == 0:
+    if claim.client_sends == "its rows":
+        return math.inf, "no bound"
+    if uploads == 0 or claim.client_sends == "nothing":
         return 0.0, "nothing was sent"
     if claim.upload is None or claim.delta is None:
         return math.inf, "no bound"

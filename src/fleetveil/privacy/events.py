@@ -176,6 +176,64 @@ class GaussianNoise(Event):
 
 
 @dataclass(frozen=True)
+class SampledGaussianNoise(Event):
+    """A sum with Gaussian noise, which includes the update only with a secret chance `rate`."""
+
+    unsampled: GaussianNoise  # The release if the update were always included.
+    rate: float
+
+    def renyi(self, orders: np.ndarray) -> np.ndarray:
+        """Return the divergence without sampling. Sampling cannot raise it, by joint convexity."""
+        return self.unsampled.renyi(orders)
+
+    def losses(self) -> Losses:
+        """Return the losses of two opposite updates, which are the worst neighbours (Lebeda et al., 2025)."""
+        from dp_accounting.pld.privacy_loss_mechanism import AdjacencyType, GaussianPrivacyLoss
+
+        # The library moves one update to each side by this much, which is half the sensitivity.
+        radius = math.sqrt(self.unsampled.count) / self.unsampled.multiplier / 2
+        pair = GaussianPrivacyLoss(
+            1.0, sensitivity=radius, sampling_prob=self.rate, adjacency_type=AdjacencyType.REPLACE
+        )
+        largest = pair.privacy_loss(-radius - 8)  # The loss at 8 standard deviations of the noise.
+        step = largest / 4000
+        curve = pair.get_delta_for_epsilon(np.arange(-4000, 4001) * step)
+        return Losses.from_curve(step, -4000, np.asarray(curve))
+
+
+@dataclass(frozen=True)
+class CapResponse(Event):
+    """A Gaussian vector that lies in a cap around the input with a chance of `inside`.
+
+    The outputs of two inputs differ only where one's cap does not overlap the other's. Opposite inputs, whose
+    caps are disjoint, are therefore the worst neighbours.
+    """
+
+    inside: float
+    outside: float  # 1 − `inside`, which a subtraction would round to 0 at a large ε.
+    cap: float  # The cap's mass under the Gaussian. It is at most a half.
+
+    def _law(self) -> np.ndarray:
+        """Return the chances of the input's own cap, of neither cap, and of the opposite cap."""
+        density_outside = self.outside / (1 - self.cap)
+        return np.array([self.inside, (1 - 2 * self.cap) * density_outside, self.cap * density_outside])
+
+    def pure_epsilon(self) -> float:
+        own_cap, _, opposite_cap = self._law()
+        return math.log(own_cap / opposite_cap) * (1 + 1e-12)
+
+    def renyi(self, orders: np.ndarray) -> np.ndarray:
+        log_law = np.log(self._law())
+        excess = orders[:, None] - 1
+        log_sum = np.logaddexp.reduce(log_law + excess * (log_law - log_law[::-1]), axis=1)
+        return np.asarray((log_sum + 1e-15) / (orders - 1))
+
+    def losses(self) -> Losses:
+        law = self._law()
+        return Losses.from_pair(law, law[::-1], step=self.pure_epsilon() / 50)
+
+
+@dataclass(frozen=True)
 class LaplaceNoise(Event):
     """`count` coordinates, each with noise of scale sensitivity / `epsilon`."""
 
@@ -302,6 +360,7 @@ class Claim:
     design: SumDesign = field(default_factory=lambda: SumDesign())
     budget: Budget | None = None
     observer: str = "the RSU, which sees every payload"  # Of `upload`.
+    client_sends: Literal["updates", "nothing", "its rows"] = "updates"
 
     @classmethod
     def independent(

@@ -7,7 +7,12 @@ REFERENCE_MECHANISM = "none"
 PRIVACY_SETTINGS = ("mechanism.epsilon", "mechanism.sigma")
 
 # What a mechanism's ε takes on trust. It follows the ε in every label, lest that pass for a local one.
-TRUST = {"central": "(trusted aggregator)", "split": "(one honest aggregator)"}
+TRUST = {
+    "central": "(trusted aggregator)",
+    "central_adaptive": "(trusted aggregator)",
+    "central_sampled": "(trusted aggregator)",
+    "split": "(one honest aggregator)",
+}
 
 SYMBOLS = {
     "mechanism.epsilon": "ε",

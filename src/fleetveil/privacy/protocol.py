@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -17,6 +17,7 @@ from fleetveil.registry import Component, Registry
 RSU = -1
 EVERYONE = -2  # As a recipient: every other client who takes part in the phase.
 FIRST_TRUSTEE = -3  # The others follow downwards.
+FORGED_VALUE = 1e6  # It outweighs any fleet's honest updates. A far larger one would overflow in a sum.
 
 Letters = Mapping[int, bytes]  # Payloads by recipient when sent, by sender when received.
 FieldValues = dict[str, Any]  # Values of settings by their names, which each mechanism chooses.
@@ -141,6 +142,29 @@ class Mechanism(Component):
     def bound(self, update: np.ndarray) -> np.ndarray:
         """Return the update after clipping, which is what the estimate aims at."""
         return update
+
+    def in_round(self, rsu: Party) -> Self:
+        """Return the mechanism whose `bound` is this round's. Only one that adapts its clipping differs."""
+        return self
+
+    def forge(self, client: Party, signs: np.ndarray, forgers: int) -> bytes | None:
+        """Return the accepted payload that moves each parameter furthest in the direction of its sign.
+
+        So many `forgers` in the group send the same. By default it is the encoding of a huge update.
+        """
+        return self._upload().encode(client, np.float32(FORGED_VALUE) * signs)
+
+    def encode_as_sybil(self, client: Party) -> bytes | None:
+        """Return the payload of a client whose only aim is to be counted."""
+        return self._upload().encode(client, np.zeros(client.public.parameters, np.float32))
+
+    def _upload(self) -> Upload:
+        return next(phase for phase in self.round_phases() if isinstance(phase, Upload))
+
+    def claim_despite(self, public: Public, dishonest: int) -> Claim:
+        """Return the promise to an honest client, if so many members ignore the protocol and help the RSU."""
+        claim = self.claim(public)
+        return replace(claim, upload=claim.upload_to_peer)
 
     def trustee_ids(self) -> Sequence[int]:
         """Return the ids of the trustees that take part beside the clients and the RSU."""

@@ -49,7 +49,12 @@ def release(store: Store, cell: str, round_: int, resolution: int) -> Opened:
         raise InputError(
             f"Round {round_} of {cell} had too few survivors, so nothing was sealed. Name another."
         )
-    uploads = read_json(folder / "training.json")["most_uploads_begun"]
+    summary = read_json(folder / "training.json")
+    if "outside_protocol" in summary:
+        raise InputError(
+            f"{cell} has clients that added no noise, and no ledger allows for that. Name another."
+        )
+    uploads = summary["most_uploads_begun"]
     path = ledger_path(store, training)
     with locked(store.root / "locks" / f"ledger-{path.stem}"):
         ledger = Ledger.open(path)

@@ -10,18 +10,24 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fleetveil.engine.store import Store
+from fleetveil.files import read_json
 from fleetveil.tasks import predictor
 from fleetveil.tasks.predictor import ALL_GROUPS, Predictor
+from fleetveil.tasks.supervised.modules import stored
 from fleetveil.tasks.task import TASKS, Trained
 from fleetveil.traffic.city.city import City
 from fleetveil.traffic.roads import Roads, read_roads
 
 if TYPE_CHECKING:
     from mlflow.models import ModelSignature
+    from mlflow.types import ColSpec, TensorSpec
 
     from fleetveil.report.cell import CellResult
 
 _LOADER = "fleetveil_predictor"  # The name of the copy of `predictor.py` that each model carries.
+# A user's module carries a copy of `portable.py` instead. Importing that file would load PyTorch.
+_MODULE_LOADER = "fleetveil_module"
+_PORTABLE_FILE = Path(stored.__file__).with_name("portable.py")
 
 
 class ModelWriter:
@@ -33,11 +39,15 @@ class ModelWriter:
 
     def write(self, cell: "CellResult", trained_on: Mapping[str, str], folder: Path) -> None:
         """Fill an empty folder. `trained_on` has the artifacts that the cell's training read, by role."""
-        save(self._predictor(cell, trained_on), folder)
+        module_folder = cell.folders["cell"] / stored.FOLDER
+        if module_folder.exists():
+            save_module(module_folder, folder)
+        else:
+            save(self._predictor(cell, trained_on), folder)
 
     def _predictor(self, cell: "CellResult", trained_on: Mapping[str, str]) -> Predictor:
-        with np.load(cell.folders["cell"] / "model.npz") as stored:
-            models = stored["model"]
+        with np.load(cell.folders["cell"] / "model.npz") as arrays:
+            models = arrays["model"]
         settings = dict(cell.config["task"])
         name = settings.pop("name")
         # Views are built without loading a plug-in, whose file may be gone by now.
@@ -63,35 +73,62 @@ class ModelWriter:
 
 def save(model: Predictor, folder: Path) -> None:
     """Write a model that `mlflow.pyfunc.load_model` reads, with no pickle and no need of fleetveil."""
-    import mlflow.pyfunc
-
-    with tempfile.TemporaryDirectory() as parts, warnings.catch_warnings():
-        # A real example would be a client's data, and MLflow would load each model to try it.
-        warnings.filterwarnings("ignore", ".*An input example was not provided")
+    with tempfile.TemporaryDirectory() as parts:
         data = Path(parts, "layers")
         data.mkdir()
         model.save(data)
+        metadata = {
+            "input": model.input,
+            "output": model.output,
+            "shapes": {name: str(tensor.shape) for name, tensor in model.tensors.items()},
+        }
         loader = shutil.copyfile(predictor.__file__, Path(parts, f"{_LOADER}.py"))
+        _save_pyfunc(folder, loader, data, _signature(model), ["numpy"], metadata)
+
+
+def save_module(module_folder: Path, folder: Path) -> None:
+    """Write the same for a cell's `task.model`, which needs PyTorch to be loaded."""
+    from mlflow.types import TensorSpec
+
+    description: stored.Description = read_json(module_folder / stored.DESCRIPTION)
+    signature = _with_group(
+        TensorSpec(np.dtype(np.float32), (-1, description["features"])),
+        TensorSpec(np.dtype(np.float32), (-1, description["classes"])),
+    )
+    metadata = {"input": "features", "output": "probabilities", "module": description["name"]}
+    with tempfile.TemporaryDirectory() as parts:
+        loader = shutil.copyfile(_PORTABLE_FILE, Path(parts, f"{_MODULE_LOADER}.py"))
+        _save_pyfunc(folder, loader, module_folder, signature, ["numpy", "torch"], metadata)
+
+
+def _save_pyfunc(
+    folder: Path,
+    loader: Path,
+    data: Path,
+    signature: "ModelSignature",
+    requirements: list[str],
+    metadata: Mapping[str, object],
+) -> None:
+    import mlflow.pyfunc
+
+    with warnings.catch_warnings():
+        # A real example would be a client's data, and MLflow would load each model to try it.
+        warnings.filterwarnings("ignore", ".*An input example was not provided")
         mlflow.pyfunc.save_model(
             str(folder),
-            loader_module=_LOADER,
+            loader_module=loader.stem,
             data_path=str(data),
             code_paths=[str(loader)],
-            signature=_signature(model),
+            signature=signature,
             # Left to itself, MLflow would find these by loading the model in a new process, for seconds.
-            pip_requirements=["numpy"],
-            metadata={
-                "input": model.input,
-                "output": model.output,
-                "shapes": {name: str(tensor.shape) for name, tensor in model.tensors.items()},
-            },
+            pip_requirements=requirements,
+            metadata=dict(metadata),
         )
 
 
 def _signature(model: Predictor) -> "ModelSignature":
     """Return the model's signature. Its tensors have no names, so that MLflow takes a plain array."""
-    from mlflow.models import ModelSignature
-    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
+    from mlflow.types import ColSpec, TensorSpec
 
     first = model.tensors[f"{model.layers[0].name}.weight"]
     inputs: ColSpec | TensorSpec
@@ -101,5 +138,13 @@ def _signature(model: Predictor) -> "ModelSignature":
     else:
         inputs = ColSpec("string" if model.input_names else "long")
         outputs = TensorSpec(first.dtype, (-1,))
+    return _with_group(inputs, outputs)
+
+
+def _with_group(inputs: "ColSpec | TensorSpec", outputs: "TensorSpec") -> "ModelSignature":
+    """Return a signature with the parameter that chooses a group's model."""
+    from mlflow.models import ModelSignature
+    from mlflow.types import ParamSchema, ParamSpec, Schema
+
     group = ParamSpec("group", "long", ALL_GROUPS)
     return ModelSignature(Schema([inputs]), Schema([outputs]), ParamSchema([group]))

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from fleetveil.attacks import lists as attack_lists
 from fleetveil.attacks import metrics as attack_metrics
 from fleetveil.files import read_json
 from fleetveil.metric import Metric
@@ -52,6 +53,10 @@ class CellResult:
         if mechanism.get("epsilon") is None:
             return None
         return mechanism.get("unit", "parameter")
+
+    @property
+    def attacks(self) -> list[str]:
+        return attack_lists.names_in(self.config["attack"]["name"])
 
     def read(self, name: str) -> Any:
         """Return the content of one of the cell's JSON files, such as `training`."""
@@ -113,9 +118,10 @@ class CellResult:
             # What a cell measures itself keeps the declaration of the component that measures it.
             if metric.name not in self.measured or metric.name not in found:
                 found[metric.name] = metric
-        attack = self.config["attack"]["name"]
-        found = declarations.with_headlines(found, self.utility, attack_metrics.headline_name(attack))
-        if not declarations.is_built_in_attack(attack):
+        headlines = [attack_metrics.headline_name(attack) for attack in self.attacks]
+        found = declarations.with_headlines(found, self.utility, headlines)
+        found = attack_metrics.with_own_chances(found, self.attacks, self._from_attacks)
+        if not all(map(declarations.is_built_in_attack, self.attacks)):
             for name in self._from_attacks:
                 found.setdefault(name, Metric(name, name, shown_in=()))
         for name in self._from_stages:

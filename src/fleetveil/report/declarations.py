@@ -8,6 +8,7 @@ from typing import Any
 import fleetveil.privacy.mechanisms
 import fleetveil.radio.links  # noqa: F401
 from fleetveil.attacks.attack import ATTACKS
+from fleetveil.attacks.lists import names_in
 from fleetveil.metric import Metric, Place
 from fleetveil.privacy.protocol import MECHANISMS
 from fleetveil.radio.link import LINKS
@@ -56,7 +57,7 @@ def for_cell(config: Mapping[str, Any], declared: Sequence[Metric]) -> dict[str,
     found = dict(built_in())
     for registry in _REGISTRIES:
         for component in _built_in_components(registry):
-            if component.name == config[registry.group]["name"]:
+            if component.name in names_in(config[registry.group]["name"]):
                 found |= {metric.name: _limited(metric, config) for metric in component.declared_metrics}
     return found | {metric.name: _limited(metric, config) for metric in declared}
 
@@ -69,15 +70,15 @@ def _limited(metric: Metric, config: Mapping[str, Any]) -> Metric:
 
 
 def with_headlines(
-    declarations: Mapping[str, Metric], utility: Sequence[str], attack_headline: str
+    declarations: Mapping[str, Metric], utility: Sequence[str], attack_headlines: Sequence[str]
 ) -> dict[str, Metric]:
-    """Return the declarations with the headlines of the cell's task and attack in their usual places.
+    """Return the declarations with the headlines of the cell's task and attacks in their usual places.
 
     A task's headline is the first number that it evaluates. If it declares none, its second number joins the
     overview too. A headline that is declared is also compared between mechanisms.
     """
     found = dict(declarations)
-    headlines: dict[str, tuple[Place, ...]] = {attack_headline: ("overview",)}
+    headlines: dict[str, tuple[Place, ...]] = dict.fromkeys(attack_headlines, ("overview",))
     for name in utility[:1]:
         headlines[name] = ("overview", "learning", "bars")
     for name, places in headlines.items():

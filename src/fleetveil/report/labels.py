@@ -11,7 +11,7 @@ from fleetveil.registry import as_list
 from fleetveil.report.numbers import typeset
 
 # These keys hold paths, of which a report shows only the last part.
-PATH_KEYS = ("scenario.map", "scenario.demand", "task.data")
+PATH_KEYS = ("scenario.map", "scenario.demand", "task.data", "task.model")
 _SYMBOLS = SYMBOLS | {"federation.group_size": "K", "mechanism.delta": "δ"}
 # A key's last word may be its unit.
 _UNITS = {"s": "s", "m": "m", "db": "dB", "dbm": "dBm"}
@@ -70,7 +70,7 @@ def wrapped(label: str) -> str:
 
 def file_names(paths: str | list[str]) -> str:
     """Return the last part of a path, or of each path in a list."""
-    return "+".join(Path(path).name for path in as_list(paths))
+    return "+".join(Path(str(path)).name for path in as_list(paths))
 
 
 def name_and_unit(key: str) -> tuple[str, str]:

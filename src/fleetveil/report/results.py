@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from fleetveil.attacks.metrics import leading_attack
 from fleetveil.metric import Metric, Place
 from fleetveil.privacy.labels import PRIVACY_SETTINGS, TRUST
 from fleetveil.report import fairness
@@ -62,9 +63,14 @@ class Series:
     def link(self) -> str:
         return str(self.config["link"]["name"])
 
-    @property
+    @cached_property
     def attack(self) -> str:
-        return str(self.config["attack"]["name"])
+        """The attack whose accuracy stands for the series, or else its first."""
+        return leading_attack(self.first.read("attacks")) or self.attacks[0]
+
+    @property
+    def attacks(self) -> list[str]:
+        return self.first.attacks
 
     @property
     def scenario_folder(self) -> Path | None:

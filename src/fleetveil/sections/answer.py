@@ -7,7 +7,7 @@ from fleetveil.attacks.metrics import ATTACK_ACCURACY
 from fleetveil.report.results import Series
 from fleetveil.report.statistics import Difference, difference_interval
 from fleetveil.sections import phrases, ranking
-from fleetveil.sections.attacks import SECRETS, strongest_attacker, strongest_attacker_of_updates
+from fleetveil.sections.attacks import OTHER_LEAKS, SECRETS, strongest_attacker, strongest_attacker_of_updates
 from fleetveil.sections.ranking import TOLERANCE, Comparison
 
 
@@ -23,7 +23,8 @@ def paragraphs(comparison: Comparison) -> Iterator[str]:
         *phrases.worth_of_the_bound(choice),
     ]
     yield " ".join(sentences)
-    yield " ".join(_leak(choice, comparison.reference))
+    leaks = [*_leak(choice, comparison.reference), *OTHER_LEAKS.fill(choice)]
+    yield " ".join(leaks) or "No attacker was scored against it, so what it leaks is not measured."
 
 
 def _recommendation(comparison: Comparison, choice: Series) -> Iterator[str]:
@@ -83,7 +84,6 @@ def _beside_rivals(comparison: Comparison, choice: Series) -> Iterator[str]:
 def _leak(choice: Series, reference: Series | None) -> Iterator[str]:
     attacker = strongest_attacker(choice)
     if attacker is None:
-        yield "No attacker was scored against it, so what it leaks is not measured."
         return
     secrets = SECRETS.fill(choice)
     score = (

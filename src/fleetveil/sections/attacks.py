@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetveil.attacks.attack import ATTACKS, Attack, AttackerScores, attackers_in
+from fleetveil.attacks.attack import ATTACKS, Attack, AttackerScores, attackers_in, attackers_of
 from fleetveil.attacks.metrics import ATTACK_ACCURACY, CHANCE, advantage, headline_name
 from fleetveil.report import tables
 from fleetveil.report.blocks import Chart, Entry, Paragraph, Section, Table
@@ -20,6 +20,7 @@ from fleetveil.report.statistics import interval
 ATTACK_CHARTS = Slot[SweepResult, Chart]()
 ATTACK_EXPLANATIONS = Slot[SweepResult, Paragraph]()
 SECRETS = Slot[Series, str]()  # What the series' attack sets out to find, as a plural noun.
+OTHER_LEAKS = Slot[Series, str]()  # A sentence on each attack whose score is no accuracy.
 
 _INTERVAL = "95% interval"
 _HEADS = [
@@ -41,26 +42,33 @@ def attacks(sweep: SweepResult) -> Iterator[Section]:
     is_crowded = len(sweep.series) > _MOST_SERIES_WITH_MINOR_ATTACKERS
     rows: list[list[Entry | str]] = []
     for series in sweep.series:
-        by_attacker = scores_by_attacker(series)
-        strongest = _strongest_of(by_attacker)
-        for attacker, seeds in by_attacker.items():
-            is_strongest = attacker == strongest
-            if is_crowded and attacker in _attack(series).minor_attackers and not is_strongest:
-                continue
-            name = Entry(
-                _attack(series).attacker_labels.get(attacker, attacker),
-                "the strongest" if is_strongest and len(by_attacker) > 1 else "",
-                added={"strongest": is_strongest},
-                is_prose=True,
-            )
-            scores = _score_entries(seeds, series.mean(CHANCE.name))
-            rows.append([tables.name_entry(series), series.link, name, *scores])
+        for attack in series.attacks:
+            rows += _rows_of_attack(series, attack, is_crowded)
     if rows:
         caption = tables.with_links(
             "Each attacker's accuracy, with its 95% interval over seeds.", sweep.series
         )
         table = Table("attacks", _HEADS, rows, caption, only_in_csv=(tables.LINK, _INTERVAL))
         yield Section(110, "Attack", [*ATTACK_CHARTS.fill(sweep), table, *ATTACK_EXPLANATIONS.fill(sweep)])
+
+
+def _rows_of_attack(series: Series, attack: str, is_crowded: bool) -> Iterator[list[Entry | str]]:
+    kind = ATTACKS.members.get(attack, Attack)
+    by_attacker = scores_by_attacker(series, attack)
+    strongest = _strongest_of(by_attacker)
+    chance = series.mean(CHANCE.name if attack == series.attack else f"{attack}_chance")
+    for attacker, seeds in by_attacker.items():
+        is_strongest = attacker == strongest
+        if is_crowded and attacker in kind.minor_attackers and not is_strongest:
+            continue
+        label = kind.attacker_labels.get(attacker, attacker)
+        name = Entry(
+            label if len(series.attacks) == 1 or attacker == attack else f"{attack}: {label}",
+            "the strongest" if is_strongest and len(by_attacker) > 1 else "",
+            added={"strongest": is_strongest},
+            is_prose=True,
+        )
+        yield [tables.name_entry(series), series.link, name, *_score_entries(seeds, chance)]
 
 
 @CHOSEN_OVER_SEEDS.add
@@ -99,11 +107,12 @@ def what_strongest_means(sweep: SweepResult) -> Iterator[str]:
         )
 
 
-def scores_by_attacker(series: Series) -> dict[str, list[AttackerScores]]:
-    """Return each attacker's scores for each seed."""
+def scores_by_attacker(series: Series, attack: str | None = None) -> dict[str, list[AttackerScores]]:
+    """Return each attacker's scores for each seed. By default they are those of the leading attack."""
+    attack = attack or series.attack
     found: dict[str, list[AttackerScores]] = {}
     for cell in series.cells:
-        for attacker, scores in attackers_in(cell.read("attacks")).items():
+        for attacker, scores in attackers_of(attack, cell.read("attacks").get(attack, {})).items():
             found.setdefault(attacker, []).append(scores)
     return found
 

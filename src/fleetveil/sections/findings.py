@@ -12,7 +12,7 @@ from fleetveil.report.general import SECTIONS, WARNINGS
 from fleetveil.report.results import Series, SweepResult, links_of
 from fleetveil.report.statistics import LEAST_SEEDS
 from fleetveil.sections import answer, frontier, phrases, ranking
-from fleetveil.sections.attacks import strongest_attacker, strongest_attacker_of_updates
+from fleetveil.sections.attacks import OTHER_LEAKS, strongest_attacker, strongest_attacker_of_updates
 from fleetveil.sections.audit import is_refuted
 from fleetveil.sections.privacy import caveats_in
 from fleetveil.sections.ranking import Comparison, Gap, Level
@@ -95,6 +95,7 @@ def _yardsticks(comparison: Comparison) -> Iterator[str]:
         result = phrases.result(comparison, comparison.reference)
         yield f"Without privacy, {comparison.metric.label} is {result}."
         yield from _leak(comparison, comparison.reference)
+        yield from OTHER_LEAKS.fill(comparison.reference)
     if comparison.baseline:
         baseline, value = comparison.baseline
         yield f"The best baseline without learning is {baseline}: {phrases.amount(comparison, value)}."
@@ -118,6 +119,8 @@ def _at_level(comparison: Comparison, level: Level, ranked: Sequence[Series]) ->
     if math.isfinite(level.epsilon):
         yield from phrases.worth_of_the_bound(best)
     yield from _leak(comparison, best)
+    if best is not comparison.choice:
+        yield from OTHER_LEAKS.fill(best)
 
 
 def _beside(comparison: Comparison, best: Series, rivals: Sequence[_Rival]) -> Iterator[str]:

@@ -17,7 +17,7 @@ def senders(series: Series) -> Iterator[str]:
 
 @ATTACK_EXPLANATIONS.add
 def explanation(sweep: SweepResult) -> Iterator[Paragraph]:
-    if any(series.attack == Identity.name for series in sweep.series):
+    if any(Identity.name in series.attacks for series in sweep.series):
         text = (
             "The RSU learns on the first rounds, whose senders it knows, "
             "and then names the sender of each later upload within its group. "

@@ -53,7 +53,9 @@ class Account(Stage[AccountInputs]):
         rounds = inputs.train.inputs.federation.rounds
         distinct_claims = {}
         for group, members in enumerate(training["groups"]):
-            claim = mechanism.claim(Public(group, tuple(members), training["parameters"], rounds))
+            public = Public(group, tuple(members), training["parameters"], rounds)
+            dishonest = len(set(members).intersection(training.get("outside_protocol", [])))
+            claim = mechanism.claim_despite(public, dishonest) if dishonest else mechanism.claim(public)
             distinct_claims[repr(claim)] = claim
         uploads = training["most_uploads_begun"]
         accounts = [accounting.account(claim, rounds, uploads) for claim in distinct_claims.values()]

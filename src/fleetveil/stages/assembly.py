@@ -7,12 +7,16 @@ from typing import Protocol
 
 from fleetveil.config.schema import FederationSettings
 from fleetveil.crypto import signatures
+from fleetveil.federation import poisoners
 from fleetveil.federation.city_drives import CityDrives
 from fleetveil.federation.drives import Drives
 from fleetveil.federation.group import Group, split
 from fleetveil.federation.loop import Federation
+from fleetveil.federation.poisoners import Poisoners
 from fleetveil.federation.post import Post
 from fleetveil.federation.strategies import Server, Strategy
+from fleetveil.federation.unfederated import SeparateLearners
+from fleetveil.privacy.mechanisms.unfederated import Unfederated
 from fleetveil.privacy.protocol import Mechanism
 from fleetveil.radio.link import Carrier
 from fleetveil.streams import stream
@@ -25,7 +29,7 @@ from fleetveil.traffic.simulator import Simulator
 # These never read `Public.seed`. They are listed by name, since a plug-in that builds on one may read it.
 WITHOUT_PUBLIC_RANDOMNESS = frozenset(
     {"none", "ldp_fl", "cpq", "cpq_lambda", "stratified", "gaussian", "laplace", "clip_noise", "lattice"}
-    | {"central", "split"}
+    | {"central", "central_adaptive", "central_sampled", "split", "privunit_g", "sparse"}
 )
 
 
@@ -71,13 +75,30 @@ def assemble(
     elif days:
         origins = [trip.origin for trip in days.city.trips]
         starts = [days.city.links.shapes[origin][0] for origin in origins]
-    world = World(federation.clients, federation.rounds, settings.seed, data, simulator, origins, days)
+    mechanism = settings.mechanism
+    dishonest = Poisoners(
+        poisoners.choose(federation.clients, federation.poisoners, settings.seed), federation.poisoning
+    )
+    world = World(
+        federation.clients,
+        federation.rounds,
+        settings.seed,
+        data,
+        simulator,
+        origins,
+        days,
+        proximal_mu=settings.strategy.proximal_mu(),
+        pooled=isinstance(mechanism, Unfederated) and mechanism.pools_rows,
+        flipping_labels=dishonest.flipping_labels,
+    )
     fleet = settings.task.open(world)
     if federation.weighting == "equal":
         fleet.weights = None
     parties = [*range(federation.clients), *trustees]
     drives = CityDrives(days, fleet, settings.seed) if days else Drives(world, fleet)
     post = Post(signature_scheme(settings), parties, carrier, drives)
+    if isinstance(mechanism, Unfederated):
+        groups = [(learner,) for learner in range(len(fleet.models))]
     built_groups = [
         Group(
             number,
@@ -89,11 +110,15 @@ def assemble(
             trustees,
             federation.cryptography == "counted",
             federation.model_bits,
-            has_public_randomness=settings.mechanism.name not in WITHOUT_PUBLIC_RANDOMNESS,
+            has_public_randomness=mechanism.name not in WITHOUT_PUBLIC_RANDOMNESS,
         )
         for number, members in enumerate(groups or _form_groups(federation, settings.seed, starts, sites))
     ]
-    return Federation(fleet, settings.mechanism, post, built_groups, federation.fraction, federation.drives)
+    if isinstance(mechanism, Unfederated):
+        return SeparateLearners(fleet, mechanism, post, built_groups)
+    return Federation(
+        fleet, mechanism, post, built_groups, federation.fraction, federation.drives, poisoners=dishonest
+    )
 
 
 def signature_scheme(settings: TrainingSettings) -> signatures.Scheme:

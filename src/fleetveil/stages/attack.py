@@ -4,11 +4,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
-from fleetveil.attacks.attack import Recording
+from fleetveil.attacks.attack import Attack, Recording
+from fleetveil.attacks.on_rows import AttackOnRows
 from fleetveil.attacks.origin import Origin
 from fleetveil.attacks.view import View
 from fleetveil.config.schema import Config
 from fleetveil.errors import InputError
+from fleetveil.federation import poisoners
+from fleetveil.federation.poisoners import Poisoners
 from fleetveil.federation.rsu_log import Log
 from fleetveil.files import write_json
 from fleetveil.stages import labels
@@ -19,6 +22,9 @@ from fleetveil.stages.stage import CellPlanner, Cost, Facts, Stage, register
 from fleetveil.stages.train import Train, TrainInputs
 from fleetveil.stages.training_cost import training_cost
 from fleetveil.tasks.navigation.truth import TrueReports
+from fleetveil.tasks.supervised.local_steps import Supervised
+from fleetveil.tasks.supervised.truth import ClientRows
+from fleetveil.tasks.task import World
 from fleetveil.traffic.city.city import City
 from fleetveil.traffic.demand import assign_origins
 
@@ -34,6 +40,7 @@ class AttackInputs(Inputs):
     # It is True where the attack has attackers that read the group numbers. None stays out of the key.
     reads_group_numbers: bool | None = None
     city: Annotated[Folder | None, OutsideTheKey("The training's key covers it.")] = None
+    data: Annotated[Folder | None, OutsideTheKey("The training's key covers it.")] = None
 
 
 @register
@@ -44,14 +51,25 @@ class RunAttack(Stage[AttackInputs]):
     is_brief = True
 
     def plan(self, cell: CellPlanner) -> Artifact[AttackInputs] | None:
-        config = cell.config
-        if not config.attacked:
+        if not cell.config.attacked:
             return None
+        return self._plan_attack(cell, cell.config.attacks[0], role=self.name)
+
+    def plan_further(self, cell: CellPlanner) -> NumberedFolders:
+        """Add an artifact for each attack after the cell's first. Other lists with that attack share it."""
+        further = cell.config.attacks[1:] if cell.config.attacked else ()
+        return {
+            number: self._plan_attack(cell, attack, role=f"{self.name}:{number}")
+            for number, attack in enumerate(further, start=1)
+        }
+
+    def _plan_attack(self, cell: CellPlanner, attack: Attack, role: str) -> Artifact[AttackInputs]:
+        config = cell.config
         train = cell.required(Train)
-        shadow_seeds = config.attack.shadows(config.seed)
-        reads_group_numbers = isinstance(config.attack, Origin) and config.federation.groups_by_zone
+        shadow_seeds = attack.shadows(config.seed)
+        reads_group_numbers = isinstance(attack, Origin) and config.federation.groups_by_zone
         inputs = AttackInputs(
-            attack=config.attack,
+            attack=attack,
             train=train,
             shadow={seed: Train().plan_seed(cell, seed, role=f"shadow:{seed}") for seed in shadow_seeds},
             scenario=train.inputs.scenario,
@@ -59,23 +77,18 @@ class RunAttack(Stage[AttackInputs]):
             layer_sizes=config.task.blocks(config.roads()),
             reads_group_numbers=reads_group_numbers or None,
             city=train.inputs.city,
+            data=train.inputs.data,
         )
-        return cell.add(self, f"{config.attack.name}-{labels.of_cell(config)}", inputs)
+        return cell.add(self, f"{attack.name}-{labels.of_cell(config)}", inputs, role)
 
     def cost(self, config: Config) -> Cost:
-        values_per_round = config.federation.clients * config.smallest_group.parameters
-        logs = 1 + len(config.attack.shadows(config.seed))
-        seconds = 4 + 1e-7 * values_per_round * config.federation.rounds * logs
-        memory_mb = 400 + 2e-4 * values_per_round
-        if isinstance(config.attack, Origin) and config.attack.template_rounds:
-            training = training_cost(config)
-            groups = config.federation.clients // len(config.smallest_group.members)
-            share_of_rounds = min(config.attack.template_rounds / config.federation.rounds, 1)
-            seconds += groups * share_of_rounds * training.seconds
-            memory_mb += training.memory_mb
-        return Cost(seconds, memory_mb, disk_bytes=2e4)
+        """Return a need that covers each of the cell's attacks."""
+        costs = [_cost(config, attack) for attack in config.attacks]
+        seconds = max(cost.seconds for cost in costs)
+        return Cost(seconds, max(cost.memory_mb for cost in costs), disk_bytes=2e4)
 
     def run(self, inputs: AttackInputs, folder: Path) -> Facts:
+        inputs.train.inputs.check_model_code()
         target = _recording(inputs, inputs.train, inputs.train.inputs.seed)
         shadows = [_recording(inputs, run, seed) for seed, run in inputs.shadow.items()]
         scores = inputs.attack.run(target, shadows)
@@ -85,6 +98,24 @@ class RunAttack(Stage[AttackInputs]):
             )
         write_json(folder / "attacks.json", {inputs.attack.name: scores})
         return calibration_facts(inputs.calibration)
+
+
+def _cost(config: Config, attack: Attack) -> Cost:
+    parameters = config.smallest_group.parameters
+    values_per_round = config.federation.clients * parameters
+    logs = 1 + len(attack.shadows(config.seed))
+    seconds = 4 + 1e-7 * values_per_round * config.federation.rounds * logs
+    memory_mb = 400 + 2e-4 * values_per_round
+    if isinstance(attack, Origin) and attack.template_rounds:
+        training = training_cost(config)
+        groups = config.federation.clients // len(config.smallest_group.members)
+        share_of_rounds = min(attack.template_rounds / config.federation.rounds, 1)
+        seconds += groups * share_of_rounds * training.seconds
+        memory_mb += training.memory_mb
+    if isinstance(attack, AttackOnRows):
+        seconds += attack.gradients() * (1e-3 + 1e-8 * parameters)
+        memory_mb += 800 + config.task.further_needs().memory_mb
+    return Cost(seconds, memory_mb)
 
 
 def _recording(inputs: AttackInputs, run: Folder, seed: int) -> Recording:
@@ -104,10 +135,19 @@ def _recording(inputs: AttackInputs, run: Folder, seed: int) -> Recording:
         groups_by_zone=training.federation.groups_by_zone,
         scenario=scenario,
     )
+    rows = None
+    if isinstance(training.task, Supervised) and inputs.data:
+        federation = training.federation
+        dishonest = Poisoners(
+            poisoners.choose(view.clients, federation.poisoners, seed), federation.poisoning
+        )
+        world = World(
+            view.clients, view.rounds, seed, inputs.data.path, flipping_labels=dishonest.flipping_labels
+        )
+        rows = ClientRows(training.task, world, dishonest.clients)
     if inputs.city:
         city = City(inputs.city.path)
         true_reports = TrueReports(run.path) if "trip_reports" in training.task.offers else None
-        return Recording(
-            replace(view, roads=city.links), [trip.origin for trip in city.trips], seed, true_reports
-        )
-    return Recording(view, assign_origins(scenario, seed) if scenario else [], seed)
+        origins = [trip.origin for trip in city.trips]
+        return Recording(replace(view, roads=city.links), origins, seed, true_reports, rows)
+    return Recording(view, assign_origins(scenario, seed) if scenario else [], seed, rows=rows)

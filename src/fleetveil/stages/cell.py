@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
+from fleetveil.attacks.attack import Scores
 from fleetveil.config.schema import Config, ConfigValues
 from fleetveil.files import read_json, write_json
 from fleetveil.stages import labels
 from fleetveil.stages.account import Account
 from fleetveil.stages.attack import RunAttack
 from fleetveil.stages.audit import Audit
-from fleetveil.stages.inputs import Artifact, Folder, Inputs, OutsideTheKey
+from fleetveil.stages.inputs import Artifact, Folder, Inputs, NumberedFolders, OutsideTheKey
 from fleetveil.stages.stage import CELL, CellPlanner, Cost, Stage, register
 from fleetveil.stages.train import Train
+from fleetveil.tasks.supervised.modules import stored
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class CellInputs(Inputs):
     account: Folder
     audit: Folder | None
     config: Annotated[ConfigValues, OutsideTheKey("It is only recorded, and never read.")]
+    further_attacks: NumberedFolders  # Those after the first, if the cell has a list of attacks.
 
 
 @register
@@ -38,6 +41,7 @@ class AssembleCell(Stage[CellInputs]):
             account=cell.required(Account),
             audit=cell.optional(Audit),
             config=cell.config.values,
+            further_attacks=RunAttack().plan_further(cell),
         )
         return cell.add(self, labels.of_cell(cell.config), inputs)
 
@@ -50,8 +54,12 @@ class AssembleCell(Stage[CellInputs]):
     def run(self, inputs: CellInputs, folder: Path) -> None:
         for name in Train.outputs:
             shutil.copyfile(inputs.train.path / name, folder / name)
+        if (inputs.train.path / stored.FOLDER).exists():
+            shutil.copytree(inputs.train.path / stored.FOLDER, folder / stored.FOLDER, dirs_exist_ok=True)
         proven = read_json(inputs.account.path / "privacy.json")
         audit = read_json(inputs.audit.path / "audit.json") if inputs.audit else {}
         write_json(folder / "privacy.json", {**proven, "eps_audit": audit.get("eps_audit"), "audit": audit})
-        attacks = read_json(inputs.attack.path / "attacks.json") if inputs.attack else {}
+        attacks: dict[str, Scores] = {}
+        for attack in filter(None, [inputs.attack, *inputs.further_attacks.values()]):
+            attacks |= read_json(attack.path / "attacks.json")
         write_json(folder / "attacks.json", attacks)

@@ -30,6 +30,8 @@ class Cost:
     seconds: float
     memory_mb: float
     disk_bytes: float = 5e3
+    threads: int = 1
+    gpus: int = 0
 
 
 class Stage(ABC, Generic[InputsT]):

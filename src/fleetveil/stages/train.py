@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 from fleetveil.config.schema import Config, FederationSettings
+from fleetveil.errors import InputError
 from fleetveil.radio.link import Carrier, Site
 from fleetveil.stages import labels, rounds
 from fleetveil.stages.calibrate import Calibrate, calibrated, calibration_facts
@@ -55,6 +56,11 @@ class TrainInputs(Inputs):
     ]
     city: Folder | None = None
     map_only: Folder | None = None  # That baseline, which is the test of an untrained fleet in a city.
+    model_code: str | None = None  # The digest of the files behind `task.model`.
+
+    def check_model_code(self) -> None:
+        if self.task.code_digest() != self.model_code:
+            raise InputError("The code of task.model changed after the run was planned. Run it again.")
 
 
 @register
@@ -88,6 +94,7 @@ class Train(Stage[TrainInputs]):
             program=cell.optional(CompileRadio),
             city=cell.optional(BuildCity),
             map_only=DriveBaseline().plan_baseline(cell, "map_only") if config.task.needs_city else None,
+            model_code=config.task.code_digest(),
         )
         return cell.add(self, labels.of_cell(replace(config, seed=seed)), inputs, role)
 
@@ -98,6 +105,7 @@ class Train(Stage[TrainInputs]):
         from fleetveil.federation import training
         from fleetveil.stages.assembly import assemble, signature_scheme
 
+        inputs.check_model_code()
         uncalibrated = inputs.mechanism
         inputs = replace(inputs, mechanism=calibrated(uncalibrated, inputs.calibration))
         settings = inputs.federation
@@ -121,6 +129,7 @@ class Train(Stage[TrainInputs]):
                 evaluate_every=settings.evaluate_every,
                 report=lambda history: reporter.report([row["wall_s"] for row in history.rounds]),
             )
+        inputs.check_model_code()  # The training's folder has just been given a copy of it.
         scheme = signature_scheme(inputs)
         return {
             **calibration_facts(inputs.calibration),

@@ -32,7 +32,9 @@ def training_cost(config: Config) -> Cost:
     seconds = _START_S + config.federation.rounds * _round_s(config)
     if config.task.needs_city:
         seconds += (1 + TEST_DAYS) * city_day_cost(config).seconds  # One day precedes the first round.
-    return Cost(seconds, _memory_mb(config), _disk_bytes(config))
+    needs = config.task.further_needs()
+    memory_mb = _memory_mb(config) + needs.memory_mb
+    return Cost(seconds, memory_mb, _disk_bytes(config), needs.threads, needs.gpus)
 
 
 def city_day_cost(config: Config) -> Cost:

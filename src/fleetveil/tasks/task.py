@@ -1,7 +1,7 @@
 """What a task is: an initial model, training for every client, and an evaluation."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -34,6 +34,10 @@ class World:
     simulator: Simulator | None = None
     origins: list[int] = field(default_factory=list)  # Each vehicle's starting edge, if the fleet drives.
     days: Days | None = None
+    proximal_mu: float = 0.0  # FedProx's μ, for a task that offers `local_steps`.
+    # These two are for a task that offers `labelled_rows`.
+    pooled: bool = False  # Whether the fleet is one client with all the clients' rows.
+    flipping_labels: Collection[int] = ()  # The clients who train on wrong labels.
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,13 @@ class Trained:
     rounds: int
     roads: Roads | None = None  # They are given if the task drives.
     data: Path | None = None  # The folder that `Task.prepare` filled.
+
+
+@dataclass(frozen=True)
+class FurtherNeeds:
+    memory_mb: float = 0
+    threads: int = 1
+    gpus: int = 0
 
 
 class Fleet(ABC):
@@ -94,6 +105,9 @@ class Fleet(ABC):
     def write(self, folder: Path, models: Sequence[np.ndarray]) -> None:  # noqa: B027 (optional)
         """Add files of the task's own to a finished training's folder, given each client's global model."""
 
+    def write_models(self, folder: Path, models: np.ndarray) -> None:  # noqa: B027 (optional)
+        """Add each group's model to that folder, in a format of the task's own."""
+
 
 class Task(Component):
     """The settings of what a fleet learns, from which its data and its `Fleet` are made."""
@@ -103,6 +117,12 @@ class Task(Component):
     usual_fleet_share: ClassVar[float | None] = None  # Of a city's cars, in a cell that names no fleet.
     counts_samples: ClassVar[bool] = True  # Whether its fleet may have `weights`.
     usual_strategy: ClassVar[str] = "fedavg"  # The strategy of a cell that names none.
+    usual_strategy_of_module: ClassVar[str | None] = None  # If it is another one with a `task.model`.
+
+    @property
+    def has_sample_counts(self) -> bool:
+        """Return whether the fleet may have `weights` with these settings."""
+        return self.counts_samples
 
     @abstractmethod
     def parameters(self, roads: Roads | None) -> int:
@@ -115,6 +135,10 @@ class Task(Component):
     def key(self) -> KeyValues:
         """Return the settings without `data`, a path whose content is in `data_key` instead."""
         return {name: value for name, value in super().key().items() if name != "data"}
+
+    def code_digest(self) -> str | None:
+        """Return a digest of the user's code that a setting names, if one does."""
+        return None
 
     def usual(self, own_map: bool) -> DottedValues:
         """Return the task's own defaults for config keys, such as `federation.clients`."""
@@ -164,6 +188,10 @@ class Task(Component):
     def round_s(self, clients: int, parameters: int) -> float:
         """Return a rough time for a round's training and evaluation on one core, for the estimates."""
         return 1.0
+
+    def further_needs(self) -> FurtherNeeds:
+        """Return what training asks of a machine, beyond one core and the usual memory."""
+        return FurtherNeeds()
 
 
 @cache

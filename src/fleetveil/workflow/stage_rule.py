@@ -33,6 +33,8 @@ class StageRule:
                 lambda wildcards, attempt: cluster.request_minutes(self._cost(wildcards), attempt)
             ),
         }
+        self.threads = _inspected(lambda wildcards: self._cost(wildcards).threads)
+        self.gpus = _inspected(lambda wildcards: self._cost(wildcards).gpus or None)
         if self._stage.is_brief:
             self.resources["turns"] = 1  # See the Slurm profile.
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from fleetveil.attacks.identity.metrics import CLASSIFIER_METRICS
-from fleetveil.attacks.metrics import CHANCE
 from fleetveil.report import tables
 from fleetveil.report.blocks import Section
 from fleetveil.report.general import SECTIONS
@@ -22,7 +21,8 @@ def five_classifiers(sweep: SweepResult) -> Iterator[Section]:
         return
     attacked = [series for series in sweep.series if series.has(CLASSIFIER_METRICS[0])]
     if attacked:
+        chance = sweep.declarations[sweep.declarations[CLASSIFIER_METRICS[0].name].chance]
         table = tables.of_metrics(
-            "identity_classifiers", attacked, [*CLASSIFIER_METRICS, CHANCE], caption=_CAPTION
+            "identity_classifiers", attacked, [*CLASSIFIER_METRICS, chance], caption=_CAPTION
         )
         yield Section(132, "The identity study's five classifiers", [table])

@@ -13,4 +13,6 @@ NOISE_DEVIATION = Metric(
     source="privacy.design.noise_deviation",
 )
 
+CLIPPING_NORM = Metric("clipping_norm", "mean clipping norm", at_least=0)
+
 AGGREGATOR_METRICS: tuple[Metric, ...] = (*MECHANISM_METRICS, NOISE_DEVIATION, BACKHAUL_BYTES)

@@ -25,12 +25,13 @@ from fleetveil.privacy.aggregators.grid import WORD, Grid
 from fleetveil.privacy.aggregators.metrics import AGGREGATOR_METRICS
 from fleetveil.privacy.aggregators.shares import CountedShares, Shares, WrappedShares
 from fleetveil.privacy.clipping import clip_norm
-from fleetveil.privacy.events import Budget, Claim, GaussianNoise, SumDesign, Variant
+from fleetveil.privacy.events import Budget, Claim, Event, GaussianNoise, SumDesign, Variant
 from fleetveil.privacy.protocol import RSU, Estimate, Letters, Mechanism, Party, Phase, Public, Upload
 from fleetveil.privacy.secure.aggregation import to_bitmap
 from fleetveil.privacy.secure.sealing import trustee_id
 
 _LEAST_CLIP_STEPS = 100
+_HALF_RANGE = 2**30  # Of a signed word, on either side of zero.
 _LAST_ANSWER = "last answer"  # The name, in an aggregator's state, of the last round that it answered.
 
 
@@ -67,27 +68,47 @@ class NoisySum(Mechanism):
 
     _backend: type[Shares] = WrappedShares
 
+    # What a variant may change
+
+    def summed_values(self, public: Public) -> int:
+        """Return the length of the vector that is summed."""
+        return public.parameters
+
+    def to_sum(self, client: Party, update: np.ndarray) -> np.ndarray:
+        """Return the vector that a vehicle adds to the sum. Its norm is at most `clip`."""
+        return self.bound(update)
+
+    def as_updates(self, rsu: Party, summed: np.ndarray) -> np.ndarray:
+        """Return the updates that such vectors stand for, in the RSU's current round."""
+        return summed
+
+    def event(self, noise: GaussianNoise) -> Event:
+        """Return what is released by a sum with this noise."""
+        return noise
+
     # The noise and the claim
 
     def grid(self, public: Public) -> Grid:
         """Return this group's grid, with the least noise that keeps the budget."""
-        return self._grid(public, _least_deviation(self.epsilon, self.delta))
+        return self.grid_for(public, least_deviation(self.epsilon, self.delta))
 
-    def _grid(self, public: Public, deviation: float) -> Grid:
+    def grid_for(self, public: Public, deviation: float) -> Grid:
         """Return the grid whose noise is `deviation` times the sensitivity of all that the budget covers.
 
         T Gaussian releases of sensitivity 2C are one of sensitivity 2C√T (Dong, Roth and Su, Corollary 3.3).
         """
-        uploads = public.rounds if self.unit == "run" else 1
-        noise_multiplier = 2 * math.sqrt(uploads) * deviation
+        noise_multiplier = 2 * math.sqrt(self.uploads_in_budget(public)) * deviation
         return Grid.finest(self.clip, noise_multiplier, len(public.members), self.aggregators)
+
+    def uploads_in_budget(self, public: Public) -> int:
+        return public.rounds if self.unit == "run" else 1
 
     def noise_deviation(self, public: Public) -> float:
         """Return the standard deviation of all the noise on one parameter of a released sum. It is public."""
         grid = self.grid(public)
         return math.sqrt(self.aggregators) * grid.noise_steps * grid.step
 
-    def _event(self, public: Public, unknown_noises: int) -> GaussianNoise | None:
+    def _event(self, public: Public, unknown_noises: int) -> Event | None:
         """Return what a sum releases to an observer who cannot remove so many aggregators' noise.
 
         Two discrete Gaussians of a scale s above 10 add up to one of twice the variance, to within a factor
@@ -97,7 +118,7 @@ class NoisySum(Mechanism):
             return None
         grid = self.grid(public)
         multiplier = math.sqrt(unknown_noises) * grid.continuous_noise_steps / grid.sensitivity_steps
-        return GaussianNoise(multiplier, count=1)
+        return self.event(GaussianNoise(multiplier, count=1))
 
     def claim_against(self, public: Public, observer: str, note: str) -> Claim:
         """Return the claim whose main bounds count one aggregator's noise, which `observer` cannot remove."""
@@ -136,7 +157,7 @@ class NoisySum(Mechanism):
         # Planning loads no SciPy, so it takes the larger noise of Bun and Steinke (2016), Proposition 1.3.
         log_inverse_delta = -math.log(self.delta)
         deviation_bound = math.sqrt(2 * (log_inverse_delta + self.epsilon)) / self.epsilon
-        if self._grid(public, deviation_bound).clip_steps < _LEAST_CLIP_STEPS:
+        if self.grid_for(public, deviation_bound).clip_steps < _LEAST_CLIP_STEPS:
             raise InputError(
                 f"mechanism={self.name} would need more noise than its 32-bit words hold. Raise "
                 "mechanism.epsilon, or lower federation.rounds."
@@ -157,7 +178,7 @@ class NoisySum(Mechanism):
         return counting
 
     def upload_bytes(self, public: Public) -> int:
-        return self._shares.payload_bytes(public.parameters)
+        return self._shares.payload_bytes(self.summed_values(public))
 
     def least_uploads(self, public: Public) -> int:
         return self.least_heard
@@ -176,7 +197,12 @@ class NoisySum(Mechanism):
 
     def encode(self, client: Party, update: np.ndarray) -> bytes:
         """Return the payload that the client sends for its update."""
-        return self._shares.deal(client, self.grid(client.public).words(self.bound(update)))
+        return self._shares.deal(client, self.grid(client.public).words(self.to_sum(client, update)))
+
+    def forge(self, client: Party, signs: np.ndarray, forgers: int) -> bytes:
+        """Return words with which the forgers fill half of the sum's range. No aggregator checks a norm."""
+        values = np.resize(signs, self.summed_values(client.public)).astype(np.int64)
+        return self._shares.deal(client, (values * (_HALF_RANGE // forgers)).astype(WORD))
 
     # An aggregator
 
@@ -226,31 +252,41 @@ class NoisySum(Mechanism):
     def noise(self, aggregator: Party) -> np.ndarray:
         """Return this aggregator's noise for each parameter, in steps."""
         public = aggregator.public
-        return exact_noise.discrete_gaussian(aggregator.rng, self.grid(public).noise_steps, public.parameters)
+        scale = self.grid(public).noise_steps
+        return exact_noise.discrete_gaussian(aggregator.rng, scale, self.summed_values(public))
 
-    def knowledge(self, aggregator: Party) -> AggregatorKnowledge:
-        """Return what this aggregator knows once the round is over."""
+    def knowledge(self, aggregator: Party, rsu: Party) -> AggregatorKnowledge:
+        """Return what this aggregator knows once the round is over, if the RSU helps it."""
         public = aggregator.public
         grid = self.grid(public)
         uploads = aggregator.inbox.get(Upload.name, {})
         senders = tuple(sorted(uploads))
         readable = senders if self.aggregators == 1 else ()
-        updates = np.empty((len(readable), public.parameters), dtype=np.float32)
+        updates = np.empty((len(readable), self.summed_values(public)), dtype=np.float32)
         for row, sender in zip(updates, readable, strict=True):
             row[:] = grid.values(self._shares.open(aggregator, sender, uploads[sender]))
-        noise = aggregator.scratch.get("noise", np.zeros(public.parameters, WORD))
-        return AggregatorKnowledge(senders, grid.values(noise), updates)
+        noise = aggregator.scratch.get("noise", np.zeros(self.summed_values(public), WORD))
+        return AggregatorKnowledge(
+            senders, self.as_updates(rsu, grid.values(noise)), self.as_updates(rsu, updates)
+        )
 
     # The RSU
 
     def decode(self, rsu: Party) -> Estimate | None:
+        released = self.released_mean(rsu)
+        if released is None:
+            return None
+        return Estimate(released.senders, self.as_updates(rsu, released.updates))
+
+    def released_mean(self, rsu: Party) -> Estimate | None:
+        """Return the noisy mean of the vectors that were summed, if the aggregators released it."""
         answers = list(rsu.inbox.get("sums", {}).values())
-        sum_bytes = WORD.itemsize * rsu.public.parameters
+        sum_bytes = WORD.itemsize * self.summed_values(rsu.public)
         batches = {answer[:-sum_bytes] for answer in answers}
         if len(answers) < self.aggregators or len(batches) > 1:  # The masks would not cancel.
             return None
         senders = _members_in(batches.pop(), rsu.public)
-        total = np.zeros(rsu.public.parameters, WORD)
+        total = np.zeros(self.summed_values(rsu.public), WORD)
         for answer in answers:
             total += np.frombuffer(answer[-sum_bytes:], WORD)
         mean = self.grid(rsu.public).values(total) / len(senders)
@@ -263,7 +299,7 @@ def _members_in(bitmap: bytes, public: Public) -> tuple[int, ...]:
 
 
 @lru_cache(maxsize=32)
-def _least_deviation(epsilon: float, delta: float) -> float:
+def least_deviation(epsilon: float, delta: float) -> float:
     """Return the least Gaussian noise that keeps a budget at a sensitivity of 1 (Balle and Wang, 2018)."""
     from dp_accounting import get_sigma_gaussian
 

@@ -58,7 +58,8 @@ class WrappedShares(Shares):
         assert aggregator.kem is not None, "every aggregator has ML-KEM keys"
         context = self._context(aggregator, sender, aggregator.me)
         number = self.aggregators.index(aggregator.me)
-        end = wrapped_bytes(WORD.itemsize * aggregator.public.parameters) + number * _WRAPPED_SEED_BYTES
+        later_aggregators = len(self.aggregators) - 1 - number
+        end = len(payload) - later_aggregators * _WRAPPED_SEED_BYTES
         if number == 0:
             return np.frombuffer(unwrap(payload[:end], aggregator.kem, context), WORD)
         seed = unwrap(payload[end - _WRAPPED_SEED_BYTES : end], aggregator.kem, context)

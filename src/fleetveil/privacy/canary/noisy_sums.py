@@ -77,6 +77,8 @@ def _round(
         letters = []
         if isinstance(phase, Upload):
             for sender in senders:
+                if phase.prompt:
+                    parties[sender].inbox[phase.prompt.name] = {RSU: phase.prompt.send(parties[RSU])}
                 sent = update if sender == senders[0] else np.zeros_like(update)
                 payload = phase.encode(parties[sender], sent.astype(np.float32))
                 assert payload is not None, "no vehicle abstains"
@@ -90,4 +92,4 @@ def _round(
     estimate = mechanism.decode(parties[RSU])
     assert estimate is not None, "enough vehicles were heard"
     released = estimate.updates[0].astype(np.float64) * len(senders)
-    return released, [mechanism.knowledge(parties[aggregator]).noise for aggregator in kem]
+    return released, [mechanism.knowledge(parties[aggregator], parties[RSU]).noise for aggregator in kem]

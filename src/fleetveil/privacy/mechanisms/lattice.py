@@ -36,6 +36,10 @@ class Lattice(Quantised, LocalMechanism):
         client.scratch["points"] = points
         return seed + packing.pack(points.astype(np.int64) + self.reach, self.levels)
 
+    def forge(self, client: Party, signs: np.ndarray, forgers: int) -> bytes:
+        """Return a corner of the lattice, which lies far outside the ball of honest updates."""
+        return bytes(_SEED_BYTES) + packing.pack(np.where(signs > 0, self.levels - 1, 0), self.levels)
+
     def reconstruct(self, public: Public, payload: bytes) -> np.ndarray:
         points = packing.unpack(payload[_SEED_BYTES:], public.parameters, self.levels) - self.reach
         scaled = points - _dither(payload[:_SEED_BYTES], public.parameters)

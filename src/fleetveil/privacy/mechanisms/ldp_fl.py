@@ -39,6 +39,10 @@ class LdpFl(Budgeted):
     def encode(self, client: Party, update: np.ndarray) -> bytes:
         return np.packbits(self.thresholds(client) < self.probability(update)).tobytes()
 
+    def forge(self, client: Party, signs: np.ndarray, forgers: int) -> bytes:
+        """Return the signs themselves. A bit cannot say more."""
+        return np.packbits(signs > 0).tobytes()
+
     def reconstruct(self, public: Public, payload: bytes) -> np.ndarray:
         bits = np.unpackbits(np.frombuffer(payload, dtype=np.uint8), count=public.parameters)
         signs = 2 * bits.view(np.int8) - 1

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fleetveil.privacy.events import Claim
-from fleetveil.privacy.protocol import MECHANISMS, LocalMechanism, Party, Public
+from fleetveil.privacy.protocol import FORGED_VALUE, MECHANISMS, LocalMechanism, Party, Public
 
 
 class FullPrecision(LocalMechanism):
@@ -13,10 +13,14 @@ class FullPrecision(LocalMechanism):
         return 4 * parameters
 
     def encode(self, client: Party, update: np.ndarray) -> bytes:
-        return update.astype("<f4").tobytes()
+        return update.astype("<f4", copy=False).tobytes()
 
     def reconstruct(self, public: Public, payload: bytes) -> np.ndarray:
         return np.frombuffer(payload, dtype="<f4")
+
+    def forge(self, client: Party, signs: np.ndarray, forgers: int) -> bytes:
+        """Return huge values, since the RSU cannot tell whether a client has clipped."""
+        return (FORGED_VALUE * signs).astype("<f4").tobytes()
 
 
 @MECHANISMS.register

@@ -62,14 +62,15 @@ class Psa(Staged):
         """Compose only the opened stages (PSA Theorem 3), as a sealed one adds nothing (Proposition 1)."""
         return design.gaussian_event(domain, self.symbol_stages()[: len(scales)], scales, honest)
 
-    def claim(self, public: Public) -> Claim:
+    def claim_with_noise_of(self, public: Public, honest: int, honest_to_peer: int) -> Claim:
         """Claim the stages that training opens, and beside that the bound once all are open."""
         scheme = self.scheme(public)
         all_stages = Variant(
-            self.event(scheme.domain, scheme.scales, scheme.honest),
+            self.event(scheme.domain, scheme.scales, honest),
             observer="the RSU, once every stage is released or a quorum of trustees helps it",
         )
-        return replace(super().claim(public), variants={"all_stages": all_stages})
+        claim = super().claim_with_noise_of(public, honest, honest_to_peer)
+        return replace(claim, variants={"all_stages": all_stages})
 
     def epsilon_after(self, public: Public, uploads: int, resolutions: Sequence[int]) -> float:
         """Return the run's ε once some rounds have been opened up to these resolutions.
@@ -115,8 +116,8 @@ class Psa(Staged):
 
     # A round: secure aggregation of padded symbols, and then the trustees' tokens.
 
-    def vector_to_sum(self, client: Party, update: np.ndarray) -> np.ndarray:
-        return self._sealing(client.public).pad(client, super().vector_to_sum(client, update))
+    def pad(self, client: Party, symbols: np.ndarray) -> np.ndarray:
+        return self._sealing(client.public).pad(client, symbols)
 
     def round_phases(self) -> Sequence[Phase | Upload]:
         return (

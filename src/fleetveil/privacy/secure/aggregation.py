@@ -122,6 +122,14 @@ class Aggregation(ABC):
             start += size
         return np.array(rows)
 
+    def may_unmask_a_client(self, helpers: int) -> bool:
+        """Return whether the RSU could read one upload, if so many clients tell it all and sit at the worst.
+
+        They may hold enough shares of a secret. Or they and the dropouts may be all of a client's neighbours.
+        """
+        dropouts = len(self.graph.members) - self.least_survivors
+        return helpers >= self.threshold or helpers + dropouts >= self.graph.degree
+
     # Set-up, at the RSU
 
     def forward_keys(self, sent: Letters) -> Letters:

@@ -96,12 +96,26 @@ class Distributed(Quantised):
     # The privacy claim
 
     def claim(self, public: Public) -> Claim:
+        honest = self.scheme(public).honest
+        # A peer knows its own noise. Where colluders are allowed for, it is one of them.
+        return self.claim_with_noise_of(public, honest, honest if self.colluders else honest - 1)
+
+    def claim_despite(self, public: Public, dishonest: int) -> Claim:
+        """Count only the noise that is left if all the dishonest clients are among the fewest survivors."""
+        if dishonest <= self.colluders:
+            return self.claim(public)
+        aggregation = self.scheme(public).aggregation
+        honest = max(aggregation.least_survivors - dishonest, 1)
+        if aggregation.may_unmask_a_client(dishonest):
+            honest = 1  # That client has only its own share of the noise.
+        return self.claim_with_noise_of(public, honest, honest)
+
+    def claim_with_noise_of(self, public: Public, honest: int, honest_to_peer: int) -> Claim:
+        """Return the claim if the noise of so many clients is unknown to the RSU, and so many to a peer."""
         scheme = self.scheme(public)
         opened = scheme.scales[: self.stages_opened()]
-        # A peer knows its own noise. Where colluders are allowed for, it is one of them.
-        honest_to_peer = scheme.honest if self.colluders else scheme.honest - 1
         return Claim(
-            upload=self.event(scheme.domain, opened, scheme.honest),
+            upload=self.event(scheme.domain, opened, honest),
             upload_to_peer=self.event(scheme.domain, opened, honest_to_peer),
             delta=self.delta,
             eps_parameter=math.nan,  # Nobody sees one client's parameter.
@@ -109,7 +123,7 @@ class Distributed(Quantised):
             eps_peer=math.nan,
             note=(
                 f"The RSU sees only sums over at least {scheme.aggregation.least_survivors} clients, of whom "
-                f"{scheme.honest} are taken as honest. It is assumed to follow the protocol."
+                f"{honest} are taken as honest. It is assumed to follow the protocol."
             ),
             design=_describe(scheme, public),
         )
@@ -166,11 +180,30 @@ class Distributed(Quantised):
 
     def vector_to_sum(self, client: Party, update: np.ndarray) -> np.ndarray:
         """Return what the client hands to secure aggregation."""
-        return encoding.noisy_symbols(self.scheme(client.public), client, self.bound(update))
+        return self.pad(
+            client, encoding.noisy_symbols(self.scheme(client.public), client, self.bound(update))
+        )
+
+    def pad(self, client: Party, symbols: np.ndarray) -> np.ndarray:
+        """Return the symbols under the pads that keep their sum sealed, if the mechanism has any."""
+        return symbols
 
     def encode(self, client: Party, update: np.ndarray) -> bytes | None:
         """Return the client's masked upload, or None if it abstains."""
         return self._aggregation(client).send_upload(client, self.vector_to_sum(client, update))
+
+    def forge(self, client: Party, signs: np.ndarray, forgers: int) -> bytes | None:
+        """Return huge symbols. Under their masks, the RSU cannot tell them from honest ones."""
+        return self._send(client, encoding.forged_symbols(self.scheme(client.public), client, signs, forgers))
+
+    def encode_as_sybil(self, client: Party) -> bytes | None:
+        """Return an upload that counts as a survivor, and adds no noise."""
+        scheme = self.scheme(client.public)
+        return self._send(client, np.zeros((len(scheme.stages), scheme.domain.dimensions), np.int64))
+
+    def _send(self, client: Party, symbols: np.ndarray) -> bytes | None:
+        client.scratch["symbols"] = symbols
+        return self._aggregation(client).send_upload(client, self.pad(client, symbols))
 
     def decode(self, rsu: Party) -> Estimate | None:
         total = self._aggregation(rsu).total(rsu)
@@ -194,10 +227,10 @@ class Distributed(Quantised):
         survivors = [clients[sender] for sender in rsu.inbox.get(Upload.name, {})]
         true_sum = sum(client.scratch["symbols"] for client in survivors)
         carried = np.abs(true_sum) > self._aggregation(rsu).moduli_column // 2
-        clipped_shares = [client.scratch.get("clipped", np.nan) for client in survivors]
+        clipped_shares = [client.scratch["clipped"] for client in survivors if "clipped" in client.scratch]
         return {
             "carries": int(np.count_nonzero(carried)),
-            "clipped_coordinates": float(np.mean(clipped_shares)) if survivors else np.nan,
+            "clipped_coordinates": float(np.mean(clipped_shares)) if clipped_shares else np.nan,
         }
 
     # From the settings to a group's scheme

@@ -54,6 +54,14 @@ def noisy_symbols(scheme: Scheme, client: Party, clipped_update: np.ndarray) -> 
     return symbols
 
 
+def forged_symbols(scheme: Scheme, client: Party, signs: np.ndarray, forgers: int) -> np.ndarray:
+    """Return symbols with which the forgers together fill half of each sum's range. More would wrap."""
+    if scheme.rotated:
+        round_signs = _signs(client.public.seed, client.round, scheme.domain.dimensions)
+        signs = np.sign(rotation.rotate(signs.astype(float), round_signs))
+    return np.asarray(scheme.aggregation.moduli_column // (4 * forgers) * signs.astype(np.int64))
+
+
 def mean_update(
     scheme: Scheme, public: Public, round_: int, survivors: Sequence[int], points: np.ndarray
 ) -> np.ndarray:

@@ -1,15 +1,17 @@
-"""What the two supervised fleets share: the clients' data, and evaluation."""
+"""What the supervised fleets share: the clients' data, how they train, and evaluation."""
 
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from fleetveil.tasks.data.samples import Samples
 from fleetveil.tasks.task import Fleet
+
+Optimiser = Literal["sgd", "adam", "adamw", "rmsprop"]
 
 
 class ClientData(NamedTuple):
@@ -28,6 +30,20 @@ class FleetData:
     test: Samples
     features: int
     classes: int
+    owners: np.ndarray  # The distinct owners of the training rows, in order.
+    image_shape: list[int] | None  # The channels, height and width, if each row is an image.
+
+
+@dataclass(frozen=True)
+class LocalTraining:
+    """This is how a client trains in one round. Its optimiser starts from rest."""
+
+    epochs: int
+    batch_rows: int
+    learning_rate: float
+    momentum: float
+    optimiser: Optimiser = "sgd"
+    proximal_mu: float = 0.0
 
 
 class SupervisedFleet(Fleet):
@@ -46,6 +62,10 @@ class SupervisedFleet(Fleet):
     def learn(self, client: int, round_: int) -> float:
         """Move the client's model, and return its mean loss."""
 
+    def learn_all(self, clients: Sequence[int], round_: int) -> list[float]:
+        """Move these clients' models, and return their mean losses."""
+        return [self.learn(client, round_) for client in clients]
+
     @abstractmethod
     def logits(self, model: np.ndarray, features: np.ndarray) -> np.ndarray:
         """Return the model's score of each class, with a row for each row of features."""
@@ -56,7 +76,7 @@ class SupervisedFleet(Fleet):
 
     @np.errstate(all="ignore")  # The round loop counts an update that diverged.
     def train(self, round_: int) -> dict[str, float]:
-        losses = [self.learn(client, round_) for client in self._adopted]
+        losses = self.learn_all(self._adopted, round_)
         self._adopted = []
         return {"training_loss": float(np.mean(losses)) if losses else np.nan}
 

@@ -6,28 +6,16 @@ the steps with PyTorch's.
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.blas import saxpy, sgemm
 
 from fleetveil.streams import stream
-from fleetveil.tasks.supervised.fleet import FleetData, SupervisedFleet, softmax
+from fleetveil.tasks.supervised.fleet import FleetData, LocalTraining, SupervisedFleet, softmax
 
 _NORM_EPSILON = np.float32(1e-5)
 _LEAST_PROBABILITY = 1e-30  # Keeps the loss finite.
-
-
-@dataclass(frozen=True)
-class LocalTraining:
-    """This is how a client trains in one round: by SGD with momentum, from rest."""
-
-    epochs: int
-    batch_rows: int
-    learning_rate: float
-    momentum: float
-    dropout: float
 
 
 class Batch(NamedTuple):
@@ -67,10 +55,16 @@ class PerceptronFleet(SupervisedFleet):
     """Each hidden layer is linear, and then has LayerNorm, ReLU and dropout."""
 
     def __init__(
-        self, data: FleetData, tensor_shapes: list[tuple[int, ...]], training: LocalTraining, seed: int
+        self,
+        data: FleetData,
+        tensor_shapes: list[tuple[int, ...]],
+        dropout: float,
+        training: LocalTraining,
+        seed: int,
     ) -> None:
         super().__init__(data)
         self._shapes = tensor_shapes
+        self._dropout = dropout
         self._training = training
         self._seed = seed
         self.initial_model = self._draw_model()
@@ -110,7 +104,7 @@ class PerceptronFleet(SupervisedFleet):
         """Yield the client's batches of one round, over all its epochs."""
         own = self.local[client]
         rng = stream(self._seed, "local training", client, round_)
-        keep = np.float32(1 - self._training.dropout)
+        keep = np.float32(1 - self._dropout)
         for _ in range(self._training.epochs):
             order = rng.permutation(len(own.labels))
             features = own.features[order]
@@ -123,6 +117,7 @@ class PerceptronFleet(SupervisedFleet):
 
     def learn(self, client: int, round_: int) -> float:
         model = self.models[client]
+        start = model.copy()
         velocity = np.zeros_like(model)
         layers = self._layers(model)
         velocities = self._layers(velocity)
@@ -135,6 +130,9 @@ class PerceptronFleet(SupervisedFleet):
             # The gradient of cross-entropy by the logits is the probabilities less the one-hot labels.
             probabilities[true_classes] -= 1
             self._backward(layers, velocities, inputs, traces, probabilities / len(labels))
+            if self._training.proximal_mu:
+                # This is the gradient of FedProx's term μ/2 · ‖w − start‖² (Li et al., 2020, eq. 2).
+                velocity += self._training.proximal_mu * (model - start)
             saxpy(velocity, model, a=-self._training.learning_rate)  # model −= rate × velocity
         return float(np.mean(losses))
 

@@ -1,22 +1,26 @@
 """The tasks on published data: `har`, `mnist` and `cifar10`."""
 
+import math
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
-from typing import ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from fleetveil.errors import InputError
-from fleetveil.registry import DottedValues, KeyValues
+from fleetveil.registry import DottedValues, KeyValues, Neutral
 from fleetveil.streams import stream
 from fleetveil.tasks.data import coates, har, images
 from fleetveil.tasks.data.published import Published
 from fleetveil.tasks.data.samples import TEST, TRAIN, VALIDATION, Samples, split_by_block
-from fleetveil.tasks.supervised.settings import Perceptron, Softmax, Supervised
+from fleetveil.tasks.supervised.local_steps import Supervised
+from fleetveil.tasks.supervised.settings import Perceptron, Softmax
 from fleetveil.tasks.task import TASKS
 
 _VALIDATION_SHARE = 0.1  # Of the publisher's training set.
+_COATES_SETTINGS = {"centroids", "pools", "components"}
 
 
 class OnPublishedData(Supervised):
@@ -82,7 +86,7 @@ class Har(OnPublishedData, Perceptron):
             raise InputError(
                 f"task.partition=subject has {self._subjects()} subjects. Lower federation.clients."
             )
-        return []
+        return super().check(clients)
 
     def prepare(self, folder: Path, downloaded: Path | None) -> None:
         samples = self.read(downloaded)
@@ -95,9 +99,10 @@ class Har(OnPublishedData, Perceptron):
 
 
 class Images(OnPublishedData, Softmax):
-    """Clients learn from Coates features of images, which the data stage computes once."""
+    """Clients learn from images' pixels, or from Coates features that the data stage computes once."""
 
     classes = images.CLASSES
+    image_shape: ClassVar[tuple[int, ...]]  # The publisher's height, width and channels.
 
     partition: Literal["dirichlet", "iid", "pathological", "quantity", "feature"] = "dirichlet"
     """The training rows are shared out among the clients by this rule: `dirichlet`, `iid`, `pathological`,
@@ -105,6 +110,9 @@ class Images(OnPublishedData, Softmax):
     alpha: float = Field(default=0.5, ge=1e-3)
     """The `dirichlet` and `quantity` partitions draw the clients' shares with this concentration α. A smaller
     α makes the clients differ more."""
+    features: Annotated[Literal["coates", "raw"], Neutral("coates")] = "coates"
+    """A row is an image's `coates` features, or its `raw` pixels from 0 to 1, channel by channel. The default
+    is `raw` if `task.model` is set."""
     centroids: int = Field(default=256, ge=2, le=4096)
     """The image features compare each patch with this many k-means centroids."""
     pools: int = Field(default=2, ge=1, le=4)
@@ -118,10 +126,26 @@ class Images(OnPublishedData, Softmax):
             raise ValueError("components must be at most centroids × pools²")
         return self
 
+    @property
+    def has_images(self) -> bool:
+        return self.features == "raw"
+
     def shape(self) -> tuple[int, int]:
-        return self.components, images.CLASSES
+        if not self.has_images:
+            return self.components, images.CLASSES
+        image_shape = _image_shape(self.dataset, Path(self.data)) if self.data else self.image_shape
+        return math.prod(image_shape), images.CLASSES
+
+    def unread_settings(self) -> set[str]:
+        return super().unread_settings() | (_COATES_SETTINGS if self.has_images else set())
 
     def usual(self, own_map: bool) -> DottedValues:
+        if self.model is not None:
+            return super().usual(own_map) | {
+                "task.features": "raw",
+                "federation.clients": 10,
+                "federation.rounds": 20,
+            }
         return super().usual(own_map) | {
             "federation.clients": 1000,
             "federation.rounds": 150,
@@ -129,36 +153,64 @@ class Images(OnPublishedData, Softmax):
         }
 
     def data_key(self) -> KeyValues:
-        return super().data_key() | self.model_dump(include={"centroids", "pools", "components"})
+        return super().data_key() | self.model_dump(
+            include={"features"} if self.has_images else _COATES_SETTINGS
+        )
 
     def prepare(self, folder: Path, downloaded: Path | None) -> None:
         samples = self.read(downloaded)
-        least_pixels = coates.PATCH_PIXELS + self.pools
-        if min(samples.features.shape[1:3]) < least_pixels:
-            raise InputError(f"task.data: the images are smaller than {least_pixels} pixels a side.")
         training_rows = stream(0, "split").permutation(np.flatnonzero(samples.parts == TRAIN))
         held_out = max(int(_VALIDATION_SHARE * len(training_rows)), 1)
         samples.parts[training_rows[:held_out]] = VALIDATION
+        if self.has_images:
+            planes = samples.features.transpose(0, 3, 1, 2)  # PyTorch's order.
+            rows = planes.reshape(len(planes), -1)
+            replace(samples, features=rows).save(folder, image_shape=planes.shape[1:])
+        else:
+            self._with_coates_features(samples).save(folder)
+
+    def load_parts(self, folder: Path) -> list[Samples]:
+        parts = super().load_parts(folder)
+        if not self.has_images:
+            return parts
+        # Pixels are stored as bytes, in a quarter of the space.
+        return [replace(part, features=part.features / np.float32(255)) for part in parts]
+
+    def _with_coates_features(self, samples: Samples) -> Samples:
+        least_pixels = coates.PATCH_PIXELS + self.pools
+        if min(samples.features.shape[1:3]) < least_pixels:
+            raise InputError(f"task.data: the images are smaller than {least_pixels} pixels a side.")
         features = coates.features(
             samples.features, samples.parts == TRAIN, self.centroids, self.pools, self.components
         )
-        replace(samples, features=features).standardised().save(folder)
+        return replace(samples, features=features).standardised()
+
+
+@lru_cache(maxsize=8)
+def _image_shape(dataset: Published, path: Path) -> tuple[int, ...]:
+    """Return the height, width and channels of the images in a user's copy."""
+    train, _ = dataset.parse(dataset.files(path))
+    return tuple(train.inputs.shape[1:])
 
 
 @TASKS.register
 class Mnist(Images):
-    """Handwritten digits, or any data in MNIST's four files: logistic regression on Coates features."""
+    """Handwritten digits, or any data in MNIST's four files. The built-in model is logistic regression."""
 
     name = "mnist"
     dataset = images.MNIST
+    image_shape = (28, 28, 1)
+    usual_rows = 54_000
 
 
 @TASKS.register
 class Cifar10(Images):
-    """CIFAR-10, from its binary version: logistic regression on Coates features."""
+    """CIFAR-10, from its binary version. The built-in model is logistic regression."""
 
     name = "cifar10"
     dataset = images.CIFAR10
+    image_shape = (32, 32, 3)
+    usual_rows = 45_000
 
     centroids: int = Field(default=512, ge=2, le=4096)
     """The image features compare each patch with this many k-means centroids."""

@@ -162,7 +162,7 @@ class Table(Perceptron):
             notes.append(
                 f"Some blocks are so short that the gap is {gap_rows:.0f} rows, and not task.gap_rows."
             )
-        return notes
+        return notes + super().check(clients)
 
     def data_key(self) -> KeyValues:
         return {"content": self._outline().fingerprint, **self.model_dump(include=_READ_BY_THE_DATA_STAGE)}

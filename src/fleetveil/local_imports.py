@@ -1,4 +1,4 @@
-"""Finds the files beside a plug-in that it imports, so that they can be in its key."""
+"""Finds the files beside a plug-in or a model that it imports, so that they can be in its key."""
 
 import ast
 import importlib.util

@@ -1,0 +1,18 @@
+# As `central`, but the clipping norm follows a quantile of the updates' norms, at the same budget.
+name: central_adaptive
+# In the first round, the whole update is clipped to this Euclidean norm C.
+clip: 1.0
+# This is the privacy budget ε, for what `mechanism.unit` names. One aggregator's noise alone meets it.
+epsilon: 3.0
+# The budget covers one `upload`, or all of a vehicle's uploads in the `run`.
+unit: run
+# Every proven ε holds at this δ.
+delta: 1.0e-05
+# The aggregators refuse a round that has fewer uploads than this. No ε depends on it.
+least_heard: 3
+# The norm moves until this share of the updates needs no clipping.
+quantile: 0.5
+# In each round, the norm's logarithm moves by this rate times the distance from `mechanism.quantile`.
+clip_rate: 0.2
+# This share of the budget, as the square of the sensitivity, goes to counting the unclipped updates.
+count_share: 0.1

@@ -1,0 +1,14 @@
+# As `central`, but each vehicle secretly takes part in only some rounds, which needs less noise.
+name: central_sampled
+# The whole update is clipped to this Euclidean norm C.
+clip: 1.0
+# This is the privacy budget ε, for what `mechanism.unit` names. One aggregator's noise alone meets it.
+epsilon: 3.0
+# The budget covers one `upload`, or all of a vehicle's uploads in the `run`.
+unit: run
+# Every proven ε holds at this δ.
+delta: 1.0e-05
+# The aggregators refuse a round that has fewer uploads than this. No ε depends on it.
+least_heard: 3
+# In each round, a vehicle sends its update with this probability, and otherwise encrypted zeros.
+sampling: 0.25

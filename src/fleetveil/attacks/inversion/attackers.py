@@ -1,0 +1,102 @@
+"""Attackers who rebuild rows from a global model and one update, with no knowledge of rows or labels."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fleetveil.tasks.supervised.modules.network import Gradients
+from fleetveil.tasks.supervised.truth import PublicFacts
+
+_LEARNING_RATE = 0.1  # Of the search, whose rows are in units of the features' spread.
+_SMOOTHNESS = 0.005  # The weight of an image's total variation beside the cosine distance.
+
+
+def rebuild(
+    public: PublicFacts,
+    model: np.ndarray,
+    update: np.ndarray,
+    rows: int,
+    steps: int,
+    rng: np.random.Generator,
+) -> dict[str, np.ndarray]:
+    """Return each attacker's guess at so many rows, by its name."""
+    mean_rows = np.tile(public.example_rows.mean(axis=0), (rows, 1))
+    guesses = {
+        "first_layer": _from_first_layer(public, update, mean_rows),
+        "matching": _by_matching(public, model, update, mean_rows, steps, rng),
+    }
+    lowest = public.example_rows.min(axis=0)
+    highest = public.example_rows.max(axis=0)
+    for name, guess in guesses.items():
+        guesses[name] = np.where(np.isfinite(guess), guess.clip(lowest, highest), mean_rows)
+    return {"mean": mean_rows, **guesses}
+
+
+def _from_first_layer(public: PublicFacts, update: np.ndarray, mean_rows: np.ndarray) -> np.ndarray:
+    """Divide the change in a unit's weights by that in its bias, for the units that moved most.
+
+    In a linear first layer, that is a weighted mean of the rows which moved the unit (Phong et al., 2018).
+    """
+    weights, *later = [tensor.numpy() for tensor in public.network.tensors(update).values()]
+    rows, features = mean_rows.shape
+    if weights.shape[1:] == (features,) and later and later[0].shape == weights.shape[:1]:
+        biases = later[0]
+    elif weights.shape[1:] == (features + 1,):  # The built-in logistic regression has its biases last.
+        weights, biases = weights[:, :-1], weights[:, -1]
+    else:
+        return mean_rows
+    units = np.argsort(-np.abs(biases))[:rows]
+    guess = mean_rows.copy()
+    with np.errstate(all="ignore"):
+        guess[: len(units)] = weights[units] / biases[units, None]
+    return guess
+
+
+def _by_matching(
+    public: PublicFacts,
+    model: np.ndarray,
+    update: np.ndarray,
+    mean_rows: np.ndarray,
+    steps: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Search for rows and labels whose gradient points against the update (Geiping et al., 2020)."""
+    gradients = Gradients(public.network, model)
+    wanted = -torch.tensor(update[: public.network.trainable_size], dtype=torch.float32)
+    spread = float((public.example_rows - mean_rows[0]).std())
+    lowest = torch.tensor(public.example_rows.min(axis=0))
+    highest = torch.tensor(public.example_rows.max(axis=0))
+    rows = torch.tensor(mean_rows + 0.1 * spread * rng.standard_normal(mean_rows.shape, np.float32))
+    labels = _likeliest_labels(gradients, wanted, rows, public.classes)
+    rows.requires_grad_()
+    optimiser = torch.optim.Adam([rows], lr=_LEARNING_RATE * spread)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
+    # MKL-DNN's recurrent layers have no second derivative.
+    with torch.backends.mkldnn.flags(enabled=False):
+        for _ in range(steps):
+            distance = 1 - torch.cosine_similarity(gradients.of(rows, labels), wanted, dim=0)
+            if public.image_shape:
+                distance = (
+                    distance + _SMOOTHNESS * _total_variation(rows.view(-1, *public.image_shape)) / spread
+                )
+            [rows.grad] = torch.autograd.grad(distance, rows, materialize_grads=True)
+            optimiser.step()
+            schedule.step()
+            rows.detach().clamp_(lowest, highest)
+    return np.asarray(rows.detach().numpy())
+
+
+def _likeliest_labels(gradients: Gradients, wanted: Tensor, rows: Tensor, classes: int) -> Tensor:
+    """Return a label for each row, in the proportions that best explain the wanted gradient."""
+    from scipy.optimize import nnls
+
+    by_class = torch.stack([gradients.of(rows[:1], torch.tensor([label])) for label in range(classes)])
+    shares, _ = nnls(by_class.T.nan_to_num().numpy(), wanted.nan_to_num().numpy())
+    middles = (np.arange(len(rows)) + 0.5) / len(rows)
+    if len(rows) == 1:
+        return torch.tensor([shares.argmax()])
+    return torch.tensor(np.searchsorted(np.cumsum(shares), middles * shares.sum()))
+
+
+def _total_variation(images: Tensor) -> Tensor:
+    return images.diff(dim=-1).abs().mean() + images.diff(dim=-2).abs().mean()

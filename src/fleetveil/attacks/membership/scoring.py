@@ -1,0 +1,97 @@
+"""Sets up the game of membership inference, and scores the attackers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import Field
+
+from fleetveil.attacks import observers
+from fleetveil.attacks.attack import ATTACKS, Recording, Scores
+from fleetveil.attacks.membership.metrics import FALSE_POSITIVE_RATE, MEMBERSHIP_METRICS
+from fleetveil.attacks.on_rows import AttackOnRows
+from fleetveil.errors import RunError
+from fleetveil.streams import stream
+from fleetveil.tasks.supervised.fleet import ClientData
+
+
+@ATTACKS.register
+class Membership(AttackOnRows):
+    """Tells a client's training rows from held-out rows with the same labels."""
+
+    name = "membership"
+    revision = 1
+    declared_metrics = MEMBERSHIP_METRICS
+
+    pairs: int = Field(default=50, ge=1, le=1000)
+    """For each target, the attacker is shown at most this many of its rows, and as many held-out ones."""
+    rounds_read: int = Field(default=10, ge=1)
+    """The attacker reads the updates of at most this many rounds, spread evenly from the first on."""
+
+    def gradients(self) -> int:
+        return 2 * self.pairs * self.targets * self.rounds_read
+
+    def run(self, target: Recording, shadows: Sequence[Recording]) -> Scores:
+        from fleetveil.attacks.membership import attackers  # It loads PyTorch.
+
+        assert target.rows is not None
+        rng = stream(target.seed, "membership")
+        last_models = observers.last_models(target.view)
+        candidates = {}
+        is_member = {}
+        for client in self.chosen_targets(target):
+            rows, truth = self._candidates(target.rows.of(client), target.rows.held_out_like(client), rng)
+            if len(truth) and client in last_models:
+                candidates[client] = rows
+                is_member[client] = truth
+        if not candidates:
+            raise RunError(
+                "attack=membership found no held-out row with a target's label. Raise attack.targets, or "
+                "hold more rows out for validation."
+            )
+
+        rounds = np.linspace(1, target.view.rounds, min(self.rounds_read, target.view.rounds)).round()
+        sightings = (seen for seen in observers.sightings(target.view, self.observer) if seen.round in rounds)
+        network = target.rows.public_facts().network
+        by_attacker = attackers.score_rows(network, sightings, last_models, candidates)
+
+        truth = np.concatenate(list(is_member.values()))
+        shuffled = rng.permutation(truth)
+        results = {}
+        for name, scores in by_attacker.items():
+            pooled = np.concatenate([scores[client] for client in is_member])
+            auc, tpr = auc_and_tpr(pooled, truth)
+            control_auc, control_tpr = auc_and_tpr(pooled, shuffled)
+            results[name] = {"auc": auc, "tpr": tpr, "control_auc": control_auc, "control_tpr": control_tpr}
+        # The control also takes the best of its attackers, and so shows what that choice adds by chance.
+        best = {metric: max(result[metric] for result in results.values()) for metric in results["loss"]}
+        return {**best, "rows": len(truth), "by_attacker": results}
+
+    def _candidates(
+        self, own: ClientData, held_out: ClientData, rng: np.random.Generator
+    ) -> tuple[ClientData, np.ndarray]:
+        """Return rows in random order, and whether each is the client's own.
+
+        Each own row comes with a held-out one of its class, so that a client's mix of classes tells nothing.
+        """
+        unused = {
+            label: rng.permutation(np.flatnonzero(held_out.labels == label)).tolist()
+            for label in np.unique(own.labels)
+        }
+        members: list[int] = []
+        others = []
+        for row in rng.permutation(len(own.labels)):
+            if unused[own.labels[row]] and len(members) < self.pairs:
+                members.append(row)
+                others.append(unused[own.labels[row]].pop())
+        features = np.concatenate([own.features[members], held_out.features[others]])
+        labels = np.concatenate([own.labels[members], held_out.labels[others]])
+        order = rng.permutation(len(labels))
+        return ClientData(features[order], labels[order]), order < len(members)
+
+
+def auc_and_tpr(scores: np.ndarray, is_member: np.ndarray) -> tuple[float, float]:
+    """Return the area under the ROC curve, and the best true positive rate within 1% false positives."""
+    from sklearn.metrics import auc, roc_curve
+
+    false_rates, true_rates, _ = roc_curve(is_member, scores, drop_intermediate=False)
+    return float(auc(false_rates, true_rates)), float(true_rates[false_rates <= FALSE_POSITIVE_RATE].max())

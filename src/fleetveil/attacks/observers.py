@@ -1,0 +1,93 @@
+"""What each observer of a run sees of a round: the global model, and an update of each client or of all."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from fleetveil.attacks.view import View
+from fleetveil.federation.aggregator_log import AggregatorLog
+from fleetveil.federation.rsu_log import Log
+from fleetveil.privacy.metrics import EPS_RUN, EPS_RUN_AGGREGATOR, EPS_RUN_READER
+
+Observer = Literal["rsu", "aggregator", "reader"]
+
+IN_WORDS: dict[Observer, str] = {
+    "rsu": "the RSU",
+    "aggregator": "an aggregator",
+    "reader": "a reader of the models",
+}
+_OWN_BOUNDS = {"aggregator": EPS_RUN_AGGREGATOR.name, "reader": EPS_RUN_READER.name}
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One round of one group, as one observer sees it."""
+
+    round: int
+    model: np.ndarray  # The global model from which the clients started.
+    # The observer's best view of each client's update. If it sees only a mean, that stands for them all.
+    updates: Mapping[int, np.ndarray]
+
+
+def sightings(view: View, observer: Observer) -> Iterator[Sighting]:
+    """Yield each round in which the observer sees any update, in order."""
+    assert isinstance(view.log, Log)
+    match observer:
+        case "rsu":
+            return _of_rsu(view)
+        case "aggregator":
+            return _of_aggregator(view, view.log)
+        case "reader":
+            return _of_reader(view.log)
+
+
+def last_models(view: View) -> dict[int, np.ndarray]:
+    """Return the last global model of each client's group, which every observer sees."""
+    assert isinstance(view.log, Log)
+    by_group = view.log.last_models()
+    models: dict[int, np.ndarray] = {}
+    for logged in view.log:
+        if logged.round > 1:
+            break
+        models |= dict.fromkeys(logged.members, by_group[logged.group])
+    return models
+
+
+def proven_epsilon(metrics: Mapping[str, float], observer: Observer) -> float:
+    """Return a cell's ε for the run against this observer. What holds against the RSU covers a reader too."""
+    return metrics.get(_OWN_BOUNDS.get(observer, EPS_RUN.name), metrics[EPS_RUN.name])
+
+
+def _of_rsu(view: View) -> Iterator[Sighting]:
+    for logged in view.log:
+        estimate = logged.decode(view.mechanism, view.rounds)
+        if estimate is not None:
+            yield Sighting(logged.round, logged.model, _by_sender(estimate.senders, estimate.updates))
+
+
+def _of_aggregator(view: View, log: Log) -> Iterator[Sighting]:
+    for logged, known in AggregatorLog(log, number=0):
+        released = logged.decode(view.mechanism, view.rounds)
+        if len(known.updates):
+            yield Sighting(logged.round, logged.model, _by_sender(known.senders, known.updates))
+        elif released is not None:
+            without_own_noise = released.updates - known.noise / len(released.senders)
+            yield Sighting(logged.round, logged.model, _by_sender(released.senders, without_own_noise))
+
+
+def _of_reader(log: Log) -> Iterator[Sighting]:
+    models_by_group: dict[int, np.ndarray] = {}
+    for logged in log:
+        if logged.group not in models_by_group:
+            models_by_group[logged.group] = log.models(logged.group)
+        before, after = models_by_group[logged.group][logged.round - 1 : logged.round + 1]
+        if (after != before).any():
+            yield Sighting(logged.round, before, dict.fromkeys(logged.members, after - before))
+
+
+def _by_sender(senders: tuple[int, ...], updates: np.ndarray) -> dict[int, np.ndarray]:
+    if len(updates) < len(senders):
+        return dict.fromkeys(senders, updates[0])
+    return dict(zip(senders, updates, strict=True))

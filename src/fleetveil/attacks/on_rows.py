@@ -1,0 +1,47 @@
+"""What the attacks on a client's rows share: their observer, and the clients whom they target."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+from pydantic import Field
+
+from fleetveil.attacks.attack import Attack, Outline, Recording
+from fleetveil.attacks.observers import Observer
+from fleetveil.errors import InputError
+from fleetveil.privacy.aggregators.noisy_sum import NoisySum
+from fleetveil.privacy.secure.distributed import Distributed
+from fleetveil.streams import stream
+
+
+class AttackOnRows(Attack):
+    """An attack that infers something of a client's training rows."""
+
+    needs: ClassVar = {"labelled_rows": "a task with rows: har, mnist, cifar10 or table"}
+
+    observer: Observer = "rsu"
+    """The attacker sees what the `rsu` decodes, what one `aggregator` holds, or only the global models, as a
+    `reader` does."""
+    targets: int = Field(default=10, ge=1)
+    """At most this many honest clients are attacked, and their scores are pooled."""
+
+    @abstractmethod
+    def gradients(self) -> int:
+        """Return roughly how many gradients the attack computes, for the estimate of its time."""
+
+    def check(self, cell: Outline) -> None:
+        if self.observer == "aggregator" and not isinstance(cell.mechanism, NoisySum):
+            raise InputError(
+                "attack.observer=aggregator needs a mechanism that has one, such as central or split. Set "
+                "attack.observer=rsu for the others."
+            )
+        if self.observer == "rsu" and cell.counts_cryptography and isinstance(cell.mechanism, Distributed):
+            raise InputError(
+                f"attack={self.name} cannot decode secure sums whose masks were only counted. Set "
+                "federation.cryptography=real, or attack.observer=reader."
+            )
+
+    def chosen_targets(self, target: Recording) -> list[int]:
+        """Return the clients to attack. With one seed they are the same under every mechanism."""
+        assert target.rows is not None
+        order = stream(target.seed, "targets").permutation(target.view.clients).tolist()
+        return [client for client in order if client not in target.rows.dishonest][: self.targets]

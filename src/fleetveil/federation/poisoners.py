@@ -1,0 +1,49 @@
+"""The dishonest share of a fleet: who it is, and what it uploads in place of its updates."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from fleetveil.privacy.protocol import Mechanism, Party
+from fleetveil.streams import stream
+
+Poisoning = Literal["label_flip", "worst_payload", "sybil"]
+
+
+def count(clients: int, share: float) -> int:
+    return round(share * clients)
+
+
+def choose(clients: int, share: float, seed: int) -> frozenset[int]:
+    """Return the dishonest clients. Those of a smaller share are among those of a larger one."""
+    return frozenset(stream(seed, "poisoners").permutation(clients)[: count(clients, share)].tolist())
+
+
+@dataclass(frozen=True)
+class Poisoners:
+    clients: frozenset[int] = frozenset()
+    poisoning: Poisoning = "label_flip"
+
+    @property
+    def flipping_labels(self) -> frozenset[int]:
+        """The clients who train on wrong labels, and then follow the protocol."""
+        return self.clients if self.poisoning == "label_flip" else frozenset()
+
+    @property
+    def outside_protocol(self) -> frozenset[int]:
+        """The clients who write their payloads themselves."""
+        return self.clients - self.flipping_labels
+
+    def payloads(
+        self, mechanism: Mechanism, parties: Mapping[int, Party], updates: Mapping[int, np.ndarray]
+    ) -> dict[int, bytes | None]:
+        """Return the payload of each of those, given the parties and updates of one group's round."""
+        present = sorted(self.outside_protocol & parties.keys() & updates.keys())
+        if not present or self.poisoning == "sybil":
+            return {client: mechanism.encode_as_sybil(parties[client]) for client in present}
+        # They see no honest update, so they push against what their own data has taught them.
+        learned = np.sum([updates[client] for client in present], axis=0)
+        signs = np.where(learned > 0, -1, 1).astype(np.float32)
+        return {client: mechanism.forge(parties[client], signs, len(present)) for client in present}

@@ -1,0 +1,197 @@
+"""The settings of a client's local steps, and of the PyTorch module that may replace a built-in model."""
+
+from abc import abstractmethod
+from functools import lru_cache
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from fleetveil.errors import InputError
+from fleetveil.registry import KeyValues, Neutral
+from fleetveil.tasks.supervised.fleet import FleetData, LocalTraining, Optimiser
+from fleetveil.tasks.supervised.modules.source import Source
+from fleetveil.tasks.supervised.rows import OnRows
+from fleetveil.tasks.task import Fleet, FurtherNeeds, World
+from fleetveil.traffic.roads import Roads
+
+if TYPE_CHECKING:
+    from fleetveil.tasks.supervised.modules.inspection import Abilities
+    from fleetveil.tasks.supervised.modules.network import Network
+
+_TORCH_MB = 400
+_BYTES_PER_FEATURE = 10  # A float32, and the copies that sharing out the rows makes.
+
+
+class Supervised(OnRows):
+    """Clients train the module of `task.model`, or else the task's built-in model."""
+
+    # The settings that only one of the two reads.
+    built_in_settings: ClassVar[frozenset[str]] = frozenset()
+    module_settings: ClassVar[frozenset[str]] = frozenset()
+    usual_strategy_of_module = "fedavg"
+
+    model: Annotated[str | None, Neutral(None)] = None
+    """Clients train this PyTorch module: your own `FILE.py:NAME`, or the bundled `mlp` or `cnn`. With `null`,
+    they train the task's built-in model."""
+    epochs: int = Field(default=5, ge=1)
+    """In each round, a client makes this many passes over its own rows."""
+    batch: int = Field(default=32, ge=1)
+    """Each step of a client's optimiser takes this many rows."""
+    optimiser: Annotated[Optimiser, Neutral("sgd")] = "sgd"
+    """A client trains `task.model` with `sgd`, `adam`, `adamw` or `rmsprop`, from rest in each round."""
+    learning_rate: float = Field(default=0.01, gt=0)
+    """A client's optimiser has this learning rate."""
+    momentum: float = Field(default=0.9, ge=0, lt=1)
+    """A client's SGD has this momentum, and starts from rest in each round."""
+    device: Annotated[Literal["cpu", "cuda"], Neutral("cpu")] = "cpu"
+    """`task.model` trains on the `cpu`, or on a GPU with `cuda`."""
+    threads: int = Field(default=1, ge=1, le=256)
+    """A cell trains `task.model` on this many cores, which changes no result. Raise it if the sweep has fewer
+    cells than you have cores."""
+
+    # What each kind of built-in model defines
+
+    @abstractmethod
+    def built_in_blocks(self) -> list[int]:
+        """Return the sizes of the built-in model's layers."""
+
+    @abstractmethod
+    def built_in_network(self, data: FleetData) -> "Network":
+        """Return the built-in model as a PyTorch module."""
+
+    @abstractmethod
+    def built_in_round_s(self, clients: int, parameters: int) -> float:
+        """Return a rough time for a round of the built-in model."""
+
+    @abstractmethod
+    def open_built_in(self, data: FleetData, world: World) -> Fleet:
+        """Return a fleet that trains the built-in model."""
+
+    # Planning
+
+    @field_validator("model")
+    @classmethod
+    def _names_a_module(cls, model: str | None) -> str | None:
+        if model is not None:
+            Source.parse(model)
+        return model
+
+    @model_validator(mode="after")
+    def _pytorch_needs_a_module(self) -> Self:
+        if self.model is None and (self.optimiser != "sgd" or self.device != "cpu"):
+            raise ValueError("optimiser and device need a PyTorch module. Set task.model=mlp, or your own")
+        return self
+
+    @property
+    def has_images(self) -> bool:
+        """Return whether each row is an image's pixels."""
+        return False
+
+    @property
+    def has_sample_counts(self) -> bool:
+        return self.model is not None or self.counts_samples
+
+    def offered(self) -> frozenset[str]:
+        takes_steps = self.model is not None or "epochs" not in self.module_settings
+        return self.offers | {"local_steps"} if takes_steps else self.offers
+
+    def unread_settings(self) -> set[str]:
+        """Return the settings that the chosen model and optimiser do not read."""
+        if self.model is None:
+            return {*self.module_settings, "threads"}
+        if self.optimiser == "sgd":
+            return set(self.built_in_settings)
+        return {*self.built_in_settings, "momentum"}
+
+    def key(self) -> KeyValues:
+        """Return a key without the model's path, since `code_digest` has what lies there."""
+        left_out = {*self.unread_settings(), "threads"}
+        key = {name: value for name, value in super().key().items() if name not in left_out}
+        if self.model is not None:
+            key["model"] = self.model.rpartition(":")[2]
+        return key
+
+    def code_digest(self) -> str | None:
+        return Source.parse(self.model).code_digest() if self.model else None
+
+    def check(self, clients: int) -> list[str]:
+        notes = [
+            f"task.{name} has no effect with this task.model, its optimiser and its features."
+            for name in sorted(self.unread_settings())
+            if getattr(self, name) != type(self).model_fields[name].default
+        ]
+        if self.model is None:
+            return notes
+        _, abilities = self._inspected(self.model)
+        if not abilities.trains_on_one_row and self.batch == 1:
+            raise InputError("task.model cannot train on one row, as BatchNorm cannot. Raise task.batch.")
+        if not abilities.trains_together:
+            name = Source.parse(self.model).name
+            notes.append(f"task.model: {name} cannot run under torch.vmap, so its clients train one by one.")
+        return notes
+
+    def _inspected(self, model: str) -> tuple["Network", "Abilities"]:
+        if model == "cnn" and not self.has_images:
+            raise InputError("task.model=cnn reads images. Choose task=mnist or cifar10, with raw features.")
+        return _inspect(Source.parse(model), self.code_digest(), *self.shape())
+
+    def blocks(self, roads: Roads | None) -> list[int]:
+        if self.model is None:
+            return self.built_in_blocks()
+        network, _ = self._inspected(self.model)
+        return network.sizes
+
+    def parameters(self, roads: Roads | None) -> int:
+        return sum(self.blocks(roads))
+
+    def steps_per_round(self, clients: int) -> float:
+        """Return roughly how many steps all clients take together."""
+        rows = min(self.usual_rows, clients * (self.most_rows or self.usual_rows))
+        return self.epochs * (rows / self.batch + clients)
+
+    def round_s(self, clients: int, parameters: int) -> float:
+        if self.model is None:
+            return self.built_in_round_s(clients, parameters)
+        return self.steps_per_round(clients) * (3e-4 + 1e-9 * parameters * self.batch)
+
+    def further_needs(self) -> FurtherNeeds:
+        features, _ = self.shape()
+        images_mb = 1e-6 * _BYTES_PER_FEATURE * self.usual_rows * features if self.has_images else 0
+        if self.model is None:
+            return FurtherNeeds(images_mb)
+        return FurtherNeeds(images_mb + _TORCH_MB, self.threads, gpus=int(self.device == "cuda"))
+
+    # Training and attacks
+
+    def local_training(self, world: World) -> LocalTraining:
+        return LocalTraining(
+            self.epochs, self.batch, self.learning_rate, self.momentum, self.optimiser, world.proximal_mu
+        )
+
+    def open(self, world: World) -> Fleet:
+        data = self.fleet_data(world)
+        if self.model is None:
+            return self.open_built_in(data, world)
+        from fleetveil.tasks.supervised.modules.fleet import ModuleFleet
+
+        source = Source.parse(self.model)
+        return ModuleFleet(data, source, self.local_training(world), world.seed, self.device, self.threads)
+
+    def network(self, data: FleetData, seed: int) -> "Network":
+        """Return the model as a PyTorch module on the CPU. The seed gives it the weights that stay fixed."""
+        if self.model is None:
+            return self.built_in_network(data)
+        from fleetveil.tasks.supervised.modules import inspection
+
+        return inspection.build(Source.parse(self.model), data.features, data.classes, seed)
+
+
+@lru_cache(maxsize=16)
+def _inspect(
+    source: Source, code_digest: str | None, features: int, classes: int
+) -> tuple["Network", "Abilities"]:
+    """Build and try a module once for all cells. The digest is here so that edited code is tried again."""
+    from fleetveil.tasks.supervised.modules import inspection
+
+    network = inspection.build(source, features, classes, seed=0)
+    return network, inspection.abilities(network, source, features, classes)

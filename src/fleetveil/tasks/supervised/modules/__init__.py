@@ -1,0 +1,1 @@
+"""Trains any `torch.nn.Module` in a fleet. Only `source.py` can be imported without loading PyTorch."""

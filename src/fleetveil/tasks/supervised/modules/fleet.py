@@ -1,0 +1,98 @@
+"""A fleet whose clients train the module of `task.model`."""
+
+import math
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from fleetveil.errors import InputError
+from fleetveil.streams import stream
+from fleetveil.tasks.supervised.fleet import FleetData, LocalTraining, SupervisedFleet
+from fleetveil.tasks.supervised.modules import inspection, stored
+from fleetveil.tasks.supervised.modules.cohort import Cohort, Member
+from fleetveil.tasks.supervised.modules.source import Source
+
+# A cohort has at most so many weights and so many rows in a step. On a CPU, a larger one leaves the cache.
+_COHORT_WEIGHTS = {"cpu": 1_400_000, "cuda": 100_000_000}
+_COHORT_ROWS = {"cpu": 250, "cuda": 8192}
+
+
+class ModuleFleet(SupervisedFleet):
+    """Clients train in cohorts if the module allows it, and otherwise one by one."""
+
+    def __init__(
+        self, data: FleetData, source: Source, training: LocalTraining, seed: int, device: str, threads: int
+    ) -> None:
+        super().__init__(data)
+        if device == "cuda" and not torch.cuda.is_available():
+            raise InputError(
+                "task.device=cuda, but PyTorch finds no GPU on this machine. Set task.device=cpu, or run "
+                "where there is one and PyTorch is built for CUDA."
+            )
+        self._source = source
+        self._shape = (data.features, data.classes)
+        self._training = training
+        self._seed = seed
+        self._threads = threads
+        self.network = inspection.build(source, *self._shape, seed, device)
+        self.abilities = inspection.abilities(self.network, source, *self._shape)
+        self.initial_model = self.network.initial_model()
+        self.models = np.tile(self.initial_model, (len(data.local), 1))
+        self.weights = np.array([len(own.labels) for own in data.local])
+        by_weights = _COHORT_WEIGHTS[device] // len(self.initial_model)
+        self._cohort_size = max(min(by_weights, _COHORT_ROWS[device] // training.batch_rows), 1)
+
+    def logits(self, model: np.ndarray, features: np.ndarray) -> np.ndarray:
+        return self.network.logits(model, features)
+
+    def learn(self, client: int, round_: int) -> float:
+        inspection.seed_libraries(stream(self._seed, "module's own draws", client, round_))
+        [loss] = self._train_cohort([client], round_)
+        return loss
+
+    def learn_all(self, clients: Sequence[int], round_: int) -> list[float]:
+        clients = [client for client in clients if self._rows_per_epoch(client)]
+        if not self.abilities.trains_together:
+            return super().learn_all(clients, round_)
+        # Cohorts share nothing, so the number of threads changes no bit of the result.
+        with ThreadPoolExecutor(self._threads) as pool:
+            by_cohort = pool.map(lambda cohort: self._train_cohort(cohort, round_), self._cohorts(clients))
+            return [loss for losses in by_cohort for loss in losses]
+
+    def _rows_per_epoch(self, client: int) -> int:
+        """Return the client's rows, without a last batch of one row if the module cannot train on it."""
+        rows = len(self.local[client].labels)
+        if rows % self._training.batch_rows == 1 and not self.abilities.trains_on_one_row:
+            return rows - 1
+        return rows
+
+    def _cohorts(self, clients: Sequence[int]) -> Iterator[list[int]]:
+        """Yield the clients in cohorts. Within one, those whose last batches are equal are neighbours."""
+
+        def batches(client: int) -> int:
+            return math.ceil(self._rows_per_epoch(client) / self._training.batch_rows)
+
+        for _, group in groupby(sorted(clients, key=self._rows_per_epoch), key=batches):
+            alike = list(group)
+            for start in range(0, len(alike), self._cohort_size):
+                yield alike[start : start + self._cohort_size]
+
+    def _train_cohort(self, clients: Sequence[int], round_: int) -> list[float]:
+        members = [
+            Member(
+                self.models[client],
+                self.local[client],
+                self._rows_per_epoch(client),
+                stream(self._seed, "local training", client, round_),
+            )
+            for client in clients
+        ]
+        return Cohort(self.network, self._training, members).train()
+
+    def write_models(self, folder: Path, models: np.ndarray) -> None:
+        state_dicts = [self.network.state_dict(model) for model in models]
+        stored.write(folder / stored.FOLDER, self._source, *self._shape, state_dicts)
