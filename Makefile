@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 CLUSTER_READY := $(VENV)/.cluster-ready
 
-.PHONY: run test test-quick test-cluster lint bench setup setup-cluster compiler slurm
+.PHONY: run test test-quick test-cluster lint bench setup setup-cluster setup-peers compiler slurm
 
 run: compiler $(READY)
 	$(BIN)/fleetveil run $(ARGS)
@@ -31,6 +31,9 @@ bench: compiler $(READY)
 setup: $(READY)
 
 setup-cluster: $(CLUSTER_READY)
+
+setup-peers: $(READY)
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target $(VENV)/peers --requirement envs/peers.txt
 
 slurm:
 	@missing=; for program in munged slurmctld slurmd sbatch srun squeue sinfo scontrol scancel; do \

@@ -4,12 +4,13 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import city, city_radio, planning, radio, rounds, secure, tables
+from benchmarks import city, city_radio, modules, planning, radio, rounds, secure, tables
 from benchmarks.workbench import Workbench
 
 PARTS = {
     "rounds": rounds.early_and_late,
     "scaling": rounds.scaling,
+    "peers": modules.beside_peers,
     "radio": radio.speed,
     "agreement": radio.agreement,
     "options": radio.options,
