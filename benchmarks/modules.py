@@ -1,4 +1,4 @@
-"""A round of a PyTorch module: fleetveil beside Flower's simulation and pfl-research, on the same two cores."""
+"""A round of a PyTorch module: fleetveil beside Flower's simulation and pfl-research, on the same cores."""
 
 import os
 import subprocess
@@ -21,7 +21,9 @@ from fleetveil.radio.link import Site
 from fleetveil.stages.assembly import assemble
 from fleetveil.tasks.task import World
 
-ROWS_PER_CLIENT = 50  # With batches of 10, these are the local steps of pfl-research's own CIFAR-10 benchmark.
+ROWS_PER_CLIENT = (
+    50  # With batches of 10, these are the local steps of pfl-research's own CIFAR-10 benchmark.
+)
 CELL = (
     "task=mnist",
     "link=ideal",

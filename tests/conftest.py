@@ -9,6 +9,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,7 @@ from fleetveil.traffic.city import contents
 from fleetveil.traffic.roads import build_network
 from fleetveil.traffic.scenario import Scenario, ScenarioSettings
 from fleetveil.traffic.simulator import Simulator
+from tests.cells import Cell
 from tests.tasks import made_up
 from tests.traffic import commuter_town
 
@@ -134,6 +136,13 @@ def small_har(tmp_path_factory):
     (archive := folder / "har.zip").write_bytes(made_up.zipped(made_up.har_files()))
     Har(data=str(archive)).prepare(folder, None)
     return archive, folder
+
+
+@pytest.fixture
+def cell(small_har, tmp_path):
+    """Return a function that makes a cell on that archive from overrides, in a folder of its own."""
+    numbers = count()
+    return lambda *overrides: Cell(small_har, tmp_path / f"cell {next(numbers)}", *overrides)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Values computed independently from the formulas of CPQ."""
+"""Values computed independently from the formulas of CPQ and of the baselines."""
 
 PARAMETERS = 29_653
 VEHICLES = 50
@@ -127,3 +127,9 @@ ARRIVE_26_OF_50 = {
     "centred_ratio_lam1": 0.48979592,
     "centred_ratio_lam075": 0.7130102,
 }
+
+# eps, the squared error of a unit vector in 1,000 dimensions (from the code of Asi et al.)
+PRIVUNIT_G_ERROR = [(1, 6330.1), (4, 435.3), (8, 132.9)]
+
+# noise_multiplier, count_stddev, update_multiplier (from Flower's `compute_adaptive_noise_params`)
+ADAPTIVE_CLIPPING = [(1, 2.5, 1.0206207), (1, 5, 1.0050378), (2, 2.5, 2.1821789)]

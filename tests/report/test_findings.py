@@ -45,6 +45,19 @@ def findings_of(all_cells):
     return " ".join(texts[: statement.emphasised]), texts[statement.emphasised :]
 
 
+def test_learning_alone_and_pooling_are_yardsticks_and_never_the_answer(cells):
+    answer, items = findings_of(
+        cells("none", [100, 100, 100])
+        + cells("local_only", [102, 102, 102], eps_run=1e-300)
+        + cells("centralised", [90, 90, 90])
+        + cells("laplace", [104, 104, 104], epsilon=3)
+    )
+    assert answer.startswith("Use Laplace at ε = 3 per run.")
+    assert "A vehicle that learns alone does at least as well (102.0 s)" in answer
+    assert "One server with all the rows gets 90.0 s." in items[0]
+    assert len(items) == 2
+
+
 def test_the_answer_is_the_strictest_budget_that_keeps_the_utility(cells):
     answer, _ = findings_of(
         cells("none", [100, 100, 100])

@@ -3,6 +3,11 @@
 # The mechanism that the others are set against. It is drawn in black.
 REFERENCE_MECHANISM = "none"
 
+# The baselines that do not federate. The others are measured against them too, but neither is recommended.
+LOCAL_ONLY = "local_only"
+CENTRALISED = "centralised"
+YARDSTICKS = (REFERENCE_MECHANISM, LOCAL_ONLY, CENTRALISED)
+
 # The settings that say how private a mechanism is. When one of them is given, the other is null.
 PRIVACY_SETTINGS = ("mechanism.epsilon", "mechanism.sigma")
 

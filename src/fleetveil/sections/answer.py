@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from fleetveil.attacks.metrics import ATTACK_ACCURACY
+from fleetveil.privacy.labels import LOCAL_ONLY
 from fleetveil.report.results import Series
 from fleetveil.report.statistics import Difference, difference_interval
 from fleetveil.sections import phrases, ranking
@@ -20,6 +21,7 @@ def paragraphs(comparison: Comparison) -> Iterator[str]:
         *_recommendation(comparison, choice),
         *_beside_no_privacy(comparison, choice),
         *_beside_rivals(comparison, choice),
+        *_beside_learning_alone(comparison, choice),
         *phrases.worth_of_the_bound(choice),
     ]
     yield " ".join(sentences)
@@ -79,6 +81,20 @@ def _beside_rivals(comparison: Comparison, choice: Series) -> Iterator[str]:
             yield f"It beats the best baseline that does not learn {described}."
         else:
             yield f"The seeds do not show that it beats the best baseline that does not learn {described}."
+
+
+def _beside_learning_alone(comparison: Comparison, choice: Series) -> Iterator[str]:
+    alone = comparison.best_of(LOCAL_ONLY)
+    if alone is None:
+        return
+    amount = phrases.amount(comparison, comparison.value(alone))
+    gap = comparison.gap(choice, alone)
+    if gap.gain <= 0:
+        yield f"A vehicle that learns alone does at least as well ({amount}), and sends nothing."
+    elif gap.is_clear:
+        yield f"It beats learning alone ({amount})."
+    else:
+        yield f"The seeds do not show that it beats learning alone ({amount})."
 
 
 def _leak(choice: Series, reference: Series | None) -> Iterator[str]:

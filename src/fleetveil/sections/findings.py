@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
+from fleetveil.privacy.labels import CENTRALISED, LOCAL_ONLY
 from fleetveil.report import fairness
 from fleetveil.report.blocks import Chart, Section, Statement
 from fleetveil.report.general import SECTIONS, WARNINGS
@@ -96,6 +97,10 @@ def _yardsticks(comparison: Comparison) -> Iterator[str]:
         yield f"Without privacy, {comparison.metric.label} is {result}."
         yield from _leak(comparison, comparison.reference)
         yield from OTHER_LEAKS.fill(comparison.reference)
+    if pooled := comparison.best_of(CENTRALISED):
+        yield f"One server with all the rows gets {phrases.result(comparison, pooled)}."
+    if alone := comparison.best_of(LOCAL_ONLY):
+        yield f"A vehicle that learns alone, and sends nothing, gets {phrases.result(comparison, alone)}."
     if comparison.baseline:
         baseline, value = comparison.baseline
         yield f"The best baseline without learning is {baseline}: {phrases.amount(comparison, value)}."

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetveil.metric import Metric
-from fleetveil.privacy.labels import REFERENCE_MECHANISM
+from fleetveil.privacy.labels import REFERENCE_MECHANISM, YARDSTICKS
 from fleetveil.privacy.metrics import EPS_RUN
 from fleetveil.report.labels import in_plain_words
 from fleetveil.report.results import Series, SweepResult
@@ -59,12 +59,12 @@ class Comparison:
     @cached_property
     def reference(self) -> Series | None:
         """The best series without privacy."""
-        return next((one for one in self._eligible if one.mechanism == REFERENCE_MECHANISM), None)
+        return self.best_of(REFERENCE_MECHANISM)
 
     @cached_property
     def incomplete(self) -> list[Series]:
         """The private series that lost more seeds than another. Those may have been their worst seeds."""
-        private = [one for one in self._eligible if one.mechanism != REFERENCE_MECHANISM]
+        private = [one for one in self._eligible if one.mechanism not in YARDSTICKS]
         fewest = min(map(self.lost_seeds, private), default=0)
         return [one for one in private if self.lost_seeds(one) > fewest]
 
@@ -78,7 +78,7 @@ class Comparison:
         """The private series of each level, the best first. The strictest level comes first."""
         found: dict[Level, list[Series]] = {}
         for one in self.ranked:
-            if one.mechanism != REFERENCE_MECHANISM:
+            if one.mechanism not in YARDSTICKS:
                 found.setdefault(level_of(one), []).append(one)
         if len({level.unit for level in found}) == 1:
             return dict(sorted(found.items()))
@@ -89,7 +89,7 @@ class Comparison:
     @cached_property
     def candidates(self) -> list[Series]:
         """The private series that have an ε of any kind, the best first."""
-        private = [one for one in self.ranked if one.mechanism != REFERENCE_MECHANISM]
+        private = [one for one in self.ranked if one.mechanism not in YARDSTICKS]
         return [one for one in private if math.isfinite(level_of(one).epsilon)]
 
     @cached_property
@@ -110,6 +110,9 @@ class Comparison:
             if value is not None:
                 values[baseline.label] = value
         return max(values.items(), key=lambda item: self.signed(item[1]), default=None)
+
+    def best_of(self, mechanism: str) -> Series | None:
+        return next((one for one in self._eligible if one.mechanism == mechanism), None)
 
     def lost_seeds(self, series: Series) -> int:
         return self.unfinished.get(identity(series.config, ["seed"]), 0)

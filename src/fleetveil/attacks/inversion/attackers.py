@@ -67,12 +67,12 @@ def _by_matching(
     lowest = torch.tensor(public.example_rows.min(axis=0))
     highest = torch.tensor(public.example_rows.max(axis=0))
     rows = torch.tensor(mean_rows + 0.1 * spread * rng.standard_normal(mean_rows.shape, np.float32))
-    labels = _likeliest_labels(gradients, wanted, rows, public.classes)
+    labels = _likeliest_labels(public, gradients, wanted, torch.tensor(mean_rows))
     rows.requires_grad_()
     optimiser = torch.optim.Adam([rows], lr=_LEARNING_RATE * spread)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     # MKL-DNN's recurrent layers have no second derivative.
-    with torch.backends.mkldnn.flags(enabled=False):
+    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
         for _ in range(steps):
             distance = 1 - torch.cosine_similarity(gradients.of(rows, labels), wanted, dim=0)
             if public.image_shape:
@@ -86,11 +86,16 @@ def _by_matching(
     return np.asarray(rows.detach().numpy())
 
 
-def _likeliest_labels(gradients: Gradients, wanted: Tensor, rows: Tensor, classes: int) -> Tensor:
+def _likeliest_labels(public: PublicFacts, gradients: Gradients, wanted: Tensor, rows: Tensor) -> Tensor:
     """Return a label for each row, in the proportions that best explain the wanted gradient."""
     from scipy.optimize import nnls
 
-    by_class = torch.stack([gradients.of(rows[:1], torch.tensor([label])) for label in range(classes)])
+    by_class = torch.stack([gradients.of(rows[:1], torch.tensor([label])) for label in range(public.classes)])
+    last_size = public.network.sizes[len(public.network.trainable) - 1]
+    if last_size == public.classes:
+        # The gradient of the output's biases shows the labels, whatever the rows are (Zhao et al., 2020).
+        by_class = by_class[:, -last_size:]
+        wanted = wanted[-last_size:]
     shares, _ = nnls(by_class.T.nan_to_num().numpy(), wanted.nan_to_num().numpy())
     middles = (np.arange(len(rows)) + 0.5) / len(rows)
     if len(rows) == 1:

@@ -2,11 +2,13 @@
 
 Every party's real handlers run, in a group of the real size of which as few upload as a release allows.
 A round of a wide model without updates gives the noise, and each slice of it is a trial. A canary's effect
-is the difference that it makes to a round with the same noise.
+is the difference that it makes to a round with the same noise. If the vehicle takes part only by chance, each
+trial has that effect or none, as the vehicle's own coin falls.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 
@@ -47,25 +49,33 @@ def _tests(mechanism: NoisySum, public: Public, trials: int, seed: int, remark: 
             (observed, all_noise - own, {"eps_run_aggregator": claim.variants["aggregator"].upload})
         )
 
-    without_update, _ = _round(mechanism, public, np.zeros(public.parameters), seed)
+    takes_part = _coins(mechanism, public, trials, seed)
+    taking_part_seed = next(other for other in count(seed) if _coins(mechanism, public, 1, other).item())
+    without_update, _ = _round(mechanism, public, np.zeros(public.parameters), taking_part_seed)
     for make in (updates.opposite, updates.spike):
         # The inputs lie beyond the ball, so that the clipping is audited too.
         canary = make(public.parameters, -10 * mechanism.clip, 10 * mechanism.clip)
-        sums = [_round(mechanism, public, update, seed)[0] for update in (canary.one, canary.other)]
-        effects = np.array(sums) - without_update
+        inputs = (canary.one, canary.other)
+        sums = np.array([_round(mechanism, public, update, taking_part_seed)[0] for update in inputs])
+        effects = (sums - without_update)[:, None] * takes_part[:, None]  # By input, trial and parameter.
         for observed, noise, events in observers:
             promises = event_promises(events, deltas_of(claim))
             if promises:
                 # Each confidence limit concerns one input, so both inputs may meet the same noise.
-                score = scores.learnt(effects[:, None] + noise.reshape(trials, -1))
+                score = scores.learnt(effects + noise.reshape(trials, -1))
                 setting = Setting("sum", observed + remark, public.parameters, len(public.members), trials)
                 yield ScoredTest(f"{canary.name}, by a learnt projection", setting, score, promises)
 
 
-def _round(
-    mechanism: NoisySum, public: Public, update: np.ndarray, seed: int
-) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Return the released sum and each aggregator's noise, when all but one vehicle have no update."""
+def _coins(mechanism: NoisySum, public: Public, trials: int, seed: int) -> np.ndarray:
+    """Return whether the canary's vehicle puts its update into the sum, in each of so many trials."""
+    vehicle = _parties(mechanism, public, seed)[public.members[0]]
+    update = np.ones(public.parameters, np.float32)
+    return np.array([mechanism.to_sum(vehicle, update).any() for _ in range(trials)])
+
+
+def _parties(mechanism: NoisySum, public: Public, seed: int) -> dict[int, Party]:
+    """Return the RSU, the aggregators and the vehicles that upload, as they stand before the upload."""
     kem = {aggregator: KemKeys.generate() for aggregator in mechanism.trustee_ids()}
     public = replace(public, kem_keys={aggregator: keys.public for aggregator, keys in kem.items()})
     senders = public.members[: mechanism.least_heard]
@@ -74,17 +84,29 @@ def _round(
         for number, party in enumerate([RSU, *kem, *senders])
     }
     for phase in mechanism.round_phases():
+        if isinstance(phase, Upload) and phase.prompt:
+            for sender in senders:
+                parties[sender].inbox[phase.prompt.name] = {RSU: phase.prompt.send(parties[RSU])}
+    return parties
+
+
+def _round(
+    mechanism: NoisySum, public: Public, update: np.ndarray, seed: int
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Return the released sum and each aggregator's noise, when all but one vehicle have no update."""
+    parties = _parties(mechanism, public, seed)
+    senders = public.members[: mechanism.least_heard]
+    aggregators = mechanism.trustee_ids()
+    for phase in mechanism.round_phases():
         letters = []
         if isinstance(phase, Upload):
             for sender in senders:
-                if phase.prompt:
-                    parties[sender].inbox[phase.prompt.name] = {RSU: phase.prompt.send(parties[RSU])}
                 sent = update if sender == senders[0] else np.zeros_like(update)
                 payload = phase.encode(parties[sender], sent.astype(np.float32))
                 assert payload is not None, "no vehicle abstains"
                 letters += [(sender, recipient, payload) for recipient in [RSU, *phase.passed_on_to]]
         else:
-            for sender in kem:
+            for sender in aggregators:
                 letters += [(sender, *addressed) for addressed in phase.send(parties[sender]).items()]
         for sender, recipient, payload in letters:
             phase.receive(parties[recipient], sender, payload)
@@ -92,4 +114,5 @@ def _round(
     estimate = mechanism.decode(parties[RSU])
     assert estimate is not None, "enough vehicles were heard"
     released = estimate.updates[0].astype(np.float64) * len(senders)
-    return released, [mechanism.knowledge(parties[aggregator], parties[RSU]).noise for aggregator in kem]
+    noises = [mechanism.knowledge(parties[aggregator], parties[RSU]).noise for aggregator in aggregators]
+    return released, noises
