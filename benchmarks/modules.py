@@ -29,6 +29,7 @@ CELL = (
     "link=ideal",
     "task.partition=iid",
     f"task.most_rows={ROWS_PER_CLIENT}",
+    "task.epochs=1",
     f"task.batch={BATCH_ROWS}",
     f"task.learning_rate={LEARNING_RATE}",
     f"task.momentum={MOMENTUM}",
@@ -43,6 +44,9 @@ PEERS_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Ray then takes the loopback address for its own.
     "GLOO_SOCKET_IFNAME": "lo",
+    # The peers get the settings that fleetveil gives to glibc.
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(2**30),
 }
 # Ray and torchrun start servers, so each peer runs in a network of its own that has only the loopback.
 ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]

@@ -20,13 +20,13 @@ most_rows: null
 # they train the task's built-in model.
 model: null
 # In each round, a client makes this many passes over its own rows.
-epochs: 5
+epochs: 1
 # Each step of a client's optimiser takes this many rows.
 batch: 32
 # A client trains `task.model` with `sgd`, `adam`, `adamw` or `rmsprop`, from rest in each round.
 optimiser: sgd
 # A client's optimiser has this learning rate.
-# learning_rate: 0.01
+# learning_rate: 0.05
 # A client's SGD has this momentum, and starts from rest in each round.
 momentum: 0.9
 # `task.model` trains on the `cpu`, or on a GPU with `cuda`.

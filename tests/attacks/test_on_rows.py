@@ -62,7 +62,7 @@ def test_only_the_aggregator_of_central_sees_through_its_noise(cell):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", ["task.model=mlp", "task.hidden=[]"])
+@pytest.mark.parametrize("model", ["task.model=mlp", "task.hidden=[32]"])
 def test_a_batch_of_one_is_rebuilt(cell, model):
     scores = cell(*INVERSION, model).attack()
     assert scores["error"] < 0.05

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import trim_mean
 
 from fleetveil.federation import checkpoint, transfers
-from fleetveil.federation.strategies import Server
+from fleetveil.federation.strategies import FedAvg, Server, _ThroughFlower
 from fleetveil.plugin import STRATEGIES, InputError, Strategy
 from fleetveil.privacy.mechanisms.none import NoPrivacy
 from tests import manual
@@ -46,6 +46,12 @@ def test_each_strategy_takes_its_own_steps(name, expected):
     federation.run_round(1)
     federation.run_round(2)
     np.testing.assert_allclose(federation.groups[0].model, expected, rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_the_fast_mean_is_flowers_bit_for_bit(kind):
+    arguments = (1, MEAN.astype(np.float32), UPDATES.astype(kind), np.arange(1.0, 8), {})
+    assert FedAvg().update(*arguments).tobytes() == _ThroughFlower.update(FedAvg(), *arguments).tobytes()
 
 
 def test_the_mean_is_weighted_by_the_sample_counts_of_those_who_arrive():

@@ -6,6 +6,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from fleetveil.crypto.signature_scheme import Scheme, SigningKey, Verify
+from fleetveil.last_result import keeping_last_result
 
 _MAGIC = b"FV\x01"
 _HEADER = struct.Struct("!3sBBHIii")
@@ -67,8 +68,7 @@ class Verifier:
         """Return the payload of a sealed object, or raise `Rejected`."""
         if len(sealed) < _HEADER.size + self._signature_bytes:
             raise Rejected("malformed")
-        signed = sealed[: -self._signature_bytes]
-        signature = sealed[-self._signature_bytes :]
+        signed, signature, payload = _parts(sealed, self._signature_bytes)
         _, *fields = _HEADER.unpack_from(signed)
         claimed = Context(*fields)
         public = self._public_keys.get(claimed.sender)
@@ -82,4 +82,11 @@ class Verifier:
         if not signed.startswith(expected.header()):
             raise Rejected("misdirected")
         self._opened.add(claimed)
-        return signed[_HEADER.size :]
+        return payload
+
+
+@keeping_last_result  # The whole fleet opens the same model, and need not copy it.
+def _parts(sealed: bytes, signature_bytes: int) -> tuple[bytes, bytes, bytes]:
+    """Return what was signed, the signature, and the payload."""
+    signed = sealed[:-signature_bytes]
+    return signed, sealed[-signature_bytes:], signed[_HEADER.size :]

@@ -62,7 +62,10 @@ def _squared_error(estimate: Estimate, weights: np.ndarray, updates: Updates, me
         return float(np.mean((estimate.updates[0] - exact_sum / len(estimate.senders)) ** 2))
     total = np.zeros(estimate.updates.shape[1])
     for sender, row, weight in zip(estimate.senders, estimate.updates, weights, strict=True):
-        error = row - mechanism.bound(updates[sender])
+        clipped = mechanism.bound(updates[sender])
+        if np.array_equal(row, clipped):  # So is every row without privacy, and adding zeros takes time.
+            continue
+        error = row - clipped
         if weight != 1:  # Most tasks have no weights, and this saves them a pass over each row.
             error = weight * error
         total += error

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import NamedTuple
 
 from fleetveil.crypto.envelope import Context, Direction, Rejected, Verifier, seal
 from fleetveil.crypto.signature_scheme import Scheme
+from fleetveil.last_result import keeping_last_result
 from fleetveil.privacy.protocol import EVERYONE, FIRST_TRUSTEE, RSU
 from fleetveil.radio.link import Attempt, Carried, Carrier, Drive, Message
 
@@ -90,7 +90,7 @@ class Post:
         self._keys = {party: scheme.generate() for party in [RSU, *parties]}
         public_keys = {party: key.public for party, key in self._keys.items()}
         # The whole fleet checks the same model, and a check depends on nothing but its arguments.
-        verify = lru_cache(maxsize=2)(scheme.verify)
+        verify = keeping_last_result(scheme.verify)
         self._verifiers = {
             party: Verifier(verify, scheme.signature_bytes, public_keys) for party in self._keys
         }

@@ -98,7 +98,7 @@ class Har(OnPublishedData, Perceptron):
         samples.standardised().save(folder)
 
 
-class Images(OnPublishedData, Softmax):
+class Images(Softmax, OnPublishedData):
     """Clients learn from images' pixels, or from Coates features that the data stage computes once."""
 
     classes = images.CLASSES

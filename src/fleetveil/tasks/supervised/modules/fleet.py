@@ -1,5 +1,6 @@
 """A fleet whose clients train the module of `task.model`."""
 
+import ctypes
 import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,8 @@ from fleetveil.tasks.supervised.modules.source import Source
 # A cohort has at most so many weights and so many rows in a step. On a CPU, a larger one leaves the cache.
 _COHORT_WEIGHTS = {"cpu": 1_400_000, "cuda": 100_000_000}
 _COHORT_ROWS = {"cpu": 250, "cuda": 8192}
+_M_TRIM_THRESHOLD = -1  # These two name the settings of glibc's `mallopt`.
+_M_MMAP_THRESHOLD = -3
 
 
 class ModuleFleet(SupervisedFleet):
@@ -33,6 +36,7 @@ class ModuleFleet(SupervisedFleet):
                 "task.device=cuda, but PyTorch finds no GPU on this machine. Set task.device=cpu, or run "
                 "where there is one and PyTorch is built for CUDA."
             )
+        _reuse_freed_memory()
         self._source = source
         self._shape = (data.features, data.classes)
         self._training = training
@@ -96,3 +100,10 @@ class ModuleFleet(SupervisedFleet):
     def write_models(self, folder: Path, models: np.ndarray) -> None:
         state_dicts = [self.network.state_dict(model) for model in models]
         stored.write(folder / stored.FOLDER, self._source, *self._shape, state_dicts)
+
+
+def _reuse_freed_memory() -> None:
+    """Keep glibc from returning each step's tensors to the kernel, whose page faults can double a round."""
+    glibc = ctypes.CDLL(None)
+    glibc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)  # It takes no larger value.
+    glibc.mallopt(_M_TRIM_THRESHOLD, 2**30)
