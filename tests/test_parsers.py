@@ -59,6 +59,7 @@ def test_envelopes():
 )
 def test_payloads_of_local_mechanisms(name):
     rng, mechanism, client = np.random.default_rng(0), MECHANISMS[name](), parties(3, 77)[0]
+    mechanism = mechanism.with_fields(mechanism.calibration(client.public))
     [upload] = mechanism.round_phases()
     for copy in damaged(mechanism.encode(client, rng.normal(size=77)), rng, 200):
         rsu = Party(RSU, client.public, rng, inbox={"upload": {0: copy}})

@@ -10,6 +10,8 @@ from fleetveil.attacks.membership.metrics import allowed_auc, allowed_tpr
 from fleetveil.attacks.membership.scoring import auc_and_tpr
 from fleetveil.engine.plan import Plan
 from fleetveil.errors import InputError
+from fleetveil.plugin import ATTACKS
+from tests import manual
 from tests.cells import config_of
 
 MEMBERSHIP = ["attack=membership", "task.model=mlp", "task.most_rows=10", "federation.rounds=2"]
@@ -73,6 +75,12 @@ def test_a_batch_of_one_is_rebuilt(cell, model):
 @pytest.mark.slow
 def test_no_row_is_rebuilt_at_an_epsilon_of_one(cell):
     assert cell(*INVERSION, "task.model=mlp", *AT_EPSILON_1).attack()["error"] > 0.9
+
+
+def test_the_manuals_attack_is_scored_against_the_clients_rows(cell):
+    with manual.registered(ATTACKS, "main_class"):
+        scores = cell("attack=main_class", "federation.rounds=1", "task.epochs=1").attack()
+    assert scores["accuracy"] > 3 * scores["chance"] == 0.5
 
 
 def test_a_list_of_attacks_is_one_cell_that_shares_each_attacks_artifact():

@@ -61,6 +61,7 @@ def test_the_files_in_conf_leave_unset_each_key_whose_default_depends_on_the_con
     chosen = set()
     for task in ("routing", "har", "mnist"):
         chosen |= GROUPS["task"][task]().usual(own_map=True).keys()
+    chosen |= GROUPS["task"]["mnist"](model="cnn").usual(own_map=True).keys()
     for mechanism in GROUPS["mechanism"].members.values():
         chosen |= mechanism().usual(turnout=0.5).keys()
     assert chosen == {key for key in contextual_defaults.KEYS if not key.startswith("scenario.")}

@@ -34,6 +34,10 @@ SETTINGS = {
     "task=cifar10": ["task.data={data}/cifar.tar.gz", *IMAGES],
     "mechanism=stratified": ["mechanism.epsilon=15"],
     "mechanism=ddg": ["mechanism.stages=2"],
+    "strategy=krum": ["federation.clients=12"],
+    "strategy=bulyan": ["federation.clients=12"],
+    "attack=membership": ["task=har", "task.data={data}/har.zip"],
+    "attack=inversion": ["task=har", "task.data={data}/har.zip"],
     "attack=origin": ["federation.clients=10"],
     "attack=identity": ["federation.rounds=20"],
 }
@@ -45,6 +49,7 @@ OTHER_VALUES = {
     "scenario.fleet_share": [0.04],
     "scenario.begin_s": [28_900.0],
     "scenario.end_s": [29_300.0],
+    "task.model": ["mlp", "cnn"],
     "task.label": ["kind"],
     "task.client": ["kind"],
     "task.time": ["x"],
@@ -56,6 +61,7 @@ OTHER_VALUES = {
 # These name files, whose content is what counts. tests/config/test_planning.py and tests/tasks change that.
 PATHS = {"scenario.map", "scenario.demand", "task.data"}
 CITY_KEYS = {"fleet_share", "begin_s", "end_s"}
+MODULE_KEYS = {"optimiser", "device"}  # They are refused without a module.
 TIMED_OR_DESCRIPTIVE = {"manifest.json", "config.yaml", "rounds.parquet"}
 
 
@@ -121,7 +127,7 @@ def outputs(plan, folder, store):
     return {path.name: path.read_bytes() for path in files}
 
 
-def assert_keys_cover(overrides, section, settings, store, left_out=CITY_KEYS):
+def assert_keys_cover(overrides, section, settings, store, left_out=CITY_KEYS | MODULE_KEYS):
     base = Plan.make("cell", overrides)
     rng = random.Random(0)
     base_outputs = {}
@@ -165,6 +171,11 @@ def test_each_key_of_a_city(data, store):
     settings = SECTIONS["scenario"]
     others = settings.model_fields.keys() - CITY_KEYS
     assert_keys_cover(overrides_for(data, "task=navigation"), "scenario", settings, store, left_out=others)
+
+
+def test_each_key_of_a_module(data, store):
+    overrides = overrides_for(data, "task=mnist", "task.model=mlp")
+    assert_keys_cover(overrides, "task", GROUPS["task"]["mnist"], store, left_out=set())
 
 
 def test_a_key_that_misses_a_setting_is_caught(data, store, monkeypatch):

@@ -1,8 +1,11 @@
 """Dishonest clients against each defence, and the baselines that do not federate."""
 
+import json
+
 import numpy as np
 import pytest
 
+from fleetveil.cli import main
 from fleetveil.errors import InputError
 from fleetveil.privacy.accounting import account
 from tests.cells import config_of
@@ -63,6 +66,13 @@ def test_sybils_take_their_noise_out_of_the_sum_and_out_of_the_claim(cell):
     error, epsilon = error_and_epsilon(sybils=3)
     assert error / honest_error == pytest.approx(9 / 12, rel=0.1)
     assert epsilon > 1.15 * honest_epsilon
+
+
+def test_the_account_command_counts_the_sybils(capsys):
+    sybils = ["federation.poisoning=sybil", "federation.poisoners=0,0.3"]
+    main(["account", "task=har", "link=ideal", "mechanism=skellam", *sybils, "--json"])
+    honest, with_sybils = (answer["eps_run"] for answer in json.loads(capsys.readouterr().out))
+    assert honest <= 6 < 7 < with_sybils
 
 
 @pytest.mark.parametrize(

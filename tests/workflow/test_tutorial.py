@@ -2,42 +2,76 @@
 
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 from fleetveil import results as api
 from fleetveil.engine.plan import Plan
 from fleetveil.errors import InputError
 from fleetveil.locations import BUNDLED
 from tests.traffic.town import extract
-from tests.workflow.commands import built, summary
+from tests.workflow.commands import assert_one_run_a_cell, built, mlflow_model, summary
 
 pytestmark = pytest.mark.slow
 
 SMALLER = {"seed=0,1": "seed=0", "clients=20": "clients=6", "rounds=10": "rounds=2\n  - audit.trials=50000"}
+_, OWN_MODEL, OWN_MAP = (BUNDLED / "docs" / "tutorial.md").read_text().split("\n## ")
+
+
+def blocks(part, language):
+    return "".join(re.findall(rf"```{language}\n(.*?)```", part, re.DOTALL))
+
+
+def shell(line, folder, **variables):
+    """Run one command, and return what it printed."""
+    environment = os.environ | variables | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    done = subprocess.run(line, shell=True, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, line + done.stdout + done.stderr
+    return done.stdout
 
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     """The cluster's command finds the sweep finished. tests/cluster runs it on Slurm."""
-    home = tmp_path_factory.mktemp("thèse de doctorat")
-    (home / "city.osm").write_text(extract())
-    text = (BUNDLED / "docs" / "tutorial.md").read_text()
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    folder, said = home, ""
-    for line in "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).splitlines():
-        done = subprocess.run(line, shell=True, cwd=folder, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, line + done.stdout + done.stderr
-        said += done.stdout
+    folder = tmp_path_factory.mktemp("thèse de doctorat")
+    (folder / "city.osm").write_text(extract())
+    said = ""
+    for line in blocks(OWN_MAP, "sh").splitlines():
+        said += shell(line, folder)
         if line.startswith("cd "):
             folder /= line[3:]
             sweep = folder / "study.yaml"
             sweep.write_text(re.sub("|".join(SMALLER), lambda found: SMALLER[found[0]], sweep.read_text()))
     return folder, said
+
+
+def test_a_module_is_attacked_three_ways_and_comes_back(tmp_path, small_har):
+    (tmp_path / "net.py").write_text(blocks(OWN_MODEL, "python"))
+    shutil.copy(small_har[0], tmp_path / "UCI HAR Dataset.zip")
+    commands = blocks(OWN_MODEL, "sh").replace("none,clip_noise", "none")
+    commands = commands.replace("seed=0,1,2", "attack.targets=2 attack.steps=5 attack.rounds_read=2")
+    said = "".join(shell(line, tmp_path, FLEETVEIL_DATA=str(tmp_path)) for line in commands.splitlines())
+    for column in (r"\begin{tabular}", "membership", "inversion", "senders"):
+        assert column in said
+    results = tmp_path / "results"
+    [row] = summary(results, "cell")
+    assert float(row["accuracy"]) > 0.9
+    assert float(row["membership_auc"]) > 0 < float(row["inversion_error"])
+    assert float(row["identity_accuracy"]) > float(row["attack_chance"])
+    assert_one_run_a_cell(results)
+
+    module = runpy.run_path(str(tmp_path / "net.py"))["Net"](561, 6).eval()
+    module.load_state_dict(api.state_dict(row["cell"], results))
+    (tmp_path / "net.py").unlink()
+    rows = torch.randn(5, 561)
+    predicted = mlflow_model(results, row["cell"]).predict(rows.numpy())
+    torch.testing.assert_close(torch.tensor(predicted), module(rows).softmax(dim=1))
 
 
 def test_the_story_ends_in_a_table(study):

@@ -24,10 +24,8 @@ def account(
 
     answers = []
     for subject in mechanisms.subjects(words, parameters, rounds):
-        group = subject.group
-        answers.append(
-            (subject, accounting.account(subject.calibrated.claim(group), group.rounds, group.rounds))
-        )
+        rounds_run = subject.group.rounds
+        answers.append((subject, accounting.account(subject.claim(), rounds_run, rounds_run)))
     if as_json:
         mechanisms.print_json([{**subject.as_json(), **proven} for subject, proven in answers])
         for caveat in dict.fromkeys(caveat for answer in answers for caveat in _caveats(*answer)):

@@ -13,6 +13,7 @@ from fleetveil.files import strict_json
 
 if TYPE_CHECKING:
     from fleetveil.config.schema import Config
+    from fleetveil.privacy.events import Claim
     from fleetveil.privacy.protocol import Mechanism, Public
 
 Parameters = Annotated[
@@ -34,6 +35,21 @@ class Subject:
     def calibrated(self) -> "Mechanism":
         return self.config.mechanism.with_fields(self.calibration)
 
+    @property
+    def dishonest(self) -> int:
+        """The most members of one group who may ignore the protocol, beside an honest one."""
+        from fleetveil.federation import poisoners
+
+        federation = self.config.federation
+        if federation.poisoning == "label_flip":
+            return 0
+        return min(poisoners.count(federation.clients, federation.poisoners), len(self.group.members) - 1)
+
+    def claim(self) -> "Claim":
+        if self.dishonest:
+            return self.calibrated.claim_despite(self.group, self.dishonest)
+        return self.calibrated.claim(self.group)
+
     def as_json(self) -> dict[str, Any]:
         mechanism = self.config.mechanism
         return {
@@ -53,6 +69,8 @@ class Subject:
             " ".join([mechanism.name, *settings]),
             f"  {len(self.group.members)} clients, {self.group.parameters:,} parameters",
         ]
+        if self.dishonest:
+            lines.append(f"  {self.dishonest} of the clients ignore the protocol, and help the RSU")
         found = [f"{key}={value:.6g}" for key, value in self.calibration.items() if key != "unit"]
         if found:
             lines.append(f"  calibrated, per parameter, to {' '.join(found)}")
