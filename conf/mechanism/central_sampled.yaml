@@ -1,4 +1,4 @@
-# As `central`, but each vehicle secretly takes part in only some rounds, which needs less noise.
+# As `central`, but each vehicle secretly takes part in only some rounds, which amplifies privacy.
 name: central_sampled
 # The whole update is clipped to this Euclidean norm C.
 clip: 1.0

@@ -13,6 +13,7 @@ from fleetveil.errors import InputError
 from fleetveil.plugin import ATTACKS
 from tests import manual
 from tests.cells import config_of
+from tests.tasks import modules
 
 MEMBERSHIP = ["attack=membership", "task.model=mlp", "task.most_rows=10", "federation.rounds=2"]
 INVERSION = ["attack=inversion", "task.most_rows=1", "task.epochs=1", "federation.rounds=1"]
@@ -69,12 +70,26 @@ def test_a_batch_of_one_is_rebuilt(cell, model):
     scores = cell(*INVERSION, model).attack()
     assert scores["error"] < 0.05
     assert scores["by_attacker"]["matching"]["error"] < 0.5
-    assert scores["control_error"] > 0.9
+    assert scores["control_error"] > 0.7
 
 
 @pytest.mark.slow
 def test_no_row_is_rebuilt_at_an_epsilon_of_one(cell):
     assert cell(*INVERSION, "task.model=mlp", *AT_EPSILON_1).attack()["error"] > 0.9
+
+
+@pytest.mark.slow
+def test_a_hidden_sample_hides_no_row_from_the_aggregator(cell):
+    sampled = ["mechanism=central_sampled", "mechanism.sampling=0.3", "attack.observer=aggregator"]
+    scores = cell(*INVERSION, *sampled, "task.model=mlp", "federation.rounds=6", "attack.steps=1").attack()
+    assert scores["error"] < 0.05
+
+
+@pytest.mark.slow
+def test_a_module_with_attention_and_a_bare_squeeze_can_be_attacked(cell):
+    small = [f"task.model={modules.__file__}:Attending", "task.most_rows=4", "attack.targets=1"]
+    assert cell(*INVERSION, *small, "attack.steps=2").attack()["by_attacker"]["matching"]["error"] > 0
+    assert cell(*MEMBERSHIP, *small).attack()["rows"] > 0
 
 
 def test_the_manuals_attack_is_scored_against_the_clients_rows(cell):

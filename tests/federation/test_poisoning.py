@@ -82,6 +82,7 @@ def test_the_account_command_counts_the_sybils(capsys):
         (["federation.poisoners=0.2"], "no labels to flip"),
         (["task=har", "strategy=bulyan", "strategy.tolerated=2"], "needs 11 updates"),
         (["task=har", "strategy=krum", "mechanism=split"], "one by one"),
+        (["task=har", "strategy=krum", "mechanism=local_only"], "sends none"),
         (["mechanism=centralised"], "rows to pool"),
         (["strategy=fedprox"], "several steps"),
     ],
@@ -97,6 +98,11 @@ def test_federating_lies_between_learning_alone_and_pooling(cell):
         cell(*skewed, f"mechanism={name}").accuracy() for name in ("local_only", "none", "centralised")
     )
     assert alone < 0.7 < federated <= pooled
+
+
+def test_learning_alone_spends_no_budget(capsys):
+    main(["account", "mechanism=local_only"])
+    assert "eps_run            ε = 0 " in capsys.readouterr().out
 
 
 def test_fedprox_keeps_the_built_in_model_near_the_global_one(cell):

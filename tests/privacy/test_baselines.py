@@ -92,9 +92,10 @@ def test_the_hidden_samples_bound_is_that_of_the_two_mixtures(sampling):
     assert deviation < 0.6 * Central(epsilon=1, unit="upload").noise_deviation(GROUP)
 
 
-def test_a_sampled_run_spends_its_budget_and_no_more():
+@pytest.mark.parametrize("delta", [1e-5, 1e-14])
+def test_a_sampled_run_spends_its_budget_and_no_more(delta):
     public = Public(0, GROUP.members, GROUP.parameters, rounds=20)
-    assert 0.99 < account(CentralSampled(epsilon=1).claim(public), 20, 20)["eps_run"] <= 1
+    assert 0.99 < account(CentralSampled(epsilon=1, delta=delta).claim(public), 20, 20)["eps_run"] <= 1
 
 
 class NeverSitsOut(CentralSampled):

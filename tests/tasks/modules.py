@@ -67,3 +67,27 @@ def no_arguments():
 
 def no_module(features, classes):
     return [nn.Linear(features, classes)]
+
+
+class Averaging(nn.Linear):
+    """It assigns a new tensor to its buffer in each step."""
+
+    def __init__(self, features, classes):
+        super().__init__(features, classes)
+        self.register_buffer("mean", torch.zeros(features))
+
+    def forward(self, rows):
+        if self.training:
+            self.mean = 0.5 * self.mean + 0.5 * rows.mean(dim=0)
+        return super().forward(rows - self.mean)
+
+
+class Attending(nn.Module):
+    def __init__(self, features, classes):
+        super().__init__()
+        self.attention = nn.TransformerEncoderLayer(11, nhead=1, dim_feedforward=8, batch_first=True)
+        self.output = nn.Linear(11, classes)
+
+    def forward(self, rows):
+        tokens = self.attention(rows.view(len(rows), -1, 11))
+        return self.output(tokens.mean(dim=1, keepdim=True).squeeze())

@@ -125,6 +125,20 @@ def test_batch_norms_statistics_are_clipped_and_noised_with_the_weights(cell):
     assert state["1.num_batches_tracked"] == 0
 
 
+@pytest.mark.parametrize("clients", [[0], [0, 1, 2]])
+def test_a_buffer_that_is_assigned_anew_is_sent_too(cell, clients):
+    one_step = ["task.epochs=1", "task.most_rows=16", "task.partition=iid"]
+    fleet = cell(*SMALL, own("Averaging"), *one_step).federation.fleet
+    fleet.learn_all(clients, round_=1)
+    expected = 0.5 * fleet.local[0].features.mean(axis=0)
+    np.testing.assert_allclose(fleet.network.state_dict(fleet.models[0])["mean"], expected, atol=1e-6)
+
+
+def test_batch_norm_is_refused_for_clients_with_one_row():
+    with pytest.raises(InputError, match=r"Raise task\.most_rows"):
+        config_of("task=har", own("normalised"), "task.most_rows=1")
+
+
 def test_what_a_module_remembers_of_one_client_reaches_no_other(cell):
     settings = [*SMALL, own("Remembering")]
     among_others = cell(*settings).federation.fleet

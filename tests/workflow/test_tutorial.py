@@ -65,6 +65,7 @@ def test_a_module_is_attacked_three_ways_and_comes_back(tmp_path, small_har):
     assert float(row["membership_auc"]) > 0 < float(row["inversion_error"])
     assert float(row["identity_accuracy"]) > float(row["attack_chance"])
     assert_one_run_a_cell(results)
+    assert "256" not in (results / "sweeps" / "cell" / "methods.tex").read_text()  # The built-in MLP's width.
 
     module = runpy.run_path(str(tmp_path / "net.py"))["Net"](561, 6).eval()
     module.load_state_dict(api.state_dict(row["cell"], results))

@@ -78,7 +78,7 @@ class Attack(Component):
 
 
 class ScoredAttack(Attack):
-    """An attack in two steps, so that its attacker cannot reach the truth."""
+    """An attack in two steps, so that its attacker is not handed the truth."""
 
     @abstractmethod
     def guess(self, view: View) -> Any:

@@ -18,7 +18,6 @@ IN_WORDS: dict[Observer, str] = {
     "aggregator": "an aggregator",
     "reader": "a reader of the models",
 }
-_OWN_BOUNDS = {"aggregator": EPS_RUN_AGGREGATOR.name, "reader": EPS_RUN_READER.name}
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,11 @@ def last_models(view: View) -> dict[int, np.ndarray]:
 
 def proven_epsilon(metrics: Mapping[str, float], observer: Observer) -> float:
     """Return a cell's ε for the run against this observer. What holds against the RSU covers a reader too."""
-    return metrics.get(_OWN_BOUNDS.get(observer, EPS_RUN.name), metrics[EPS_RUN.name])
+    if observer == "aggregator":
+        return metrics[EPS_RUN_AGGREGATOR.name]
+    if observer == "reader" and EPS_RUN_READER.name in metrics:
+        return metrics[EPS_RUN_READER.name]
+    return metrics[EPS_RUN.name]
 
 
 def _of_rsu(view: View) -> Iterator[Sighting]:
@@ -71,7 +74,9 @@ def _of_aggregator(view: View, log: Log) -> Iterator[Sighting]:
     for logged, known in AggregatorLog(log, number=0):
         released = logged.decode(view.mechanism, view.rounds)
         if len(known.updates):
-            yield Sighting(logged.round, logged.model, _by_sender(known.senders, known.updates))
+            # A vehicle that secretly sits a round out sends zeros, which hide nothing from an aggregator.
+            sent = zip(known.senders, known.updates, strict=True)
+            yield Sighting(logged.round, logged.model, {sender: row for sender, row in sent if row.any()})
         elif released is not None:
             without_own_noise = released.updates - known.noise / len(released.senders)
             yield Sighting(logged.round, logged.model, _by_sender(released.senders, without_own_noise))
@@ -88,6 +93,7 @@ def _of_reader(log: Log) -> Iterator[Sighting]:
 
 
 def _by_sender(senders: tuple[int, ...], updates: np.ndarray) -> dict[int, np.ndarray]:
-    if len(updates) < len(senders):
+    is_mean_of_all = len(updates) < len(senders)
+    if is_mean_of_all:
         return dict.fromkeys(senders, updates[0])
     return dict(zip(senders, updates, strict=True))

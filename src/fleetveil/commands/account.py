@@ -68,6 +68,8 @@ def _in_words(proven: Mapping[str, Any]) -> Iterator[str]:
     for name, bound in proven["bounds"].items():
         if bound["method"] == "no bound":
             guarantee = "no bound"
+        elif bound["delta"] is None:
+            guarantee = f"ε = {epsilon_text(bound['epsilon'])}"
         else:
             guarantee = (
                 f"{_SYMBOLS.get(name, 'ε')} = {epsilon_text(bound['epsilon'])}, δ = {bound['delta']:g}"

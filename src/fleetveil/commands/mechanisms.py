@@ -73,7 +73,9 @@ class Subject:
             lines.append(f"  {self.dishonest} of the clients ignore the protocol, and help the RSU")
         found = [f"{key}={value:.6g}" for key, value in self.calibration.items() if key != "unit"]
         if found:
-            lines.append(f"  calibrated, per parameter, to {' '.join(found)}")
+            lines.append(
+                f"  calibrated, per {self.calibration.get('unit', 'parameter')}, to {' '.join(found)}"
+            )
         return lines
 
 

@@ -60,6 +60,12 @@ def check(config: Config) -> list[str]:
         _check_mechanism(config, group)
     _check_strategy(config)
     _check_poisoning(config)
+    sends_payloads = not isinstance(config.mechanism, Unfederated)
+    if federation.poisoners and federation.poisoning != "label_flip" and not sends_payloads:
+        notes.append(
+            f"federation.poisoning={federation.poisoning} has no effect under "
+            f"mechanism={config.mechanism.name}, which sends no update."
+        )
     outline = Outline(
         clients=federation.clients,
         smallest_group=len(config.smallest_group.members),
@@ -106,9 +112,12 @@ def _check_needs(config: Config) -> None:
 
 def _check_strategy(config: Config) -> None:
     strategy = config.strategy
+    if isinstance(config.mechanism, Unfederated) and strategy.least_updates() > 1:
+        raise InputError(
+            f"strategy={strategy.name} compares updates, and mechanism={config.mechanism.name} sends none. "
+            "Give that mechanism a grid of its own, with strategy=fedavg."
+        )
     updates = sampled(len(config.smallest_group.members), config.federation.fraction)
-    if isinstance(config.mechanism, Unfederated):
-        updates = 1
     if updates < strategy.least_updates():
         raise InputError(
             f"strategy={strategy.name} needs {strategy.least_updates()} updates in a round, and with "

@@ -41,7 +41,9 @@ class Poisoners:
     ) -> dict[int, bytes | None]:
         """Return the payload of each of those, given the parties and updates of one group's round."""
         present = sorted(self.outside_protocol & parties.keys() & updates.keys())
-        if not present or self.poisoning == "sybil":
+        if not present:
+            return {}
+        if self.poisoning == "sybil":
             return {client: mechanism.encode_as_sybil(parties[client]) for client in present}
         # They see no honest update, so they push against what their own data has taught them.
         learned = np.sum([updates[client] for client in present], axis=0)

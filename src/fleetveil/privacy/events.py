@@ -186,6 +186,10 @@ class SampledGaussianNoise(Event):
         """Return the divergence without sampling. Sampling cannot raise it, by joint convexity."""
         return self.unsampled.renyi(orders)
 
+    def exact_epsilon(self, uploads: int, delta: float) -> float:
+        """Return the ε without sampling, which bounds the sampled one for the same reason."""
+        return self.unsampled.exact_epsilon(uploads, delta)
+
     def losses(self) -> Losses:
         """Return the losses of two opposite updates, which are the worst neighbours (Lebeda et al., 2025)."""
         from dp_accounting.pld.privacy_loss_mechanism import AdjacencyType, GaussianPrivacyLoss
@@ -196,9 +200,10 @@ class SampledGaussianNoise(Event):
             1.0, sensitivity=radius, sampling_prob=self.rate, adjacency_type=AdjacencyType.REPLACE
         )
         largest = pair.privacy_loss(-radius - 8)  # The loss at 8 standard deviations of the noise.
-        step = largest / 4000
-        curve = pair.get_delta_for_epsilon(np.arange(-4000, 4001) * step)
-        return Losses.from_curve(step, -4000, np.asarray(curve))
+        steps = 4000  # On each side of a loss of zero.
+        step = largest / steps
+        curve = pair.get_delta_for_epsilon(np.arange(-steps, steps + 1) * step)
+        return Losses.from_curve(step, -steps, np.asarray(curve))
 
 
 @dataclass(frozen=True)

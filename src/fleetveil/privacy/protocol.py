@@ -164,6 +164,7 @@ class Mechanism(Component):
     def claim_despite(self, public: Public, dishonest: int) -> Claim:
         """Return the promise to an honest client, if so many members ignore the protocol and help the RSU."""
         claim = self.claim(public)
+        # They can tell the RSU the group's secret, after which it knows all that a peer does.
         return replace(claim, upload=claim.upload_to_peer)
 
     def trustee_ids(self) -> Sequence[int]:

@@ -15,6 +15,7 @@ from fleetveil.report.slot import Slot
 from fleetveil.report.statistics import LEAST_SEEDS
 
 LINK_DESCRIPTIONS = Slot[str, str]()  # The words for the link of that name.
+UNREAD_KEYS = Slot[CellResult, str]()  # The dotted keys of a cell's config that had no effect on it.
 CLOSING_SENTENCES = Slot[SweepResult, str]()
 
 # The titles of the libraries, by their names in a manifest.
@@ -96,7 +97,11 @@ def _settings(cells: Sequence[CellResult]) -> Iterator[str]:
         for cell in cells:
             if section == "scenario" and not cell.drives:
                 continue
-            config = cell.config[section]
+            unread = UNREAD_KEYS.fill(cell)
+            config: dict[str, Any] = {
+                key: None if f"{section}.{key}" in unread else value
+                for key, value in cell.config[section].items()
+            }
             member = cell.mechanism_name if section == "mechanism" else config.get("name", "")
             configs_by_member.setdefault(member, []).append(config)
         for member, configs in configs_by_member.items():

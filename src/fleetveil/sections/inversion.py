@@ -21,10 +21,10 @@ _MOST_FEATURES = 60  # Of a row that is no image, so many are drawn.
 _SETTING_HEIGHT_IN = 1.3
 _CAPTION = "The squared error of the rebuilt rows, as a share of the error of guessing the mean row."
 _EXPLANATION = Paragraph(
-    "The attacker sees a client's first update and rebuilds some rows, each of which is matched with another "
-    "row of that client. An error of 0 is a perfect copy, and 1 is no better than the mean row, which an "
-    "attacker can always guess. The control matches the same guesses with as many rows that nobody trained "
-    "on. An update of many rows or steps blurs them, so set task.most_rows=1 and task.epochs=1 to see the "
+    "The attacker sees a client's first update and rebuilds some rows, each of which is matched with a true "
+    "row of its own. An error of 0 is a perfect copy, and 1 is no better than the mean row, which an "
+    "attacker can always guess. The control matches the same guesses with held-out rows of the same classes. "
+    "An update of many rows or steps blurs them, so set task.most_rows=1 and task.epochs=1 to see the "
     "worst case. An attack that fails proves no privacy."
 )
 
@@ -46,10 +46,16 @@ def inversion(sweep: SweepResult) -> Iterator[Section]:
 
 @OTHER_LEAKS.add
 def leak(series: Series) -> Iterator[str]:
-    if series.has(ERROR):
+    if not series.has(ERROR):
+        return
+    error = series.mean(ERROR.name)
+    observer = on_rows.observer_of(series)
+    if round(error, 2) == 1:
+        yield f"Inversion by {observer} does no better than guessing the mean row."
+    else:
         yield (
-            f"Rows rebuilt by {on_rows.observer_of(series)} have {series.mean(ERROR.name):.0%} of the error "
-            f"of guessing the mean, and the control has {series.mean(CONTROL_ERROR.name):.0%}."
+            f"Rows rebuilt by {observer} have {error:.0%} of the error of guessing the mean row, and the "
+            f"control has {series.mean(CONTROL_ERROR.name):.0%}."
         )
 
 

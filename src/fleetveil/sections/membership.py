@@ -16,8 +16,8 @@ _EXPLANATION = Paragraph(
     "The attacker is shown rows of a client and as many held-out rows with the same labels, and must tell "
     "them apart. AUC is the area under its ROC curve, where guessing gives 0.5. "
     "TPR is its true positive rate at a false positive rate (FPR) of 1%. "
-    "Each figure is the best of three attackers, and the control is the same on shuffled membership. "
-    "The control therefore shows how far a finite sample strays by chance. "
+    "Each figure is the best of three attackers. The control gives them the untrained model and random "
+    "updates, and so shows what they score when nothing leaks. "
     "An attack that fails proves no privacy."
 )
 

@@ -1,15 +1,18 @@
 """What the report's sections on membership and inversion share."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from fleetveil.attacks.observers import IN_WORDS
 from fleetveil.metric import Metric
+from fleetveil.privacy.metrics import EPS_RUN_AGGREGATOR
 from fleetveil.report import tables
 from fleetveil.report.blocks import Entry, Table
 from fleetveil.report.results import Series
+from fleetveil.sections.attacks import OTHER_LEAKS
 
 
 def observer_of(series: Series) -> str:
@@ -38,3 +41,11 @@ def table(
     ]
     scores = tables.of_metrics(name, [series for series, _ in strongest], metrics, caption=caption)
     return scores.with_column("strongest attacker", attackers)
+
+
+@OTHER_LEAKS.add
+def unbounded_observer(series: Series) -> Iterator[str]:
+    """Say so if the ε beside the attack's score is not against the attack's observer."""
+    is_aggregator = series.config["attack"].get("observer") == "aggregator"
+    if is_aggregator and math.inf in series.values(EPS_RUN_AGGREGATOR.name):
+        yield "The ε does not hold against an aggregator, which sees every update."

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator
 
+from fleetveil.report.cell import CellResult
+from fleetveil.report.methods import UNREAD_KEYS
 from fleetveil.report.results import SweepResult
 from fleetveil.sections.privacy import ASSUMPTIONS
+from fleetveil.tasks.supervised.local_steps import Supervised
 from fleetveil.tasks.supervised.metrics import BALANCED_ACCURACY
+from fleetveil.tasks.task import TASKS
 
 
 @ASSUMPTIONS.add
@@ -14,3 +18,12 @@ def taken_as_public(sweep: SweepResult) -> Iterator[str]:
             "<b>Taken as public:</b> each client's number of rows, and the feature scaling or dictionary, "
             "which is fitted on the pooled training data."
         )
+
+
+@UNREAD_KEYS.add
+def unread_keys(cell: CellResult) -> Iterator[str]:
+    """Yield the settings of the model that was not trained, such as the built-in one's layers."""
+    settings = cell.config["task"]
+    kind = TASKS.members.get(settings["name"])
+    if kind and issubclass(kind, Supervised):
+        yield from (f"task.{name}" for name in kind.model_construct(**settings).unread_settings())

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from fleetveil.tasks.supervised.modules.network import Gradients
 from fleetveil.tasks.supervised.truth import PublicFacts
@@ -39,7 +40,8 @@ def _from_first_layer(public: PublicFacts, update: np.ndarray, mean_rows: np.nda
     """
     weights, *later = [tensor.numpy() for tensor in public.network.tensors(update).values()]
     rows, features = mean_rows.shape
-    if weights.shape[1:] == (features,) and later and later[0].shape == weights.shape[:1]:
+    is_linear_with_biases = weights.shape[1:] == (features,) and later and later[0].shape == weights.shape[:1]
+    if is_linear_with_biases:
         biases = later[0]
     elif weights.shape[1:] == (features + 1,):  # The built-in logistic regression has its biases last.
         weights, biases = weights[:, :-1], weights[:, -1]
@@ -71,8 +73,8 @@ def _by_matching(
     rows.requires_grad_()
     optimiser = torch.optim.Adam([rows], lr=_LEARNING_RATE * spread)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
-    # MKL-DNN's recurrent layers have no second derivative.
-    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+    # The fast kernels of recurrent layers and of attention have no second derivative.
+    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None), sdpa_kernel(SDPBackend.MATH):
         for _ in range(steps):
             distance = 1 - torch.cosine_similarity(gradients.of(rows, labels), wanted, dim=0)
             if public.image_shape:
@@ -97,9 +99,9 @@ def _likeliest_labels(public: PublicFacts, gradients: Gradients, wanted: Tensor,
         by_class = by_class[:, -last_size:]
         wanted = wanted[-last_size:]
     shares, _ = nnls(by_class.T.nan_to_num().numpy(), wanted.nan_to_num().numpy())
-    middles = (np.arange(len(rows)) + 0.5) / len(rows)
     if len(rows) == 1:
         return torch.tensor([shares.argmax()])
+    middles = (np.arange(len(rows)) + 0.5) / len(rows)
     return torch.tensor(np.searchsorted(np.cumsum(shares), middles * shares.sum()))
 
 

@@ -9,7 +9,7 @@ ATTACKER_LABELS = {
 }
 ERROR = Metric(
     "inversion_error",
-    "inversion error",
+    "inversion error (higher is safer)",
     format="{:.3f}",
     better="higher",
     shown_in=("overview", "trade_off", "paired"),

@@ -13,6 +13,7 @@ from fleetveil.attacks.inversion.metrics import INVERSION_METRICS
 from fleetveil.attacks.observers import Sighting
 from fleetveil.attacks.on_rows import AttackOnRows
 from fleetveil.streams import stream
+from fleetveil.tasks.supervised.fleet import ClientData
 
 _MOST_EXAMPLES = 6
 
@@ -29,7 +30,7 @@ class Inversion(AttackOnRows):
     """Rebuilds a client's rows from its first update, and is scored against a guess of the mean row."""
 
     name = "inversion"
-    revision = 1
+    revision = 2
     declared_metrics = INVERSION_METRICS
 
     rebuilt_rows: int = Field(default=4, ge=1, le=1000)
@@ -50,9 +51,8 @@ class Inversion(AttackOnRows):
         examples: dict[str, list[Example]] = defaultdict(list)
         for client, sighting in self._first_sightings(target):
             rng = stream(target.seed, "inversion", client)
-            own = target.rows.of(client).features
-            # The control is scored against as many rows on which nobody trained.
-            strangers = rng.permutation(public.example_rows)[: len(own)]
+            own, labels = target.rows.of(client)
+            strangers = _with_labels(labels, target.rows.held_out, rng)
             rows = min(self.rebuilt_rows, len(own))  # The number of a client's rows is public.
             search = stream(0, "inversion's search", client)
             guesses = attackers.rebuild(
@@ -94,8 +94,17 @@ class Inversion(AttackOnRows):
                 return
 
 
+def _with_labels(labels: np.ndarray, held_out: ClientData, rng: np.random.Generator) -> np.ndarray:
+    """Return a held-out row of each label. A guess that knows only the classes is as near to these."""
+    drawn = []
+    for label in labels:
+        alike = np.flatnonzero(held_out.labels == label)
+        drawn.append(rng.choice(alike) if len(alike) else rng.integers(len(held_out.labels)))
+    return held_out.features[drawn]
+
+
 def matched(guess: np.ndarray, rows: np.ndarray) -> tuple[float, Example]:
-    """Pair each guessed row with another true row. Return the least squared error, and the closest pair."""
+    """Give each guess a true row of its own. Return the least squared error, and the closest pair."""
     from scipy.optimize import linear_sum_assignment
     from scipy.spatial.distance import cdist
 

@@ -28,13 +28,13 @@ def score_rows(
     }
     by_cosine = {client: np.zeros(len(rows.labels)) for client, rows in candidates.items()}
     by_regression = {client: np.zeros(len(rows.labels)) for client, rows in candidates.items()}
-    read = slice(0, network.trainable_size, 1 + network.trainable_size // _MOST_COORDINATES)
+    coordinates = slice(0, network.trainable_size, 1 + network.trainable_size // _MOST_COORDINATES)
     for sighting in sightings:
         gradients = Gradients(network, sighting.model)
         for client in candidates.keys() & sighting.updates.keys():
-            directions = _directions(gradients, candidates[client], read)
+            directions = _directions(gradients, candidates[client], coordinates)
             # A step goes against its rows' gradients (Li, Li and Ribeiro, 2023).
-            cosines = directions @ _unit(-sighting.updates[client][read])
+            cosines = directions @ _unit(-sighting.updates[client][coordinates])
             by_cosine[client] += cosines
             # Regression takes out what the candidates' gradients have in common, such as their class.
             overlaps = directions @ directions.T
@@ -52,11 +52,13 @@ def _negative_loss(network: Network, model: np.ndarray, rows: ClientData) -> np.
     return np.asarray(log_softmax(logits, axis=1)[np.arange(len(logits)), rows.labels])
 
 
-def _directions(gradients: Gradients, rows: ClientData, read: slice) -> np.ndarray:
+def _directions(gradients: Gradients, rows: ClientData, coordinates: slice) -> np.ndarray:
     """Return a unit vector along each row's own gradient."""
     features = torch.from_numpy(rows.features).split(1)
     labels = torch.from_numpy(rows.labels).split(1)
-    return np.array([_unit(gradients.of(*row).numpy()[read]) for row in zip(features, labels, strict=True)])
+    return np.array(
+        [_unit(gradients.of(*row).numpy()[coordinates]) for row in zip(features, labels, strict=True)]
+    )
 
 
 def _unit(vector: np.ndarray) -> np.ndarray:

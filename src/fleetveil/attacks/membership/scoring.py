@@ -1,6 +1,6 @@
 """Sets up the game of membership inference, and scores the attackers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from pydantic import Field
@@ -8,6 +8,7 @@ from pydantic import Field
 from fleetveil.attacks import observers
 from fleetveil.attacks.attack import ATTACKS, Recording, Scores
 from fleetveil.attacks.membership.metrics import FALSE_POSITIVE_RATE, MEMBERSHIP_METRICS
+from fleetveil.attacks.observers import Sighting
 from fleetveil.attacks.on_rows import AttackOnRows
 from fleetveil.errors import RunError
 from fleetveil.streams import stream
@@ -19,7 +20,7 @@ class Membership(AttackOnRows):
     """Tells a client's training rows from held-out rows with the same labels."""
 
     name = "membership"
-    revision = 1
+    revision = 2
     declared_metrics = MEMBERSHIP_METRICS
 
     pairs: int = Field(default=50, ge=1, le=1000)
@@ -39,10 +40,10 @@ class Membership(AttackOnRows):
         candidates = {}
         is_member = {}
         for client in self.chosen_targets(target):
-            rows, truth = self._candidates(target.rows.of(client), target.rows.held_out_like(client), rng)
-            if len(truth) and client in last_models:
+            rows, is_own = self._candidates(target.rows.of(client), target.rows.held_out_like(client), rng)
+            if len(is_own) and client in last_models:
                 candidates[client] = rows
-                is_member[client] = truth
+                is_member[client] = is_own
         if not candidates:
             raise RunError(
                 "attack=membership found no held-out row with a target's label. Raise attack.targets, or "
@@ -54,13 +55,18 @@ class Membership(AttackOnRows):
         network = target.rows.public_facts().network
         by_attacker = attackers.score_rows(network, sightings, last_models, candidates)
 
+        # The control's model and updates owe nothing to the candidates. So it scores what chance gives, and
+        # whatever else sets the held-out rows apart, such as the times at which they were recorded.
+        untrained = next(iter(target.view.log)).model
+        noise = {client: rng.standard_normal(len(untrained), np.float32) for client in candidates}
+        blind = Sighting(1, untrained, noise)
+        by_control = attackers.score_rows(network, [blind], dict.fromkeys(candidates, untrained), candidates)
+
         truth = np.concatenate(list(is_member.values()))
-        shuffled = rng.permutation(truth)
         results = {}
         for name, scores in by_attacker.items():
-            pooled = np.concatenate([scores[client] for client in is_member])
-            auc, tpr = auc_and_tpr(pooled, truth)
-            control_auc, control_tpr = auc_and_tpr(pooled, shuffled)
+            auc, tpr = auc_and_tpr(_pooled(scores), truth)
+            control_auc, control_tpr = auc_and_tpr(_pooled(by_control[name]), truth)
             results[name] = {"auc": auc, "tpr": tpr, "control_auc": control_auc, "control_tpr": control_tpr}
         # The control also takes the best of its attackers, and so shows what that choice adds by chance.
         best = {metric: max(result[metric] for result in results.values()) for metric in results["loss"]}
@@ -86,7 +92,12 @@ class Membership(AttackOnRows):
         features = np.concatenate([own.features[members], held_out.features[others]])
         labels = np.concatenate([own.labels[members], held_out.labels[others]])
         order = rng.permutation(len(labels))
-        return ClientData(features[order], labels[order]), order < len(members)
+        is_own = np.repeat([True, False], len(members))
+        return ClientData(features[order], labels[order]), is_own[order]
+
+
+def _pooled(scores_by_client: Mapping[int, np.ndarray]) -> np.ndarray:
+    return np.concatenate(list(scores_by_client.values()))
 
 
 def auc_and_tpr(scores: np.ndarray, is_member: np.ndarray) -> tuple[float, float]:

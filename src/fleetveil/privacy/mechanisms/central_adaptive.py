@@ -57,6 +57,7 @@ class CentralAdaptive(Central):
         """Return the update and the flag, with the weights of Theorem 1 of Andrew et al."""
         [norm] = _NUMBER.unpack(client.inbox[_NORM][RSU])
         flag = 1 if np.linalg.norm(update) <= norm else -1
+        # The sum's grid is made for a ball of radius `clip`, so each round's norm is scaled to that.
         weighted_update = math.sqrt(1 - self.count_share) * clip_norm(update, norm) / norm
         weighted_flag = math.sqrt(self.count_share) * flag
         return self.bound(self.clip * np.append(weighted_update, weighted_flag))

@@ -20,7 +20,7 @@ from fleetveil.privacy.protocol import MECHANISMS, Party, Public
 
 @MECHANISMS.register
 class CentralSampled(Central):
-    """As `central`, but each vehicle secretly takes part in only some rounds, which needs less noise."""
+    """As `central`, but each vehicle secretly takes part in only some rounds, which amplifies privacy."""
 
     name = "central_sampled"
     display_name = "Central, hidden sample"
@@ -48,7 +48,7 @@ class CentralSampled(Central):
 
 @lru_cache(maxsize=32)
 def _least_sampled_deviation(epsilon: float, delta: float, uploads: int, rate: float) -> float:
-    """Return the least noise that keeps the budget, in the unit of `least_deviation`, by bisection."""
+    """Return the least noise that keeps the budget, as a multiple of all its uploads' sensitivity."""
 
     def keeps_budget(deviation: float) -> bool:
         noise = GaussianNoise(deviation * math.sqrt(uploads), count=1)
@@ -56,7 +56,7 @@ def _least_sampled_deviation(epsilon: float, delta: float, uploads: int, rate: f
         return spent <= epsilon * (1 - 1e-5)  # The rest covers the accountant's grid, which moves a little.
 
     enough = least_deviation(epsilon, delta) * 1.001  # It is enough without sampling.
-    too_little = enough * rate / 2
+    too_little = enough * rate / 2  # Sampling saves about a factor of `rate` at best.
     for _ in range(16):
         middle = math.sqrt(enough * too_little)
         if keeps_budget(middle):

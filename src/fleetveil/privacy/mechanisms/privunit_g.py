@@ -48,6 +48,10 @@ class PrivUnitG(FullPrecision, Budgeted):
     def needs_calibration(self) -> bool:
         return self.unit == "run"
 
+    @property
+    def _upload_epsilon(self) -> float:
+        return self.parameter_epsilon  # This is the calibrated ε, which here covers a whole upload.
+
     def at_strength(self, strength: float) -> FieldValues:
         return {"unit": "upload", "epsilon": strength}
 
@@ -56,9 +60,10 @@ class PrivUnitG(FullPrecision, Budgeted):
 
     def encode(self, client: Party, update: np.ndarray) -> bytes:
         """Return PrivUnitG's output, for a direction whose mean is the update."""
-        design = _least_error(self.parameter_epsilon, len(update))
+        design = _least_error(self._upload_epsilon, len(update))
         direction = self._direction(update, client.rng)
         gaussian = client.rng.standard_normal(len(update))
+        # Along the direction, the cap's draw takes the place of the Gaussian's own component.
         gaussian += (_component(design.response, client.rng) - gaussian @ direction) * direction
         return super().encode(client, gaussian * (self.clip / design.mean))
 
@@ -72,8 +77,8 @@ class PrivUnitG(FullPrecision, Budgeted):
 
     def claim(self, public: Public) -> Claim:
         """Claim a pure ε for each upload (Asi et al., section 4), which also covers any one parameter."""
-        response = _least_error(self.parameter_epsilon, public.parameters).response
-        return Claim.independent(response, self.delta, self.parameter_epsilon)
+        response = _least_error(self._upload_epsilon, public.parameters).response
+        return Claim.independent(response, self.delta, self._upload_epsilon)
 
 
 def _component(response: CapResponse, rng: np.random.Generator) -> float:

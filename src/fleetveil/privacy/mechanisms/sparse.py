@@ -51,5 +51,9 @@ class Sparse(ClipNoise):
         return rng.choice(parameters, self._kept(parameters), replace=False)
 
     def _gain(self, parameters: int) -> float:
-        """Return √(d/k). The sender applies it to keep the expected norm, and the RSU to remove the bias."""
+        """Return √(d/k) for k kept parameters of d.
+
+        The sender applies it, to keep the expected norm. The RSU applies it again, which makes up the d/k
+        that leaves the estimate without bias, unless the sender's second clipping cut it.
+        """
         return math.sqrt(parameters / self._kept(parameters))

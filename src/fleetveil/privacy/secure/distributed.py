@@ -108,7 +108,7 @@ class Distributed(Quantised):
         honest = max(aggregation.least_survivors - dishonest, 1)
         if aggregation.may_unmask_a_client(dishonest):
             honest = 1  # That client has only its own share of the noise.
-        return self.claim_with_noise_of(public, honest, honest)
+        return self.claim_with_noise_of(public, honest, honest_to_peer=honest)
 
     def claim_with_noise_of(self, public: Public, honest: int, honest_to_peer: int) -> Claim:
         """Return the claim if the noise of so many clients is unknown to the RSU, and so many to a peer."""
@@ -123,7 +123,8 @@ class Distributed(Quantised):
             eps_peer=math.nan,
             note=(
                 f"The RSU sees only sums over at least {scheme.aggregation.least_survivors} clients, of whom "
-                f"{honest} are taken as honest. It is assumed to follow the protocol."
+                f"{honest} {'is' if honest == 1 else 'are'} taken as honest. "
+                "It is assumed to follow the protocol."
             ),
             design=_describe(scheme, public),
         )

@@ -92,7 +92,7 @@ class Supervised(OnRows):
         return self.model is not None or self.counts_samples
 
     def offered(self) -> frozenset[str]:
-        takes_steps = self.model is not None or "epochs" not in self.module_settings
+        takes_steps = "epochs" not in self.unread_settings()
         return self.offers | {"local_steps"} if takes_steps else self.offers
 
     def unread_settings(self) -> set[str]:
@@ -123,11 +123,12 @@ class Supervised(OnRows):
         if self.model is None:
             return notes
         _, abilities = self._inspected(self.model)
-        if not abilities.trains_on_one_row and self.batch == 1:
-            raise InputError("task.model cannot train on one row, as BatchNorm cannot. Raise task.batch.")
+        for key, rows in {"task.batch": self.batch, "task.most_rows": self.most_rows}.items():
+            if rows == 1 and not abilities.trains_on_one_row:
+                raise InputError(f"task.model cannot train on one row, as BatchNorm cannot. Raise {key}.")
         if not abilities.trains_together:
             name = Source.parse(self.model).name
-            notes.append(f"task.model: {name} cannot run under torch.vmap, so its clients train one by one.")
+            notes.append(f"task.model: {name} does not suit torch.vmap, so its clients train one by one.")
         return notes
 
     def _inspected(self, model: str) -> tuple["Network", "Abilities"]:

@@ -82,7 +82,8 @@ class OnRows(Task):
         clients = len(data.local)
         rows = np.arange(len(data.validation.labels))
         if self.partition in _BY_OWNER:
-            rows = np.flatnonzero(np.isin(data.validation.owners, data.owners[client::clients]))
+            own_owners = data.owners[partitions.by_owner(data.owners, clients)[client]]
+            rows = np.flatnonzero(np.isin(data.validation.owners, own_owners))
         return self._as_seen_by(client, clients, data.validation, rows, rng)
 
     def _as_seen_by(

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class PublicFacts:
-    """What every party knows of a classification task. None of it comes from a client's rows."""
+    """What every party knows of a classification task. The scaling of the features counts as public."""
 
     network: "Network"
     classes: int
@@ -41,6 +41,11 @@ class ClientRows:
     def of(self, client: int) -> ClientData:
         """Return the client's training rows."""
         return self._data.local[client]
+
+    @property
+    def held_out(self) -> ClientData:
+        """The validation rows, on which nobody trained."""
+        return ClientData(self._data.validation.features, self._data.validation.labels)
 
     def held_out_like(self, client: int) -> ClientData:
         """Return rows on which nobody trained, and which are like this client's within each class."""

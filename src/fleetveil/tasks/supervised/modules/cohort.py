@@ -39,6 +39,7 @@ class Cohort:
         # Whatever a module remembers outside the flat model must reach no other client and no later round.
         self._module = copy.deepcopy(network.module).train()
         self._device = network.device
+        self._statistics = network.statistics
         self._training = training
         self._members = members
         self._tensors = network.tensors(np.stack([member.model for member in members]))
@@ -108,8 +109,12 @@ class Cohort:
         streams = [member.rng for member in self._members[batches.members]]
 
         def logits_of_one(tensors: Mapping[str, Tensor], features: Tensor, place: Tensor) -> Tensor:
+            after = dict(tensors)
             with CohortLayers(streams, place):
-                logits: Tensor = functional_call(self._module, dict(tensors), features)
+                logits: Tensor = functional_call(self._module, after, features)
+            for name in self._statistics:
+                if after[name] is not tensors[name]:  # The module has assigned a new tensor to its buffer.
+                    tensors[name].copy_(after[name].detach())
             return logits
 
         tensors = self._tensors

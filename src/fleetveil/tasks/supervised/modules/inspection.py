@@ -21,6 +21,7 @@ from fleetveil.tasks.supervised.modules.cohort import Cohort, Member
 from fleetveil.tasks.supervised.modules.network import Network
 from fleetveil.tasks.supervised.modules.source import Source
 
+_WRAPPER = " If it takes other arguments, name a function of (features, classes) that builds it."
 _TRIAL_TRAINING = LocalTraining(epochs=2, batch_rows=4, learning_rate=1e-3, momentum=0)
 _TRIAL_ROWS = (8, 8, 7)  # Of each made-up client. The last one's second batch is shorter than the others'.
 _ROUNDING = 0.01  # As a share of the update's norm, which is small beside the weights that hold it.
@@ -47,9 +48,10 @@ def build(source: Source, features: int, classes: int, seed: int, device: str = 
     seed_libraries(stream(seed, "initial model"))
     with _reporting(source, "cannot be loaded"), portable.definitions(source.file) as names:
         if source.name not in names:
-            hint = suggest(source.name, [name for name in names if not name.startswith("_")])
+            public = [name for name in names if not name.startswith("_")]
+            hint = suggest(source.name, public) if public else "Define the module there."
             raise InputError(f"task.model: {source.file} does not define {source.name}. {hint}")
-        with _reporting(source, f"cannot be built as {source.name}({features}, {classes})"):
+        with _reporting(source, f"cannot be built as {source.name}({features}, {classes})", _WRAPPER):
             module = names[source.name](features, classes)
     if not isinstance(module, nn.Module):
         raise InputError(f"task.model: {source.name}(features, classes) must return a torch.nn.Module.")
@@ -131,7 +133,7 @@ def _changing_buffers(module: nn.Module, rows: torch.Tensor) -> list[str]:
 
 
 @contextmanager
-def _reporting(source: Source, problem: str) -> Iterator[None]:
+def _reporting(source: Source, problem: str, fix: str = "") -> Iterator[None]:
     """Turn an error of the user's code into an `InputError` that names its line."""
     try:
         yield
@@ -142,4 +144,4 @@ def _reporting(source: Source, problem: str) -> Iterator[None]:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in own_files]
         place = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else source.file
         reason = f"{type(error).__name__}: {error}".rstrip(".")
-        raise InputError(f"task.model: {source.name} {problem} ({place}). {reason}.") from None
+        raise InputError(f"task.model: {source.name} {problem} ({place}). {reason}.{fix}") from None

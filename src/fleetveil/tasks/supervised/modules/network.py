@@ -21,6 +21,7 @@ class Network:
         self.module = module.eval()
         self.trainable = [name for name, tensor in module.named_parameters() if tensor.requires_grad]
         tensors = dict(module.named_parameters()) | dict(module.named_buffers())
+        self.statistics = statistics
         self._initial = {name: tensors[name].detach() for name in [*self.trainable, *statistics]}
         self.sizes = [tensor.numel() for tensor in self._initial.values()]
         self.trainable_size = sum(self.sizes[: len(self.trainable)])
@@ -61,7 +62,7 @@ class Network:
             scores = [
                 functional_call(self.module, tensors, rows.to(self.device, copy=True)) for rows in batches
             ]
-        return torch.cat(scores).cpu().numpy()
+        return torch.cat(torch.atleast_2d(scores)).cpu().numpy()  # A module may squeeze a batch of one row.
 
 
 class Gradients:
@@ -74,11 +75,12 @@ class Gradients:
         self._parameters = [parameters[name] for name in network.trainable]
 
     def of(self, features: Tensor, labels: Tensor) -> Tensor:
-        """Return the flat gradient of these rows' mean loss. Labels are classes, or their probabilities.
+        """Return the flat gradient of these rows' mean loss.
 
         If the rows require a gradient, the result can be differentiated by them.
         """
-        loss = nn.functional.cross_entropy(self._module(features.clone()), labels)
+        logits = torch.atleast_2d(self._module(features.clone()))  # A module may squeeze a batch of one row.
+        loss = nn.functional.cross_entropy(logits, labels)
         parts = torch.autograd.grad(
             loss, self._parameters, create_graph=features.requires_grad, materialize_grads=True
         )

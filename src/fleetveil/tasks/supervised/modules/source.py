@@ -25,7 +25,7 @@ class Source:
         if model in BUNDLED_MODELS:
             return cls(_BUNDLED_FILE, BUNDLED_MODELS[model])
         file, _, name = model.rpartition(":")
-        if not file.endswith(".py") or not name.isidentifier():
+        if not file.lower().endswith(".py") or not name.isidentifier():
             raise ValueError(f"it must be {', '.join(BUNDLED_MODELS)} or FILE.py:NAME, as in net.py:Net")
         return cls(Path(file), name)
 
