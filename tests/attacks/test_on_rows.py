@@ -4,16 +4,22 @@ import math
 
 import numpy as np
 import pytest
+import torch
 
+from fleetveil.attacks.inversion.attackers import rebuild
 from fleetveil.attacks.inversion.scoring import matched
 from fleetveil.attacks.membership.metrics import allowed_auc, allowed_tpr
 from fleetveil.attacks.membership.scoring import auc_and_tpr
 from fleetveil.engine.plan import Plan
 from fleetveil.errors import InputError
 from fleetveil.plugin import ATTACKS
+from fleetveil.tasks.supervised.modules import inspection
+from fleetveil.tasks.supervised.modules.network import Gradients
+from fleetveil.tasks.supervised.modules.source import Source
+from fleetveil.tasks.supervised.truth import PublicFacts
 from tests import manual
 from tests.cells import config_of
-from tests.tasks import modules
+from tests.tasks import made_up, modules
 
 MEMBERSHIP = ["attack=membership", "task.model=mlp", "task.most_rows=10", "federation.rounds=2"]
 INVERSION = ["attack=inversion", "task.most_rows=1", "task.epochs=1", "federation.rounds=1"]
@@ -90,6 +96,20 @@ def test_a_module_with_attention_and_a_bare_squeeze_can_be_attacked(cell):
     small = [f"task.model={modules.__file__}:Attending", "task.most_rows=4", "attack.targets=1"]
     assert cell(*INVERSION, *small, "attack.steps=2").attack()["by_attacker"]["matching"]["error"] > 0
     assert cell(*MEMBERSHIP, *small).attack()["rows"] > 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_the_cnns_image_is_rebuilt_whatever_its_label(seed):
+    pixels, labels = made_up.images(count=50, side=12, channels=1, seed=seed)
+    images = (pixels.reshape(50, -1) / 255).astype(np.float32)
+    network = inspection.build(Source.parse("cnn"), features=144, classes=10, seed=seed)
+    model = network.initial_model()
+    gradient = Gradients(network, model).of(torch.tensor(images[:1]), torch.tensor(labels[:1]).long())
+    public = PublicFacts(network, classes=10, example_rows=images[1:], image_shape=[1, 12, 12])
+    guesses = rebuild(public, model, -gradient.numpy(), rows=1, steps=100, rng=np.random.default_rng(0))
+    assert guesses.keys() == {"mean", "matching"}
+    assert matched(guesses["matching"], images[:1])[0] < 0.3 * matched(guesses["mean"], images[:1])[0]
 
 
 def test_the_manuals_attack_is_scored_against_the_clients_rows(cell):

@@ -22,10 +22,10 @@ def rebuild(
 ) -> dict[str, np.ndarray]:
     """Return each attacker's guess at so many rows, by its name."""
     mean_rows = np.tile(public.example_rows.mean(axis=0), (rows, 1))
-    guesses = {
-        "first_layer": _from_first_layer(public, update, mean_rows),
-        "matching": _by_matching(public, model, update, mean_rows, steps, rng),
-    }
+    guesses = {"matching": _by_matching(public, model, update, mean_rows, steps, rng)}
+    from_first_layer = _from_first_layer(public, update, mean_rows)
+    if from_first_layer is not None:
+        guesses["first_layer"] = from_first_layer
     lowest = public.example_rows.min(axis=0)
     highest = public.example_rows.max(axis=0)
     for name, guess in guesses.items():
@@ -33,10 +33,11 @@ def rebuild(
     return {"mean": mean_rows, **guesses}
 
 
-def _from_first_layer(public: PublicFacts, update: np.ndarray, mean_rows: np.ndarray) -> np.ndarray:
+def _from_first_layer(public: PublicFacts, update: np.ndarray, mean_rows: np.ndarray) -> np.ndarray | None:
     """Divide the change in a unit's weights by that in its bias, for the units that moved most.
 
     In a linear first layer, that is a weighted mean of the rows which moved the unit (Phong et al., 2018).
+    Return None if the first layer is of another kind.
     """
     weights, *later = [tensor.numpy() for tensor in public.network.tensors(update).values()]
     rows, features = mean_rows.shape
@@ -46,7 +47,7 @@ def _from_first_layer(public: PublicFacts, update: np.ndarray, mean_rows: np.nda
     elif weights.shape[1:] == (features + 1,):  # The built-in logistic regression has its biases last.
         weights, biases = weights[:, :-1], weights[:, -1]
     else:
-        return mean_rows
+        return None
     units = np.argsort(-np.abs(biases))[:rows]
     guess = mean_rows.copy()
     with np.errstate(all="ignore"):
@@ -89,16 +90,14 @@ def _by_matching(
 
 
 def _likeliest_labels(public: PublicFacts, gradients: Gradients, wanted: Tensor, rows: Tensor) -> Tensor:
-    """Return a label for each row, in the proportions that best explain the wanted gradient."""
-    from scipy.optimize import nnls
-
+    """Return a label for each row. The better a class's gradient matches the wanted one, the more it gets."""
     by_class = torch.stack([gradients.of(rows[:1], torch.tensor([label])) for label in range(public.classes)])
     last_size = public.network.sizes[len(public.network.trainable) - 1]
     if last_size == public.classes:
         # The gradient of the output's biases shows the labels, whatever the rows are (Zhao et al., 2020).
         by_class = by_class[:, -last_size:]
         wanted = wanted[-last_size:]
-    shares, _ = nnls(by_class.T.nan_to_num().numpy(), wanted.nan_to_num().numpy())
+    shares = torch.cosine_similarity(by_class, wanted).nan_to_num().clamp(min=0).numpy()
     if len(rows) == 1:
         return torch.tensor([shares.argmax()])
     middles = (np.arange(len(rows)) + 0.5) / len(rows)

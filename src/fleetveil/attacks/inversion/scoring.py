@@ -30,7 +30,7 @@ class Inversion(AttackOnRows):
     """Rebuilds a client's rows from its first update, and is scored against a guess of the mean row."""
 
     name = "inversion"
-    revision = 2
+    revision = 1
     declared_metrics = INVERSION_METRICS
 
     rebuilt_rows: int = Field(default=4, ge=1, le=1000)
