@@ -24,6 +24,12 @@ def _on_the_ideal_link(state: str) -> Cells:
     return summary("dispute_origin").where({"task.state": state})
 
 
+def _over_the_radio(state: str) -> Cells:
+    cells = summary("dispute_radio").where({"task.state": state})
+    first_seeds = summary("paper_v2i").rows if state == "scaled" else []
+    return Cells(cells.description, [*first_seeds, *cells.rows])
+
+
 def _origins() -> str:
     settings = [
         _on_the_ideal_link(state).where(mechanism=name) for state in _LEARNERS for name in _MECHANISMS
@@ -46,7 +52,8 @@ def _trips() -> str:
     rows = [
         _trips_row("Raw learner, ideal link, ε_p = 0.3", _on_the_ideal_link("raw")),
         _trips_row("Scaled learner, ideal link, ε_p = 0.3", _on_the_ideal_link("scaled")),
-        _trips_row("Scaled learner, over the radio, ε_p = 1", summary("paper_v2i")),
+        _trips_row("Raw learner, over the radio, ε_p = 1", _over_the_radio("raw")),
+        _trips_row("Scaled learner, over the radio, ε_p = 1", _over_the_radio("scaled")),
     ]
     header = [
         "set-up",

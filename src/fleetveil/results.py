@@ -62,7 +62,7 @@ def state_dict(cell: str, results: _Folder = "results", group: int = 0) -> "dict
         raise InputError(f"{cell} trained no task.model. Its flat model is in results.model.")
     if not 0 <= group < groups:
         raise InputError(f"{cell} has no group {group}. Name one from 0 to {groups - 1}.")
-    weights: dict[str, Tensor] = torch.load(path)
+    weights: dict[str, Tensor] = torch.load(path, weights_only=True)
     return weights
 
 

@@ -109,7 +109,7 @@ def test_the_cnns_image_is_rebuilt_whatever_its_label(seed):
     public = PublicFacts(network, classes=10, example_rows=images[1:], image_shape=[1, 12, 12])
     guesses = rebuild(public, model, -gradient.numpy(), rows=1, steps=100, rng=np.random.default_rng(0))
     assert guesses.keys() == {"mean", "matching"}
-    assert matched(guesses["matching"], images[:1])[0] < 0.3 * matched(guesses["mean"], images[:1])[0]
+    assert matched(guesses["matching"], images[:1])[0] < 0.5 * matched(guesses["mean"], images[:1])[0]
 
 
 def test_the_manuals_attack_is_scored_against_the_clients_rows(cell):

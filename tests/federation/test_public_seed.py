@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -17,6 +19,8 @@ def logged_round(small_har, tmp_path):
         task = ["task=har", f"task.data={small_har[0]}", "task.hidden=[]", "task.epochs=1"]
         fleet = ["link=ideal", "federation.clients=4", "signature=ECDSA-P256"]
         [config] = sweep.load("cell", [*task, *fleet, f"mechanism={mechanism}"]).configs
+        calibration = config.mechanism.calibration(config.smallest_group) if mechanism == "privunit_g" else {}
+        config = replace(config, mechanism=config.mechanism.with_fields(calibration))
         federation = assembly.assemble(config, None, config.link.open(Site(())), small_har[1])
         federation.set_up(drives=1)
         training.recorded_round(federation, 1, History({}, []), tmp_path, evaluate=False)

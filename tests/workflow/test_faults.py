@@ -205,9 +205,10 @@ def test_results_reach_a_remote_mlflow_once_it_is_up(results, tmp_path):
 def test_no_pickle_is_loaded():
     sources = "".join(path.read_text() for path in (BUNDLED / "src").rglob("*.py"))
     assert not any(
-        call in sources
-        for call in ("import pickle", "allow_pickle=True", "torch.load", "read_pickle", "joblib")
+        call in sources for call in ("import pickle", "allow_pickle=True", "read_pickle", "joblib")
     )
+    # A `state_dict` is in PyTorch's format, from which this option reads tensors and runs no code.
+    assert all("weights_only=True" in line for line in sources.splitlines() if "torch.load" in line)
 
 
 def test_a_child_process_does_not_double_the_recorded_memory():

@@ -2,17 +2,17 @@
 data."""
 
 import json
-import re
 
 import pytest
 
 from fleetveil.engine.plan import Plan
 from fleetveil.errors import InputError
-from fleetveil.locations import BUNDLED
+from tests.manual import example
 from tests.tasks import made_up
 from tests.workflow.commands import fleetveil, python_path, summary
 
-TASK, ATTACK, *_ = re.findall(r"```python\n(.*?)```", (BUNDLED / "docs/plugins.md").read_text(), re.DOTALL)
+TASK = example('name = "mean"')
+ATTACK = example('name = "largest"')
 
 
 @pytest.mark.slow

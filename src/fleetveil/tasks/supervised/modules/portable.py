@@ -68,6 +68,6 @@ def _load_pyfunc(path: str) -> StoredModules:
     with definitions(folder / description["file"]) as names:
         for state_file in description["state_dicts"]:
             module = names[description["name"]](description["features"], description["classes"])
-            module.load_state_dict(torch.load(folder / state_file))
+            module.load_state_dict(torch.load(folder / state_file, weights_only=True))
             modules.append(module.eval())
     return StoredModules(modules)
