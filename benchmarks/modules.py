@@ -91,6 +91,7 @@ def beside_peers(bench: Workbench) -> None:
                     "peak memory": f"{ours.peak_mb:,.0f} MB",
                 }
             )
+            print(*rows[-1].values(), sep="; ", file=sys.stderr)  # The whole table takes many minutes.
     print_table(rows)
 
 

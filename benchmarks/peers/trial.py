@@ -11,7 +11,7 @@ from torch import nn
 
 from fleetveil.tasks.supervised.modules import bundled
 
-ROUNDS = 6
+ROUNDS = 4
 BATCH_ROWS = 10
 LEARNING_RATE = 0.05
 MOMENTUM = 0.9
