@@ -69,7 +69,9 @@ def artifacts_of(results: Path, run_id: str) -> Path:
 
 def bytes_in(folder: Path) -> int:
     """Return the size of all files in a folder, by which a lost or shortened one is noticed."""
-    return sum(Path(parent, name).stat().st_size for parent, _, names in os.walk(folder) for name in names)
+    files = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    # Loading a model leaves bytecode beside its code, whose size would hide the loss of another file.
+    return sum(file.stat().st_size for file in files if file.suffix != ".pyc")
 
 
 def holds(results: Path, run_id: str, folder: str, size: int) -> bool:
