@@ -86,6 +86,28 @@ federation:
   # accepts, or are `sybil` clients of the RSU, which add no noise and keep no secret from it.
   poisoning: label_flip
 
+defence:
+  # If true, a vehicle has a new signing key and radio address in each round. An authority apart from the RSU
+  # certifies them, and each upload carries its certificate.
+  pseudonyms: false
+  # If true, uploads are encrypted for an aggregator apart from the RSU, which passes them on without their
+  # senders and in a random order.
+  relay: false
+  # If true, vehicles follow the four keys below. Unless you set `scenario.rsus`, the RSUs then stand where
+  # every origin passes alike.
+  discreet: false
+  # A discreet vehicle's radio is off for this much of the way at the start of its trip, and in a city at the
+  # end too.
+  silence_m: 200.0
+  # If true, a discreet vehicle answers at only one of the RSUs that it passes, drawn at random.
+  one_contact: true
+  # A discreet vehicle waits in range of the RSU for a random time of up to this, before it answers. It never
+  # stops to wait, so only one that has arrived can wait long.
+  wait_s: 300.0
+  # If true, a discreet vehicle takes the map's fastest path when it talks to the RSUs, and not the route of
+  # its private model. Only `task=routing` has such a route.
+  public_route: true
+
 audit:
   # The audit of one parameter counts this many outputs for each input, and the other audits take fewer. 0
   # skips every audit.

@@ -61,6 +61,8 @@ class Attack(Component):
     # For each attacker that reads something which no ε covers, the words for what that is.
     reads_outside_epsilon: ClassVar[Mapping[str, str]] = {}
     minor_attackers: ClassVar[Collection[str]] = ()  # A report with many settings leaves these out.
+    # Whether it works out for itself who sent what. Any other attack is refused where a defence hides that.
+    finds_senders: ClassVar[bool] = False
 
     @abstractmethod
     def run(self, target: Recording, shadows: Sequence[Recording]) -> Scores:

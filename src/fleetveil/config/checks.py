@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fleetveil import limits
 from fleetveil.attacks.attack import Outline
-from fleetveil.config import city
+from fleetveil.config import city, defences
 from fleetveil.config.schema import Config
 from fleetveil.crypto import signatures
 from fleetveil.errors import InputError
@@ -26,6 +26,7 @@ def check(config: Config) -> list[str]:
     """Raise `InputError` if the cell cannot run. Otherwise return what its user should know."""
     federation = config.federation
     notes = city.check(config)
+    notes += defences.check(config)
     _check_needs(config)
     if config.attacked and not config.records:
         raise InputError(

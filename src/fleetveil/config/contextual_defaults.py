@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from fleetveil.config import city
+from fleetveil.config import city, defences
 from fleetveil.config.schema import Config, ConfigValues
 from fleetveil.traffic import geography, placement
 from fleetveil.traffic.roads import BUNDLED_MAPS
@@ -49,6 +49,7 @@ def complete(values: ConfigValues) -> Config:
     if config.link.needs_positions:
         turnout *= _ROAD_TURNOUT
     config = _with_defaults(config, values, config.task.usual(own_map) | config.mechanism.usual(turnout))
+    has_own_sites = "rsus" in scenario.model_fields_set
     if scenario.is_city and config.driven:
         config = _with_defaults(config, values, city.radio_defaults(config))
     elif own_map and config.driven:
@@ -56,6 +57,9 @@ def complete(values: ConfigValues) -> Config:
         destination = scenario.destination if "destination" in scenario.model_fields_set else None
         places = _places(scenario.map, config.federation.clients, origins, destination)
         config = _with_defaults(config, values, places)
+    if config.defence.discreet and config.link.needs_positions and not has_own_sites:
+        values.setdefault("scenario", {})["rsus"] = defences.alike_sites(config).sites
+        config = Config.parse(values)
     if config.driven:
         config = with_rsus_in_metres(config, values)
     return config

@@ -39,6 +39,7 @@ This page and the files in `conf/` are [generated](development.md#keys-and-their
 _INTRODUCTIONS = {
     "scenario": "These keys set the roads and their traffic; see [Maps](maps.md) and [cities](scenarios.md).",
     "federation": "These keys set [the rounds](model.md#one-round), whatever the task and the mechanism.",
+    "defence": "These keys turn on [the defences](defences.md) against what contacts give away.",
     "audit": "These keys set [the audit](audit.md), which measures lower bounds on ε.",
     "task": "The task is what the fleet learns. [Data](data.md#partitions) describes the partitions.",
     "mechanism": "The mechanism protects each update. [Privacy](privacy.md) says from whom.",

@@ -15,6 +15,7 @@ from fleetveil.attacks.attack import ATTACKS, Attack
 from fleetveil.crypto import signatures
 from fleetveil.errors import suggest
 from fleetveil.federation import group as groups
+from fleetveil.federation.defences import DefenceSettings
 from fleetveil.federation.poisoners import Poisoning
 from fleetveil.federation.strategies import STRATEGIES, Strategy
 from fleetveil.privacy.aggregators.noisy_sum import NoisySum
@@ -115,6 +116,7 @@ class FederationSettings(Settings):
 SECTIONS: dict[str, type[Settings]] = {
     "scenario": ScenarioSettings,
     "federation": FederationSettings,
+    "defence": DefenceSettings,
     "audit": AuditSettings,
 }
 GROUPS: dict[str, Registry[Any]] = {
@@ -142,6 +144,7 @@ class Config:
     signature: str
     scenario: ScenarioSettings
     federation: FederationSettings
+    defence: DefenceSettings
     audit: AuditSettings
     task: Task
     mechanism: Mechanism
@@ -198,7 +201,8 @@ class Config:
     @property
     def can_weigh_by_samples(self) -> bool:
         """Return whether the task has sample counts, and the RSU has single updates to apply them to."""
-        return self.task.has_sample_counts and "single_updates" in self.mechanism.offers
+        knows_senders = not self.defence.hides_senders  # A sample count would name its vehicle.
+        return self.task.has_sample_counts and "single_updates" in self.mechanism.offers and knows_senders
 
     @property
     def weighting(self) -> Weighting:
@@ -210,6 +214,18 @@ class Config:
         """Return the settings that training gets. A weighting that changes nothing stays out of its key."""
         weighting = self.federation.weighting if self.can_weigh_by_samples else "samples"
         return self.federation.model_copy(update={"record": self.records, "weighting": weighting})
+
+    @property
+    def defence_in_training(self) -> DefenceSettings | None:
+        """Return the defences that change the training, or None, which stays out of its key."""
+        if isinstance(self.mechanism, Unfederated):
+            return None
+        effective = {
+            "relay": self.defence.relay and not isinstance(self.mechanism, NoisySum),
+            "discreet": self.defence.discreet and self.link.needs_positions,
+        }
+        defence = self.defence.model_copy(update=effective)
+        return defence if defence.any_is_on else None
 
     @property
     def places_rsus(self) -> bool:

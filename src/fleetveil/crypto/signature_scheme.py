@@ -55,7 +55,22 @@ class Scheme:
 
         return replace(self, generate=generate, verify=verify, varies=False)
 
+    def bound_to(self, run: bytes) -> "Scheme":
+        """Return a scheme whose signatures hold only in the run of this name, which is never sent."""
+        if self.backend == "counted":
+            return self
+
+        def generate() -> SigningKey:
+            key = self.generate()
+            return SigningKey(key.public, lambda message: key.sign(run + message))
+
+        def verify(public: bytes, message: bytes, signature: bytes) -> bool:
+            return self.verify(public, run + message, signature)
+
+        return replace(self, generate=generate, verify=verify)
+
     def counted(self) -> "Scheme":
         """Return a scheme that takes the same bytes on the link, but computes and authenticates nothing."""
-        key = SigningKey(b"", lambda message: bytes(self.signature_bytes))
+        public_key_bytes = len(self.generate().public)
+        key = SigningKey(bytes(public_key_bytes), lambda message: bytes(self.signature_bytes))
         return replace(self, backend="counted", generate=lambda: key, verify=lambda *_: True)

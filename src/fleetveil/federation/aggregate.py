@@ -45,7 +45,7 @@ def measure(
         "released": len(estimates) / len(groups),
         "aggregation_mse": float(np.mean(errors)) if errors else np.nan,
     }
-    by_group = [mechanism.measure(group.rsu, group.clients) for group in groups]
+    by_group = [mechanism.measure(group.rsu, group.clients_by_name) for group in groups]
     for name in by_group[0]:
         metrics[name] = float(np.mean([measured[name] for measured in by_group]))
     return metrics

@@ -63,7 +63,7 @@ def save(
     record = _Record(untrained=history.untrained, rounds=history.rounds, parties=[], files=dict(files or {}))
     record["sitting_out"] = [member for group in federation.groups for member in group.sitting_out]
     for group in federation.groups:
-        record["parties"].append({str(party.me): party.dump_state() for party in group.parties.values()})
+        record["parties"].append({str(id_): party.dump_state() for id_, party in group.parties.items()})
     transfers = pa.BufferOutputStream()
     pq.write_table(pa.concat_tables(history.transfers), transfers)
     arrays = {

@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 
 from fleetveil.errors import InputError
+from fleetveil.federation.on_air import OnAir
 from fleetveil.federation.phases import MODEL_PHASE
 from fleetveil.federation.post import Exchange
 from fleetveil.privacy.protocol import Upload
 from fleetveil.radio.link import Drive
 from fleetveil.streams import simulator_seed, stream
 from fleetveil.tasks.task import Fleet
+from fleetveil.traffic.city.day import Day
 from fleetveil.traffic.city.days import Days
 from fleetveil.traffic.tracks import Tracks
 
@@ -16,10 +18,11 @@ from fleetveil.traffic.tracks import Tracks
 class CityDrives:
     """The source of each exchange's drives in a city."""
 
-    def __init__(self, days: Days, fleet: Fleet, seed: int) -> None:
+    def __init__(self, days: Days, fleet: Fleet, seed: int, on_air: OnAir) -> None:
         self._days = days
         self._fleet = fleet
         self._seed = seed
+        self._on_air = on_air
         self._model_received_s: Mapping[int, float] = {}
 
     def __call__(self, exchange: Exchange, number: int) -> Drive:
@@ -31,13 +34,21 @@ class CityDrives:
         def tracks() -> Tracks:
             steering = self._fleet.steering()
             if exchange.name == MODEL_PHASE:
-                return _tracks(self._days.of_round(exchange.round, steering).tracks)
+                return self._tracks(self._days.of_round(exchange.round, steering), exchange.round)
             if _follows_the_model(exchange):
-                whole_day = _tracks(self._days.of_round(exchange.round, steering).tracks)
+                whole_day = self._tracks(self._days.of_round(exchange.round, steering), exchange.round)
                 return whole_day.after(self._model_received_s)
-            return _tracks(self._days.extra((exchange.round, exchange.number, number), steering).tracks)
+            extra = (exchange.round, exchange.number, number)
+            return self._tracks(self._days.extra(extra, steering), *extra)
 
         return Drive(tracks, exchange.round, radio_seed)
+
+    def _tracks(self, day: Day, *trip: int) -> Tracks:
+        if day.tracks is None:
+            raise InputError(
+                "The link reads the vehicles' trajectories. Give its class `needs_positions = True`."
+            )
+        return self._on_air.tracks(day.tracks, *trip)
 
 
 def _follows_the_model(exchange: Exchange) -> bool:
@@ -46,11 +57,3 @@ def _follows_the_model(exchange: Exchange) -> bool:
     Any other phase waits for all vehicles' letters of the phase before, and so takes a day of its own.
     """
     return exchange.name == Upload.name and exchange.number == 1 and exchange.prompt is None
-
-
-def _tracks(tracks: Tracks | None) -> Tracks:
-    if tracks is None:
-        raise InputError(
-            "The link reads the vehicles' trajectories. Give its class `needs_positions = True`."
-        )
-    return tracks

@@ -9,6 +9,7 @@ import numpy as np
 
 from fleetveil.crypto.keys import KemKeys
 from fleetveil.federation import model_codec
+from fleetveil.federation.names import Names
 from fleetveil.federation.strategies import Server
 from fleetveil.privacy.protocol import RSU, Party, Public
 from fleetveil.streams import stream
@@ -72,6 +73,15 @@ class Group:
         }
         self.rsu = self.parties[RSU]
         self.clients = {member: self.parties[member] for member in self.members}  # Those who take part.
+        self.names = Names()  # `parties` and `clients` go by vehicle, and letters by these names.
+
+    def party(self, name: int) -> Party:
+        """Return the party that goes by this name in the current round."""
+        return self.parties[self.names.holder(name)]
+
+    @property
+    def clients_by_name(self) -> dict[int, Party]:
+        return {client.me: client for client in self.clients.values()}
 
     @property
     def participants(self) -> tuple[int, ...]:
@@ -99,11 +109,14 @@ class Group:
             party.inbox = {}
             party.scratch = {}
 
-    def begin_round(self, round_: int) -> None:
-        """Give each party this round's random stream, and clear what it held for the last round."""
-        for party in self.parties.values():
+    def begin_round(self, round_: int, names: Names | None = None) -> None:
+        """Give each party this round's name and random stream, and clear what it held for the last round."""
+        self.names = names or Names()
+        for name in self.parties:
+            party = self.party(name)
+            party.me = name
             party.round = round_
-            party.rng = self._stream(party.me, round_)
+            party.rng = self._stream(self.names.holder(name), round_)
             party.inbox = {}
             party.scratch = {}
             party.reached = ()

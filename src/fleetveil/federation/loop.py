@@ -6,8 +6,10 @@ import numpy as np
 
 from fleetveil.federation import aggregate, phases
 from fleetveil.federation.group import Group
+from fleetveil.federation.names import Names
 from fleetveil.federation.poisoners import Poisoners
 from fleetveil.federation.post import Post
+from fleetveil.federation.relay import AGGREGATOR, Relay
 from fleetveil.federation.set_up import SetUp
 from fleetveil.privacy.protocol import Estimate, Mechanism
 from fleetveil.tasks.task import Fleet
@@ -26,6 +28,7 @@ class Federation:
     uncalibrated: Mechanism | None = None  # The mechanism as the user set it, if it was then calibrated.
     poisoners: Poisoners = field(default_factory=Poisoners)
     estimates: dict[int, Estimate] = field(default_factory=dict)  # Those of the last round, by group.
+    relay: Relay | None = None
 
     def __post_init__(self) -> None:
         if all(group.counted for group in self.groups):
@@ -33,8 +36,10 @@ class Federation:
 
     def run_round(self, round_: int, evaluate: bool = True) -> dict[str, float]:
         """Run one round, and return its metrics. The line numbers are those of CPQ Algorithm 2."""
+        if self.post.pseudonyms:
+            self.post.pseudonyms.renew(round_)
         for group in self.groups:
-            group.begin_round(round_)
+            group.begin_round(round_, self.names)
 
         # Lines 3 to 8, authenticated downlink: each client who verifies the global model adopts it.
         invited = {group.number: group.invite(round_, self.fraction) for group in self.groups}
@@ -44,16 +49,18 @@ class Federation:
         training_metrics = self.fleet.train(round_)
 
         # Lines 10 to 17, protected uplink: those who got the model clip, encode, sign and send their updates.
-        updates = {client: self.fleet.update(client, model) for client, model in verified.items()}
+        updates = {
+            name: self.fleet.update(self.names.holder(name), model) for name, model in verified.items()
+        }
         non_finite_updates = aggregate.zero_non_finite(updates)
         phases.run_uplink(
-            self.post, self.groups, self.mechanism, round_, updates, self.drives, self.poisoners
+            self.post, self.groups, self.mechanism, round_, updates, self.drives, self.poisoners, self.relay
         )
 
         # Lines 18 to 30, verified aggregation: if nothing can be decoded, the global model stays.
         self.estimates = {}
         for group in self.groups:
-            estimate = self.mechanism.decode(group.rsu)
+            estimate = self._decode(group)
             if estimate is not None:
                 weights = aggregate.row_weights(estimate, self.fleet, self.mechanism)
                 group.model = group.server.update(round_, group.model, estimate.updates, weights)
@@ -67,6 +74,16 @@ class Federation:
             "non_finite_updates": non_finite_updates,
             **aggregate.measure(self.estimates, updates, self.groups, self.fleet, self.mechanism),
         }
+
+    @property
+    def names(self) -> Names:
+        """The names by which the vehicles go in the current round."""
+        return self.post.pseudonyms.names if self.post.pseudonyms else Names()
+
+    def _decode(self, group: Group) -> Estimate | None:
+        if self.relay:
+            return self.relay.decode(group.parties[AGGREGATOR], operator=group.rsu)
+        return self.mechanism.decode(group.rsu)
 
     def set_up(self, drives: int) -> None:
         """Run the mechanism's set-up, in at most this many drives for each phase."""

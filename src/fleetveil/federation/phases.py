@@ -1,6 +1,6 @@
 """The exchanges of a round: each party's handlers write and read letters, and the post carries them."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from fleetveil.federation.group import Group
 from fleetveil.federation.poisoners import Poisoners
 from fleetveil.federation.post import Exchange, Letter, Post
+from fleetveil.federation.relay import Relay
 from fleetveil.privacy.protocol import EVERYONE, RSU, Mechanism, Phase, Upload
 from fleetveil.tasks.task import Fleet
 
@@ -39,7 +40,8 @@ def send_models(
     def accept(letter: Letter) -> None:
         model = decoded(letter.group, letter.payload)
         verified[letter.recipient] = model
-        fleet.adopt(letter.recipient, model)  # At once, since it may steer the vehicle on the next drive.
+        vehicle = groups[letter.group].names.holder(letter.recipient)
+        fleet.adopt(vehicle, model)  # At once, since it may steer the vehicle on the next drive.
 
     exchange = Exchange(round_, 0, MODEL_PHASE, invited, accept, drives)
     post.exchange(exchange, [Letter(group.number, RSU, EVERYONE, group.model_payload()) for group in groups])
@@ -56,6 +58,7 @@ def run_uplink(
     updates: Updates,
     drives: int,
     poisoners: Poisoners,
+    relay: Relay | None = None,
 ) -> None:
     """Run the mechanism's phases among the clients who have an update. A local mechanism has just one."""
     groups = [group for group in groups if group.participants]
@@ -63,9 +66,11 @@ def run_uplink(
         group.number: dict.fromkeys(member for member in group.members if member in updates)
         for group in groups
     }
-    for number, phase in enumerate(mechanism.round_phases(), start=1):
+    for number, phase in enumerate((relay or mechanism).round_phases(), start=1):
         if isinstance(phase, Upload):
             letters = _uploads(groups, mechanism, phase, audience, updates, poisoners)
+            if relay:
+                letters = _sealed(letters, groups, relay)
         else:
             letters = _letters(groups, phase, audience)
         post.exchange(_exchange(groups, phase, round_, number, audience, drives), letters)
@@ -76,7 +81,7 @@ def _letters(groups: Sequence[Group], phase: Phase, audience: Audience) -> Itera
     for group in groups:
         senders = {"clients": audience[group.number], "rsu": [RSU], "trustees": group.trustees}
         for sender in senders[phase.by]:
-            for recipient, payload in phase.send(group.parties[sender]).items():
+            for recipient, payload in phase.send(group.party(sender)).items():
                 yield Letter(group.number, sender, recipient, payload)
 
 
@@ -97,13 +102,21 @@ def _uploads(
             prompt = phase.prompt.send(group.rsu)
             yield Letter(group.number, RSU, EVERYONE, prompt)
             for client in clients:
-                group.parties[client].inbox[phase.prompt.name] = {RSU: prompt}
+                group.party(client).inbox[phase.prompt.name] = {RSU: prompt}
         forged = poisoners.payloads(mechanism, group.clients, updates)
         for client in clients:
-            party = group.parties[client]
+            party = group.party(client)
             payload = forged[client] if client in forged else phase.encode(party, updates[client])
             if payload is not None:
                 yield Letter(group.number, client, RSU, payload)
+
+
+def _sealed(uploads: Iterable[Letter], groups: Sequence[Group], relay: Relay) -> Iterator[Letter]:
+    """Yield each upload as its sender seals it for the aggregator."""
+    by_number = {group.number: group for group in groups}
+    for upload in uploads:
+        sender = by_number[upload.group].party(upload.sender)
+        yield upload._replace(payload=relay.seal(sender, upload.payload))
 
 
 def _exchange(
@@ -116,7 +129,7 @@ def _exchange(
     def accept(letter: Letter) -> None:
         if prompt_name and letter.sender == RSU:
             return  # The prompt is in the inbox already.
-        recipient = by_number[letter.group].parties[letter.recipient]
+        recipient = by_number[letter.group].party(letter.recipient)
         phase.receive(recipient, letter.sender, letter.payload)
         recipient.inbox.setdefault(phase.name, {})[letter.sender] = letter.payload
 

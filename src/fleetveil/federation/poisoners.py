@@ -39,13 +39,14 @@ class Poisoners:
     def payloads(
         self, mechanism: Mechanism, parties: Mapping[int, Party], updates: Mapping[int, np.ndarray]
     ) -> dict[int, bytes | None]:
-        """Return the payload of each of those, given the parties and updates of one group's round."""
-        present = sorted(self.outside_protocol & parties.keys() & updates.keys())
+        """Return the payload of each of those, given one group's parties by vehicle and updates by name."""
+        members = [parties[vehicle] for vehicle in sorted(self.outside_protocol & parties.keys())]
+        present = [party for party in members if party.me in updates]
         if not present:
             return {}
         if self.poisoning == "sybil":
-            return {client: mechanism.encode_as_sybil(parties[client]) for client in present}
+            return {party.me: mechanism.encode_as_sybil(party) for party in present}
         # They see no honest update, so they push against what their own data has taught them.
-        learned = np.sum([updates[client] for client in present], axis=0)
+        learned = np.sum([updates[party.me] for party in present], axis=0)
         signs = np.where(learned > 0, -1, 1).astype(np.float32)
-        return {client: mechanism.forge(parties[client], signs, len(present)) for client in present}
+        return {party.me: mechanism.forge(party, signs, len(present)) for party in present}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from fleetveil.crypto.envelope import Context, Direction, Rejected, Verifier, seal
 from fleetveil.crypto.signature_scheme import Scheme
+from fleetveil.federation.pseudonyms import Pseudonyms
 from fleetveil.last_result import keeping_last_result
 from fleetveil.privacy.protocol import EVERYONE, FIRST_TRUSTEE, RSU
 from fleetveil.radio.link import Attempt, Carried, Carrier, Drive, Message
@@ -83,7 +84,10 @@ class Post:
         parties: Iterable[int],
         carrier: Carrier,
         drive: Callable[[Exchange, int], Drive],
+        pseudonyms: Pseudonyms | None = None,
     ) -> None:
+        """With `pseudonyms`, every vehicle's number in a letter or a transfer is its name in that round."""
+        self.pseudonyms = pseudonyms
         self._carrier = carrier
         self._drive = drive
         # Public keys are registered beforehand, over a channel that is assumed authentic (CPQ section 6.1).
@@ -93,6 +97,9 @@ class Post:
         verify = keeping_last_result(scheme.verify)
         self._verifiers = {
             party: Verifier(verify, scheme.signature_bytes, public_keys) for party in self._keys
+        }
+        self._pseudonym_verifiers = {
+            party: pseudonyms.verifier() for party in self._keys if pseudonyms and party <= RSU
         }
         self.transfers: list[Transfer] = []
         self.wired_bytes = 0  # The traffic between the RSU and the trustees.
@@ -125,7 +132,10 @@ class Post:
         """Seal a letter, and return its hops over the radio. One from or to a trustee arrives by wire."""
         group, sender, recipient, payload = letter
         context = Context(_direction(letter), exchange.number, group, exchange.round, sender, recipient)
-        sealed = seal(self._keys[sender], context, payload)
+        if self.pseudonyms and _is_vehicle(sender):
+            sealed = self.pseudonyms.seal(context, payload)
+        else:
+            sealed = seal(self._keys[sender], context, payload)
         if sender <= FIRST_TRUSTEE or recipient <= FIRST_TRUSTEE:
             self.wired_bytes += len(sealed)
             self._open(exchange, _Hop(context, recipient, uplink=recipient == RSU, sealed=sealed), sealed)
@@ -167,16 +177,22 @@ class Post:
             return  # What it waited for was dropped, so it was never sent.
         context = hop.context
         receiver = RSU if hop.uplink else hop.vehicle
-        payload = self._verifiers[receiver].open(context, sealed)
+        payload = self._verified(receiver, context, sealed)
         only_relayed = hop.uplink and context.direction is Direction.RELAY
         if not only_relayed:
             exchange.accept(Letter(context.group, context.sender, receiver, payload))
         for trustee in exchange.passed_on_to:
             self.wired_bytes += len(sealed)
             with suppress(Rejected):  # A trustee's refusal is no event on the radio.
-                self._verifiers[trustee].open(context, sealed)
+                self._verified(trustee, context, sealed)
                 exchange.accept(Letter(context.group, context.sender, trustee, payload))
         hop.done = True
+
+    def _verified(self, receiver: int, context: Context, sealed: bytes) -> bytes:
+        """Return the payload as this party verifies it, or raise `Rejected`."""
+        if self.pseudonyms and _is_vehicle(context.sender):
+            return self._pseudonym_verifiers[receiver].open(context, sealed)
+        return self._verifiers[receiver].open(context, sealed)
 
     def _record(
         self, exchange: Exchange, drive: int, hops: list[_Hop], carried: Carried, rejections: dict[int, str]
@@ -206,6 +222,10 @@ class Post:
                     attempt.rsu,
                 )
             )
+
+
+def _is_vehicle(party: int) -> bool:
+    return party > RSU
 
 
 def _direction(letter: Letter) -> Direction:

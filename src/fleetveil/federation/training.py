@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import cast
 
-from fleetveil.federation import aggregator_log, checkpoint, outputs, rsu_log, sealed, transfers
+from fleetveil.federation import aggregator_log, batch_log, checkpoint, outputs, rsu_log, sealed, transfers
 from fleetveil.federation.checkpoint import History
 from fleetveil.federation.loop import Federation
 
@@ -68,11 +68,15 @@ def recorded_round(
     metrics = federation.run_round(round_, evaluate)
     if federation.groups[0].trustees:
         metrics["backhaul_bytes"] = federation.post.wired_bytes
+    if federation.post.pseudonyms:
+        metrics |= federation.post.pseudonyms.metrics()
     attempts = transfers.table(federation.post.take_transfers())
     if log:
         for group, model in zip(federation.groups, sent_down, strict=True):
             rsu_log.write(log, group.rsu, model, attempts)
             aggregator_log.write(log, federation.mechanism, group)
-    history.transfers.append(attempts)
+            if federation.relay:
+                batch_log.write(log, group, model)
+    history.transfers.append(transfers.by_vehicle(attempts, federation.names))
     metrics |= cast(Mapping[str, float], transfers.communication(attempts))
     history.rounds.append({"round": round_, **metrics, "wall_s": time.perf_counter() - started})

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fleetveil.federation.names import Names
 from fleetveil.federation.phases import MODEL_PHASE
 from fleetveil.federation.post import Transfer
 from fleetveil.privacy.protocol import Upload
@@ -53,6 +54,15 @@ def table(rows: Sequence[Transfer]) -> pa.Table:
         return SCHEMA.empty_table()
     columns = zip(*rows, strict=True)
     return pa.table(dict(zip(Transfer._fields, columns, strict=True)), SCHEMA)
+
+
+def by_vehicle(attempts: pa.Table, names: Names) -> pa.Table:
+    """Return a round's attempts with the true vehicles, to which the accountant charges the uploads."""
+    if not names.holders:
+        return attempts
+    vehicles = [names.holder(name) for name in attempts["vehicle"].to_pylist()]
+    column = SCHEMA.get_field_index("vehicle")
+    return attempts.set_column(column, SCHEMA.field(column), pa.array(vehicles, pa.int32()))
 
 
 def in_phase(attempts: pa.Table, phase: str) -> np.ndarray:

@@ -14,7 +14,7 @@ ConfigValues = Mapping[str, Any]
 # Utility may not choose the privacy, nor the problem itself.
 _FIXED_KEYS = {"seed", "task", "task.data", "mechanism", "link"}
 _FIXED_KEYS |= {f"mechanism.{key}" for key in ("epsilon", "delta", "unit", "sigma", "colluders")}
-_FIXED_SECTIONS = ("attack", "scenario", "audit")
+_FIXED_SECTIONS = ("attack", "scenario", "defence", "audit")
 
 
 def value_at(config: ConfigValues, key: str) -> Any:

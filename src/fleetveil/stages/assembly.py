@@ -1,6 +1,7 @@
 """Builds the round loop's parts from a cell's settings."""
 
 import math
+import secrets
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
@@ -9,16 +10,20 @@ from fleetveil.config.schema import FederationSettings
 from fleetveil.crypto import signatures
 from fleetveil.federation import poisoners
 from fleetveil.federation.city_drives import CityDrives
+from fleetveil.federation.defences import DefenceSettings
 from fleetveil.federation.drives import Drives
 from fleetveil.federation.group import Group, split
 from fleetveil.federation.loop import Federation
+from fleetveil.federation.on_air import OnAir
 from fleetveil.federation.poisoners import Poisoners
 from fleetveil.federation.post import Post
+from fleetveil.federation.pseudonyms import Pseudonyms
+from fleetveil.federation.relay import AGGREGATOR, Relay
 from fleetveil.federation.strategies import Server, Strategy
 from fleetveil.federation.unfederated import SeparateLearners
 from fleetveil.privacy.mechanisms.unfederated import Unfederated
-from fleetveil.privacy.protocol import Mechanism
-from fleetveil.radio.link import Carrier
+from fleetveil.privacy.protocol import LocalMechanism, Mechanism
+from fleetveil.radio.link import Carrier, Link
 from fleetveil.streams import stream
 from fleetveil.tasks.task import Task, World
 from fleetveil.traffic.city.days import Days
@@ -31,6 +36,7 @@ WITHOUT_PUBLIC_RANDOMNESS = frozenset(
     {"none", "ldp_fl", "cpq", "cpq_lambda", "stratified", "gaussian", "laplace", "clip_noise", "lattice"}
     | {"central", "central_adaptive", "central_sampled", "split", "privunit_g", "sparse"}
 )
+_RUN_NAME_BYTES = 16
 
 
 class TrainingSettings(Protocol):
@@ -48,6 +54,10 @@ class TrainingSettings(Protocol):
     def mechanism(self) -> Mechanism: ...
     @property
     def strategy(self) -> Strategy: ...
+    @property
+    def link(self) -> Link: ...
+    @property
+    def defence_in_training(self) -> DefenceSettings | None: ...
 
 
 def assemble(
@@ -65,7 +75,8 @@ def assemble(
     A city's fleet has `days` in place of a simulator, and its RSUs stand at `sites`.
     """
     federation = settings.federation
-    trustees = settings.mechanism.trustee_ids()
+    defence = settings.defence_in_training or DefenceSettings()
+    trustees = [AGGREGATOR] if defence.relay else settings.mechanism.trustee_ids()
     origins: list[int] = []
     starts: list[Point] = []
     if simulator:
@@ -92,13 +103,22 @@ def assemble(
         flipping_labels=dishonest.flipping_labels,
     )
     fleet = settings.task.open(world)
-    if federation.weighting == "equal":
+    if federation.weighting == "equal" or defence.hides_senders:
         fleet.weights = None
-    parties = [*range(federation.clients), *trustees]
-    drives = CityDrives(days, fleet, settings.seed) if days else Drives(world, fleet)
-    post = Post(signature_scheme(settings), parties, carrier, drives)
     if isinstance(mechanism, Unfederated):
         groups = [(learner,) for learner in range(len(fleet.models))]
+    groups = groups or _form_groups(federation, settings.seed, starts, sites)
+
+    scheme = signature_scheme(settings).bound_to(secrets.token_bytes(_RUN_NAME_BYTES))
+    pseudonyms = Pseudonyms(scheme, settings.seed, groups) if defence.pseudonyms else None
+    discretion = defence.discretion(settings.link, is_city=days is not None) if defence.discreet else None
+    on_air = OnAir(settings.seed, sites, discretion, pseudonyms)
+    drives = (
+        CityDrives(days, fleet, settings.seed, on_air)
+        if days
+        else Drives(world, fleet, on_air, defence.takes_public_route)
+    )
+    post = Post(scheme, [*range(federation.clients), *trustees], carrier, drives, pseudonyms)
     built_groups = [
         Group(
             number,
@@ -112,13 +132,25 @@ def assemble(
             federation.model_bits,
             has_public_randomness=mechanism.name not in WITHOUT_PUBLIC_RANDOMNESS,
         )
-        for number, members in enumerate(groups or _form_groups(federation, settings.seed, starts, sites))
+        for number, members in enumerate(groups)
     ]
     if isinstance(mechanism, Unfederated):
         return SeparateLearners(fleet, mechanism, post, built_groups)
     return Federation(
-        fleet, mechanism, post, built_groups, federation.fraction, federation.drives, poisoners=dishonest
+        fleet,
+        mechanism,
+        post,
+        built_groups,
+        federation.fraction,
+        federation.drives,
+        poisoners=dishonest,
+        relay=_relay(mechanism) if defence.relay else None,
     )
+
+
+def _relay(mechanism: Mechanism) -> Relay:
+    assert isinstance(mechanism, LocalMechanism), "Planning refuses the relay to any other."
+    return Relay(mechanism)
 
 
 def signature_scheme(settings: TrainingSettings) -> signatures.Scheme:

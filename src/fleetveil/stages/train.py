@@ -8,6 +8,7 @@ from typing import Annotated
 
 from fleetveil.config.schema import Config, FederationSettings
 from fleetveil.errors import InputError
+from fleetveil.federation.defences import DefenceSettings
 from fleetveil.radio.link import Carrier, Site
 from fleetveil.stages import labels, rounds
 from fleetveil.stages.calibrate import Calibrate, calibrated, calibration_facts
@@ -57,6 +58,7 @@ class TrainInputs(Inputs):
     city: Folder | None = None
     map_only: Folder | None = None  # That baseline, which is the test of an untrained fleet in a city.
     model_code: str | None = None  # The digest of the files behind `task.model`.
+    defence_in_training: DefenceSettings | None = None
 
     def check_model_code(self) -> None:
         if self.task.code_digest() != self.model_code:
@@ -95,6 +97,7 @@ class Train(Stage[TrainInputs]):
             city=cell.optional(BuildCity),
             map_only=DriveBaseline().plan_baseline(cell, "map_only") if config.task.needs_city else None,
             model_code=config.task.code_digest(),
+            defence_in_training=config.defence_in_training,
         )
         return cell.add(self, labels.of_cell(replace(config, seed=seed)), inputs, role)
 

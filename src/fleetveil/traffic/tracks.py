@@ -1,6 +1,6 @@
 """Where a fleet was in each second, stored only for the seconds that each vehicle spent on the road."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -79,6 +79,28 @@ class Tracks:
         times_s = self.start_s + np.arange(self.seconds)
         xy_m[times_s[:, None] < self.not_before_s] = np.nan
         return xy_m
+
+    def trips(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """Yield each vehicle that has samples, with their times and their places."""
+        vehicle_of_sample, times_s = self._samples()
+        vehicles, firsts = np.unique(vehicle_of_sample, return_index=True)
+        own_times = np.split(times_s, firsts)[1:]
+        own_points = np.split(self.points_m, firsts)[1:]
+        return zip(vehicles.tolist(), own_times, own_points, strict=True)
+
+    def renumbered(self, old_numbers: Sequence[int]) -> Self:
+        """Return the same tracks, in which vehicle n is the one that was `old_numbers[n]`."""
+        vehicle_of_sample, times_s = self._samples()
+        new_numbers = np.argsort(old_numbers)
+        tracks = self.from_samples(self.vehicles, new_numbers[vehicle_of_sample], times_s, self.points_m)
+        return replace(tracks, not_before_s=self.not_before_s[list(old_numbers)])
+
+    def _samples(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the vehicle and the time of each sample."""
+        vehicles, first_seconds, lengths = self.stretches.T
+        first_samples = np.cumsum(lengths) - lengths
+        seconds = np.arange(len(self.points_m)) + np.repeat(first_seconds - first_samples, lengths)
+        return np.repeat(vehicles, lengths), self.start_s + seconds
 
     def after(self, not_before_s: Mapping[int, float]) -> Self:
         """Return the tracks in which each named vehicle is on the road only from its time on.

@@ -1,0 +1,58 @@
+"""The config keys of the defences against what contacts give away."""
+
+from pydantic import Field
+
+from fleetveil.radio.discretion import Discretion
+from fleetveil.radio.link import Link
+from fleetveil.radio.links import range_m
+from fleetveil.registry import KeyValues, Settings
+
+DEFENCES = ("pseudonyms", "relay", "discreet")
+KEYS_OF_DISCRETION = ("silence_m", "one_contact", "wait_s", "public_route")
+
+
+class DefenceSettings(Settings):
+    pseudonyms: bool = False
+    """If true, a vehicle has a new signing key and radio address in each round. An authority apart from the
+    RSU certifies them, and each upload carries its certificate."""
+    relay: bool = False
+    """If true, uploads are encrypted for an aggregator apart from the RSU, which passes them on without
+    their senders and in a random order."""
+    discreet: bool = False
+    """If true, vehicles follow the four keys below. Unless you set `scenario.rsus`, the RSUs then stand where
+    every origin passes alike."""
+    silence_m: float = Field(default=200.0, ge=0)
+    """A discreet vehicle's radio is off for this much of the way at the start of its trip, and in a city at
+    the end too."""
+    one_contact: bool = True
+    """If true, a discreet vehicle answers at only one of the RSUs that it passes, drawn at random."""
+    wait_s: float = Field(default=300.0, ge=0, le=3600)
+    """A discreet vehicle waits in range of the RSU for a random time of up to this, before it answers. It
+    never stops to wait, so only one that has arrived can wait long."""
+    public_route: bool = True
+    """If true, a discreet vehicle takes the map's fastest path when it talks to the RSUs, and not the route
+    of its private model. Only `task=routing` has such a route."""
+
+    @property
+    def any_is_on(self) -> bool:
+        return any(getattr(self, defence) for defence in DEFENCES)
+
+    @property
+    def hides_senders(self) -> bool:
+        """Return whether the party that takes the mean cannot tell which vehicle sent an update."""
+        return self.pseudonyms or self.relay
+
+    @property
+    def takes_public_route(self) -> bool:
+        return self.discreet and self.public_route
+
+    def discretion(self, link: Link, is_city: bool) -> Discretion:
+        """Return the rules that discreet vehicles follow on this link."""
+        return Discretion(
+            range_m(link), self.silence_m, self.one_contact, self.wait_s, shares_destination=not is_city
+        )
+
+    def key(self) -> KeyValues:
+        """Return a key in which the rules of discreet vehicles count only if they are followed."""
+        unread = () if self.discreet else KEYS_OF_DISCRETION
+        return {name: value for name, value in super().key().items() if name not in unread}
