@@ -8,6 +8,10 @@ PARAMETERS = 50_000_000
 FLEET_PARAMETERS = 2_000_000_000  # Clients × parameters: 8 GB for one copy of the fleet's models.
 MAP_BYTES = 1_000_000_000  # A map or a demand file, unpacked.
 CITY_CARS = 1_000_000  # Within the window, in the fleet or not.
+# The tracking attack compares every pair of vehicles, and every pair of readable uploads.
+TRACKED_CLIENTS = 5000
+TRACKED_UPLOADS = 12_500
+TRACKED_VALUES = 1_000_000_000  # 4 GB for one run's updates.
 TABLE_BYTES = 1_000_000_000  # All files of a table, unpacked.
 TABLE_CLASSES = 1000
 ARCHIVE_BYTES = 1_000_000_000  # A data set's archive, or one file in it, unpacked.

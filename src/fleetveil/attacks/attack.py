@@ -36,6 +36,7 @@ class Outline:
     is_city: bool = False
     mechanism: Mechanism | None = None
     counts_cryptography: bool = False
+    parameters: int = 0
 
 
 class AttackerScores(TypedDict, total=False):
@@ -46,6 +47,7 @@ class AttackerScores(TypedDict, total=False):
     advantage: float
     accuracy_by_rounds: dict[int, float]  # By the number of rounds observed.
     accuracy_by_vehicle: list[float]
+    accuracy_by_camera: dict[int, float]  # By the round whose senders the attacker was told.
     chosen: dict[int, str]  # The attacker's choice of method, by the number of rounds observed.
 
 

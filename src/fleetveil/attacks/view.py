@@ -1,9 +1,10 @@
 """What an attacker is handed."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from fleetveil.federation.defences import DefenceSettings
 from fleetveil.privacy.protocol import Mechanism
 from fleetveil.tasks.task import Task
 from fleetveil.traffic.roads import Roads
@@ -28,3 +29,4 @@ class View:
     rsus: int = 1
     groups_by_zone: bool = False  # Whether the groups were formed, and numbered, by the vehicles' origins.
     scenario: Scenario | None = None  # The public map and background traffic, for an attacker that drives.
+    defence: DefenceSettings = field(default_factory=DefenceSettings)  # Those that were in force.

@@ -47,7 +47,12 @@ def _caveats(subject: mechanisms.Subject, proven: "Account") -> list[str]:
     if math.isinf(proven["eps_run"]):
         return []
     config = subject.config
-    found = caveats.of_run(config.task.drives, config.link.needs_positions, config.scenario.is_city)
+    found = caveats.of_run(
+        config.task.drives,
+        config.link.needs_positions,
+        config.scenario.is_city,
+        config.defence.takes_public_route,
+    )
     if groups_reveal_zones(config.values):
         found.append(caveats.ZONES)
     return found

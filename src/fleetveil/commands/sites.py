@@ -19,22 +19,35 @@ if TYPE_CHECKING:
     from fleetveil.radio.siting import Suggestion
     from fleetveil.traffic.roads import Point
 
+_USUAL_COUNT = 3
+
 
 def sites(
     words: options.Words = None,
-    count: Annotated[int, typer.Option(min=1, metavar="N", help="The number of sites in all.")] = 3,
+    count: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="The number of sites in all: 3, or with --alike at most 12."),
+    ] = None,
     keep: Annotated[bool, typer.Option("--keep", help="Start from those of scenario.rsus.")] = False,
+    alike: Annotated[
+        bool,
+        typer.Option("--alike", help="Choose sites that every origin passes alike, for discreet vehicles."),
+    ] = False,
 ) -> None:
     """Suggest junctions for roadside units, from the trips in the sweep's first cell."""
     from fleetveil.config import sweep
-    from fleetveil.radio.links import Ns3
-    from fleetveil.radio.settings import Radio
+    from fleetveil.radio.links import range_m
     from fleetveil.radio.siting import ENOUGH_S
     from fleetveil.traffic.scenario import preview
 
     config = sweep.load(*options.sweep_and_overrides(words, "cell")).configs[0]
+    if alike and keep:
+        raise InputError("--alike chooses all of its sites together. Leave out --keep.")
+    if alike:
+        _print_alike_sites(config, count)
+        return
+    count = count or _USUAL_COUNT
     settings = config.scenario
-    radio = config.link if isinstance(config.link, Radio) else Ns3()
     roads = preview(settings.map)
     # A city has no default sites unless its cell needs them, so only those that are kept are checked.
     if keep or not settings.is_city:
@@ -50,10 +63,10 @@ def sites(
         _as_override(name): point for name, point in roads.junctions.items() if point not in kept.values()
     }
     choose = _from_routes if settings.is_city else _from_simulated_trips
-    trips, chosen = choose(config, free | kept, list(kept), count, radio.range_m())
+    trips, chosen = choose(config, free | kept, list(kept), count, range_m(config.link))
 
     print(
-        f"Of {trips} trips, those within {radio.range_m():.0f} m of an RSU for {ENOUGH_S} s or more, "
+        f"Of {trips} trips, those within {range_m(config.link):.0f} m of an RSU for {ENOUGH_S} s or more, "
         "as each site is added:"
     )
     width = max(len(added.site) for added in chosen)
@@ -63,6 +76,17 @@ def sites(
         print(f"  {added.site:{width}}  {added.covered:6.1%}, for a median of {added.median_s:.0f} s{remark}")
         covered_before = added.covered
     print(shlex.quote(f"scenario.rsus=[{','.join(added.site for added in chosen)}]"))
+
+
+def _print_alike_sites(config: "Config", count: int | None) -> None:
+    from fleetveil.config import defences
+
+    choice = defences.alike_sites(config, count or defences.MOST_SITES)
+    secret = "home zones" if config.scenario.is_city else "origins"
+    print(f"At the speed limits, {choice.covered:.1%} of the trips pass a site outside their silence.")
+    print(f"The site at which a vehicle answers names {choice.named:.1%} of the {secret}.")
+    print(f"Chance is {choice.chance:.1%}. The time of an answer says more, which attack=tracking measures.")
+    print(shlex.quote(f"scenario.rsus=[{','.join(map(_as_override, choice.sites))}]"))
 
 
 def _from_simulated_trips(

@@ -76,6 +76,7 @@ def check(config: Config) -> list[str]:
         is_city=config.scenario.is_city,
         mechanism=config.mechanism,
         counts_cryptography=federation.cryptography == "counted",
+        parameters=config.smallest_group.parameters,
     )
     if config.attacked:
         for attack in config.attacks:

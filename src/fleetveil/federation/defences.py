@@ -8,6 +8,7 @@ from fleetveil.radio.links import range_m
 from fleetveil.registry import KeyValues, Settings
 
 DEFENCES = ("pseudonyms", "relay", "discreet")
+SWITCHES = tuple(f"defence.{name}" for name in DEFENCES)
 KEYS_OF_DISCRETION = ("silence_m", "one_contact", "wait_s", "public_route")
 
 

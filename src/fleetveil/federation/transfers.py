@@ -1,11 +1,13 @@
 """The table of transfer attempts, and the communication metrics that derive from it."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from fleetveil.federation.names import Names
 from fleetveil.federation.phases import MODEL_PHASE
@@ -77,6 +79,15 @@ def uploads_begun(attempts: pa.Table) -> np.ndarray:
     vehicles = attempts["vehicle"].to_numpy()[uploads]
     distinct = np.unique(np.column_stack([rounds, vehicles]), axis=0)
     return distinct[:, 1]
+
+
+def smallest_batch(path: Path, without: Sequence[int]) -> int:
+    """Return the fewest uploads in any batch that has one, without counting these vehicles'."""
+    attempts = pq.read_table(
+        path, filters=[("phase", "=", Upload.name), ("delivered", "=", True)]
+    ).to_pandas()
+    verified = attempts[attempts["rejected"].isna() & ~attempts["vehicle"].isin(without)]
+    return int(min(verified.groupby(["round", "group"])["vehicle"].nunique(), default=0))
 
 
 def communication(attempts: pa.Table) -> Communication:

@@ -40,6 +40,7 @@ class Account(TypedDict):
     eps_run_all_stages: NotRequired[float]
     eps_run_aggregator: NotRequired[float]
     eps_run_reader: NotRequired[float]
+    eps_run_shuffled: NotRequired[float]  # Behind a relay, if amplification by shuffling applies.
     delta: float | None
     rounds: int
     uploads: int

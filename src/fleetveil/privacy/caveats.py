@@ -18,11 +18,13 @@ ZONES = (
 )
 
 
-def of_run(task_drives: bool, link_needs_positions: bool, in_a_city: bool = False) -> list[str]:
+def of_run(
+    task_drives: bool, link_needs_positions: bool, in_a_city: bool = False, public_route: bool = False
+) -> list[str]:
     """Return the sentences that must stand beside the ε of a run with such a task and link."""
     caveats = [TRIPS] if task_drives else []
     if link_needs_positions and in_a_city:
         caveats.append(COMMUTERS_CONTACTS)
-    elif link_needs_positions and task_drives:
+    elif link_needs_positions and task_drives and not public_route:
         caveats.append(STEERED_CONTACTS)
     return caveats

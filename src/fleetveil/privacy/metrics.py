@@ -28,6 +28,7 @@ EPS_RUN_ALL_STAGES = _proven("eps_run_all_stages", "ε per run, all stages", col
 # The overview has this one too, so that the run's ε under a trusted aggregator never stands there alone.
 EPS_RUN_AGGREGATOR = _proven("eps_run_aggregator", "ε per run, against an aggregator", also_in=("overview",))
 EPS_RUN_READER = _proven("eps_run_reader", "ε per run, against readers of the model")
+EPS_RUN_SHUFFLED = _proven("eps_run_shuffled", "ε per run, behind the relay")
 DELTA = Metric(
     "delta",
     "δ",
@@ -66,6 +67,7 @@ MECHANISM_METRICS: tuple[Metric, ...] = (
     EPS_RUN,
     EPS_RUN_AGGREGATOR,
     EPS_RUN_READER,
+    EPS_RUN_SHUFFLED,
     EPS_RUN_PEER,
     _proven("eps_run_zero_out", "ε per run, zero-out", column=44),
     EPS_RUN_ALL_STAGES,

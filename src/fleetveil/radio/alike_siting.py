@@ -10,7 +10,7 @@ import numpy as np
 from fleetveil.radio.discretion import LEAST_PASS_S, Discretion, outside_silence
 from fleetveil.traffic.roads import Point, Roads
 
-WANTED_COVERAGE = 0.95
+WANTED_COVERAGE = 0.93  # The radio loses a few more, and nine updates in ten should arrive.
 _SHORTFALL_WEIGHT = 2  # Below that coverage, a trip that is missed counts as two origins that are named.
 _LEAST_GAIN = 0.002  # A further site must lower the cost by this much.
 _MOST_CANDIDATES = 500
@@ -21,6 +21,7 @@ class Choice(NamedTuple):
     sites: list[str]
     covered: float  # The share of trips that pass a site outside their silence.
     named: float  # The share of origins that the best guess from the answering RSU gets right.
+    chance: float  # The share of the commonest origin.
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,12 @@ class Passes:
         unheard = self.counts[contacts == 0].sum(axis=0)  # Silence is evidence too.
         named = answers.max(axis=1).sum() + unheard.max()
         total = self.counts.sum()
-        return Choice([self.sites[site] for site in chosen], 1 - unheard.sum() / total, named / total)
+        return Choice(
+            sites=[self.sites[site] for site in chosen],
+            covered=1 - unheard.sum() / total,
+            named=named / total,
+            chance=self.counts.sum(axis=0).max() / total,
+        )
 
 
 def choose(passes: Passes, most: int) -> Choice:

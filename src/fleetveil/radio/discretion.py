@@ -54,8 +54,10 @@ class Discretion:
             vehicles.append(np.full(is_on.sum(), vehicle))
             times.append(times_s[is_on])
             places.append(points_m[is_on])
-        samples = map(np.concatenate, (vehicles, times, places))
-        return Tracks.from_samples(tracks.vehicles, *samples).after(answers_s)
+        on_air = Tracks.from_samples(
+            tracks.vehicles, np.concatenate(vehicles), np.concatenate(times), np.concatenate(places)
+        )
+        return on_air.after(answers_s)
 
     def _plan(
         self,

@@ -2,6 +2,36 @@
 
 from fleetveil.metric import Metric
 
+UPDATES = Metric(
+    "updates_per_round",
+    "updates a round",
+    format="{:,.1f}",
+    better="higher",
+    shown_in=("paired", "participation", "communication"),
+    source="rounds.updates",
+    column=15,
+    at_least=0,
+)
+AIRTIME = Metric(
+    "airtime_s",
+    "airtime a round",
+    unit="s",
+    format="{:,.1f}",
+    better="lower",
+    shown_in=("paired", "participation", "communication"),
+    column=23,
+)
+UPLINK_BYTES = Metric(
+    "uplink_bytes",
+    "upload",
+    unit="KB",
+    format="{:,.2f}",
+    better="lower",
+    shown_in=("overview", "sizes"),
+    divisor=1000,
+    over_seeds="fixed",
+    column=20,
+)
 PROTOCOL_BYTES = Metric(
     "protocol_bytes",
     "extra messages a round",
@@ -17,6 +47,20 @@ PROTOCOL_AIRTIME = Metric(
 )
 SITTING_OUT = Metric(
     "vehicles_sitting_out", "vehicles that sat out", format="{:,.0f}", better="lower", shown_in=()
+)
+
+CERTIFICATES = Metric(
+    "certificates", "certificates a round", format="{:,.0f}", shown_in=(), over_seeds="fixed"
+)
+CERTIFICATE_BYTES = Metric(
+    "certificate_bytes",
+    "their size",
+    unit="KB",
+    format="{:,.0f}",
+    better="lower",
+    shown_in=(),
+    divisor=1000,
+    over_seeds="fixed",
 )
 
 LINK_METRICS: tuple[Metric, ...] = (
@@ -36,25 +80,8 @@ LINK_METRICS: tuple[Metric, ...] = (
         shown_in=("communication",),
         column=17,
     ),
-    Metric(
-        "updates_per_round",
-        "updates a round",
-        format="{:,.1f}",
-        better="higher",
-        shown_in=("paired", "participation", "communication"),
-        source="rounds.updates",
-        column=15,
-        at_least=0,
-    ),
-    Metric(
-        "airtime_s",
-        "airtime a round",
-        unit="s",
-        format="{:,.1f}",
-        better="lower",
-        shown_in=("paired", "participation", "communication"),
-        column=23,
-    ),
+    UPDATES,
+    AIRTIME,
     Metric(
         "uplink_attempt_success",
         "attempts succeeded",
@@ -66,17 +93,7 @@ LINK_METRICS: tuple[Metric, ...] = (
     Metric(
         "uplink_latency_s", "median latency", "s", "{:.3f}", better="lower", shown_in=("sizes",), column=19
     ),
-    Metric(
-        "uplink_bytes",
-        "upload",
-        unit="KB",
-        format="{:,.2f}",
-        better="lower",
-        shown_in=("overview", "sizes"),
-        divisor=1000,
-        over_seeds="fixed",
-        column=20,
-    ),
+    UPLINK_BYTES,
     Metric(
         "downlink_bytes",
         "model",
@@ -103,4 +120,6 @@ LINK_METRICS: tuple[Metric, ...] = (
     PROTOCOL_BYTES,
     PROTOCOL_AIRTIME,
     SITTING_OUT,
+    CERTIFICATES,
+    CERTIFICATE_BYTES,
 )

@@ -3,6 +3,7 @@
 from typing import Any
 
 import fleetveil.radio.links  # noqa: F401
+from fleetveil.federation.defences import DefenceSettings
 from fleetveil.federation.group import sizes
 from fleetveil.privacy import caveats
 from fleetveil.radio.link import LINKS
@@ -21,7 +22,15 @@ def caveats_of(config: ConfigValues) -> list[str]:
     link = config["link"]["name"]
     task_drives = _is_built_in(TASKS, task) and TASKS[task].drives
     link_needs_positions = not _is_built_in(LINKS, link) or LINKS[link].needs_positions
-    return caveats.of_run(task_drives, link_needs_positions, is_city(config["scenario"]["map"]))
+    in_a_city = is_city(config["scenario"]["map"])
+    return caveats.of_run(
+        task_drives, link_needs_positions, in_a_city, defences_of(config).takes_public_route
+    )
+
+
+def defences_of(config: ConfigValues) -> DefenceSettings:
+    """Return a stored config's defences. One from an older release has no such section."""
+    return DefenceSettings(**config.get("defence", {}))
 
 
 def groups_reveal_zones(config: ConfigValues) -> bool:

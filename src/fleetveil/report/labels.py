@@ -12,7 +12,7 @@ from fleetveil.report.numbers import typeset
 
 # These keys hold paths, of which a report shows only the last part.
 PATH_KEYS = ("scenario.map", "scenario.demand", "task.data", "task.model")
-_SYMBOLS = SYMBOLS | {"federation.group_size": "K", "mechanism.delta": "δ"}
+_SYMBOLS = SYMBOLS | {"federation.group_size": "K", "mechanism.delta": "δ", "defence.discreet": "discretion"}
 # A key's last word may be its unit.
 _UNITS = {"s": "s", "m": "m", "db": "dB", "dbm": "dBm"}
 _LINE_CHARACTERS = 36

@@ -1,13 +1,16 @@
 """Proves the privacy of a training run, for the uploads that its clients really began."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from fleetveil.config.schema import Config
 from fleetveil.files import read_json, write_json
-from fleetveil.privacy import accounting
-from fleetveil.privacy.protocol import Public
+from fleetveil.privacy import accounting, shuffling
+from fleetveil.privacy.events import Claim
+from fleetveil.privacy.protocol import LocalMechanism, Public
+from fleetveil.privacy.shuffling import Shuffling
 from fleetveil.registry import KeyValues
 from fleetveil.stages import labels
 from fleetveil.stages.calibrate import calibrated, calibration_facts
@@ -21,6 +24,7 @@ class AccountInputs(Inputs):
     mechanism: AnyMechanism
     train: Artifact[TrainInputs]
     calibration: Annotated[Folder | None, OutsideTheKey("The training's key covers it.")]
+    shuffling: Shuffling | None = None  # It is None without a relay.
 
     def key(self) -> KeyValues:
         """Return a key with all that the accountant reads, which may be more than training does."""
@@ -29,6 +33,8 @@ class AccountInputs(Inputs):
         rounds = self.train.inputs.federation.rounds
         if budget and accounting.may_need_closed_form(budget, rounds, key["mechanism"]["delta"]):
             key["closed_form"] = True  # An account that is stored without this may exceed its budget.
+        if self.shuffling:
+            key["shuffling"] = self.shuffling
         return key
 
 
@@ -41,7 +47,9 @@ class Account(Stage[AccountInputs]):
 
     def plan(self, cell: CellPlanner) -> Artifact[AccountInputs]:
         train = cell.required(Train)
-        inputs = AccountInputs(cell.config.mechanism, train, train.inputs.calibration)
+        inputs = AccountInputs(
+            cell.config.mechanism, train, train.inputs.calibration, _shuffling(cell.config)
+        )
         return cell.add(self, labels.of_cell(cell.config), inputs)
 
     def cost(self, config: Config) -> Cost:
@@ -59,6 +67,48 @@ class Account(Stage[AccountInputs]):
             distinct_claims[repr(claim)] = claim
         uploads = training["most_uploads_begun"]
         accounts = [accounting.account(claim, rounds, uploads) for claim in distinct_claims.values()]
+        account = accounting.worst(accounts)
+        if inputs.shuffling:
+            _add_shuffling(
+                account, list(distinct_claims.values()), inputs, training.get("outside_protocol", [])
+            )
         facts = calibration_facts(inputs.calibration)
-        write_json(folder / "privacy.json", {**accounting.worst(accounts), "calibration": {}, **facts})
+        write_json(folder / "privacy.json", {**account, "calibration": {}, **facts})
         return facts
+
+
+def _shuffling(config: Config) -> Shuffling | None:
+    """Return whether the cell's protocol meets the conditions of amplification by shuffling."""
+    mechanism = config.mechanism
+    if not config.defence.relay:
+        return None
+    if not isinstance(mechanism, LocalMechanism):
+        return "not shuffled"
+    if mechanism.source:
+        return "plug-in"
+    if mechanism.setup_phases():
+        return "shared secret"
+    is_steered = config.task.drives and not config.scenario.is_city and config.link.needs_positions
+    if is_steered and not config.defence.takes_public_route:
+        return "steered contacts"
+    return "amplifies"
+
+
+def _add_shuffling(
+    account: accounting.Account, claims: Sequence[Claim], inputs: AccountInputs, dishonest: Sequence[int]
+) -> None:
+    """Add the bound against the aggregator behind the relay, or a note on why there is none."""
+    from fleetveil.federation import transfers  # It loads pyarrow, which planning does not need.
+
+    assert inputs.shuffling is not None
+    bounds = []
+    if inputs.shuffling == "amplifies":
+        batch = transfers.smallest_batch(inputs.train.path / "transfers.parquet", without=dishonest)
+        found = [shuffling.run_bound(claim, account["bounds"]["eps_run"], batch) for claim in claims]
+        bounds = [bound for bound in found if bound]
+    if len(bounds) < len(claims):
+        account["note"] = f"{account['note']} {shuffling.why_not(inputs.shuffling)}".strip()
+        return
+    weakest = max(bounds, key=lambda bound: bound["epsilon"])
+    account["bounds"]["eps_run_shuffled"] = weakest
+    account["eps_run_shuffled"] = weakest["epsilon"]

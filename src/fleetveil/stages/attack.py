@@ -7,10 +7,12 @@ from typing import Annotated
 from fleetveil.attacks.attack import Attack, Recording
 from fleetveil.attacks.on_rows import AttackOnRows
 from fleetveil.attacks.origin import Origin
+from fleetveil.attacks.tracking.attack import Tracking, has_readable_payloads
 from fleetveil.attacks.view import View
 from fleetveil.config.schema import Config
 from fleetveil.errors import InputError
 from fleetveil.federation import poisoners
+from fleetveil.federation.defences import DefenceSettings
 from fleetveil.federation.poisoners import Poisoners
 from fleetveil.federation.rsu_log import Log
 from fleetveil.files import write_json
@@ -27,6 +29,8 @@ from fleetveil.tasks.supervised.truth import ClientRows
 from fleetveil.tasks.task import World
 from fleetveil.traffic.city.city import City
 from fleetveil.traffic.demand import assign_origins
+
+_TRACKING_S = 20  # To fit its classifiers.
 
 
 @dataclass(frozen=True)
@@ -106,16 +110,32 @@ def _cost(config: Config, attack: Attack) -> Cost:
     logs = 1 + len(attack.shadows(config.seed))
     seconds = 4 + 1e-7 * values_per_round * config.federation.rounds * logs
     memory_mb = 400 + 2e-4 * values_per_round
-    if isinstance(attack, Origin) and attack.template_rounds:
+    if isinstance(attack, Tracking):
+        clients = config.federation.clients
+        seconds += _TRACKING_S + 2e-6 * clients**2 * config.federation.rounds
+        memory_mb += 2e-4 * clients**2
+        if has_readable_payloads(config.mechanism):
+            uploads = clients * config.federation.rounds
+            memory_mb += 6e-6 * uploads * parameters + 1e-5 * uploads**2 * logs
+    if template_rounds := _template_rounds(config, attack):
         training = training_cost(config)
         groups = config.federation.clients // len(config.smallest_group.members)
-        share_of_rounds = min(attack.template_rounds / config.federation.rounds, 1)
+        share_of_rounds = min(template_rounds / config.federation.rounds, 1)
         seconds += groups * share_of_rounds * training.seconds
         memory_mb += training.memory_mb
     if isinstance(attack, AttackOnRows):
         seconds += attack.gradients() * (1e-3 + 1e-8 * parameters)
         memory_mb += 800 + config.task.further_needs().memory_mb
     return Cost(seconds, memory_mb)
+
+
+def _template_rounds(config: Config, attack: Attack) -> int:
+    """Return the number of rounds in which the attacker trains a fleet of its own."""
+    if isinstance(attack, Origin):
+        return attack.template_rounds
+    if isinstance(attack, Tracking) and "q_network" in config.task.offers:
+        return attack.own_fleet_rounds if has_readable_payloads(config.mechanism) else 0
+    return 0
 
 
 def _recording(inputs: AttackInputs, run: Folder, seed: int) -> Recording:
@@ -134,6 +154,7 @@ def _recording(inputs: AttackInputs, run: Folder, seed: int) -> Recording:
         rsus=len(training.rsus) if training.rsus and training.link.needs_positions else 1,
         groups_by_zone=training.federation.groups_by_zone,
         scenario=scenario,
+        defence=training.defence_in_training or DefenceSettings(),
     )
     rows = None
     if isinstance(training.task, Supervised) and inputs.data:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetveil.attacks.view import View
+from fleetveil.privacy.aggregators.noisy_sum import NoisySum
 from fleetveil.tasks.routing import Routing
 from fleetveil.tasks.routing.network import Network, q_values
 from fleetveil.tasks.routing.observation import Observer
@@ -57,28 +58,40 @@ def _less_group_means(features: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return np.asarray(features - _group_means(features, groups)[ranks])
 
 
-class _Uploads(NamedTuple):
-    """What the RSU decoded in one group's round."""
+class Uploads(NamedTuple):
+    """What an observer decoded in one group's round."""
 
     round: int
+    group: int
     model: np.ndarray  # The global model that it had sent down.
     senders: tuple[int, ...]
     updates: np.ndarray
 
 
-def _uploads(view: View) -> Iterator[_Uploads]:
+def uploads_in(view: View) -> Iterator[Uploads]:
+    """Yield the single updates that the RSU decoded, or else those that its one aggregator read."""
+    if isinstance(view.mechanism, NoisySum):
+        # These load pyarrow, which planning does not need.
+        from fleetveil.federation.aggregator_log import AggregatorLog
+        from fleetveil.federation.rsu_log import Log
+
+        assert isinstance(view.log, Log)
+        for logged, known in AggregatorLog(view.log, number=0):
+            if len(known.updates):
+                yield Uploads(logged.round, logged.group, logged.model, known.senders, known.updates)
+        return
     for logged in view.log:
         estimate = logged.decode(view.mechanism, view.rounds)
         if estimate:
-            yield _Uploads(logged.round, logged.model, estimate.senders, estimate.updates)
+            yield Uploads(logged.round, logged.group, logged.model, estimate.senders, estimate.updates)
 
 
-def _from_uploads(view: View, width: int, features: Callable[[_Uploads], np.ndarray]) -> Evidence:
+def _from_uploads(view: View, width: int, features: Callable[[Uploads], np.ndarray]) -> Evidence:
     """Return a row of `width` features for each upload."""
     rounds: list[int] = []
     vehicles: list[int] = []
     tables = [np.empty((0, width))]
-    for uploads in _uploads(view):
+    for uploads in uploads_in(view):
         rounds += [uploads.round] * len(uploads.senders)
         vehicles += uploads.senders
         tables.append(features(uploads).reshape(len(uploads.senders), width))
@@ -96,7 +109,7 @@ def probes(view: View) -> Evidence:
     observer, network = _observer_and_network(view)
     states = observer.probes()
 
-    def change(uploads: _Uploads) -> np.ndarray:
+    def change(uploads: Uploads) -> np.ndarray:
         before = q_values(network.layers(uploads.model), states)
         after = [q_values(network.layers(uploads.model + update), states) for update in uploads.updates]
         return np.asarray(np.array(after) - before)
@@ -104,12 +117,17 @@ def probes(view: View) -> Evidence:
     return _from_uploads(view, len(states) * network.widths[-1], change)
 
 
+def whole_updates(view: View) -> Evidence:
+    """Return each upload as it is, which suits a small model."""
+    return _from_uploads(view, sum(view.blocks), lambda uploads: uploads.updates)
+
+
 def first_layer(view: View) -> Evidence:
     """Return the change of the first layer's weights on the vehicle's position, its only own input."""
     observer, network = _observer_and_network(view)
     position_inputs = list(range(network.widths[0])[observer.own_inputs])
 
-    def weights(uploads: _Uploads) -> np.ndarray:
+    def weights(uploads: Uploads) -> np.ndarray:
         return np.array([network.layers(update)[0][position_inputs] for update in uploads.updates])
 
     return _from_uploads(view, len(position_inputs) * network.widths[1], weights)
@@ -122,7 +140,7 @@ def principal_axes(views: Sequence[View]) -> np.ndarray:
     stride = 1 + sum(view.clients * view.rounds for view in views) // _MOST_UPLOADS_FOR_PCA
     sample = []
     for view in views:
-        for uploads in _uploads(view):
+        for uploads in uploads_in(view):
             # A slice that was not copied would keep the whole round in memory.
             sample.append(uploads.updates[uploads.round % stride :: stride].copy())
     # A row of zeros keeps an empty log from being an error.

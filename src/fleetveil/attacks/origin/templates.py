@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fleetveil.attacks.origin.attackers import Guesses, in_equal_shares
+from fleetveil.attacks.origin.evidence import uploads_in
 from fleetveil.attacks.view import View
 from fleetveil.tasks.task import World
 from fleetveil.traffic.demand import assign_origins
@@ -70,14 +71,19 @@ class Templates:
         return dict(zip(totals, origins, strict=True))
 
 
+def spread_over(rounds: int, count: int) -> list[int]:
+    """Return so many rounds of a run, at equal steps up to its last."""
+    count = min(count, rounds)
+    return [math.ceil(number * rounds / count) for number in range(1, count + 1)]
+
+
 def train(view: View, count: int) -> Templates:
     """Train a fleet like the target's in `count` rounds, and do so for each group's global models.
 
     The rounds are spread over the run, since the earliest updates say least about an origin.
     """
     assert view.scenario is not None
-    count = min(count, view.rounds)
-    rounds = {math.ceil(number * view.rounds / count) for number in range(1, count + 1)}
+    rounds = spread_over(view.rounds, count)
     origins = assign_origins(view.scenario, _OWN_SEED)
     groups = sorted({logged.group for logged in view.log})
     comparisons: list[Comparison] = []
@@ -91,16 +97,16 @@ def train(view: View, count: int) -> Templates:
 def _follow_group(view: View, world: World, group: int, rounds: Collection[int]) -> Iterator[Comparison]:
     fleet = view.task.open(world)
     vehicles = range(world.clients)
+    decoded = {one.round: one for one in uploads_in(view) if one.group == group and one.round in rounds}
     for logged in view.log:
         if logged.group != group or logged.round not in rounds:
             continue
         for vehicle in vehicles:
             fleet.adopt(vehicle, logged.model)
         fleet.train(logged.round)
-        estimate = logged.decode(view.mechanism, view.rounds)
-        if estimate:
+        if uploads := decoded.get(logged.round):
             updates = [view.mechanism.bound(fleet.update(vehicle, logged.model)) for vehicle in vehicles]
-            yield compare(logged.round, estimate.senders, estimate.updates, np.array(updates))
+            yield compare(logged.round, uploads.senders, uploads.updates, np.array(updates))
 
 
 def compare(round_: int, senders: Sequence[int], uploads: np.ndarray, templates: np.ndarray) -> Comparison:

@@ -1,6 +1,6 @@
 """What each observer can learn of a single vehicle's reports, from what it holds."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from fleetveil.attacks.origin.city.attackers import ByReports
 from fleetveil.attacks.view import View
 from fleetveil.federation.aggregator_log import AggregatorLog
+from fleetveil.federation.names import Names
 from fleetveil.federation.rsu_log import Log
 from fleetveil.privacy.aggregators.noisy_sum import NoisySum
 from fleetveil.tasks.navigation.truth import TrueReports
@@ -32,10 +33,21 @@ def attackers(view: View, truth: TrueReports) -> dict[str, ByReports]:
         if mechanism.aggregators == 1:
             readings["aggregator"] = (_Reading(held.senders, held.updates) for _, held in logs[0])
         else:
-            readings["aggregator"] = _own_report_plus_noise(view, logs[1:], truth)
-        readings["reader"] = _own_report_plus_noise(view, logs, truth)
+            readings["aggregator"] = _own_report_plus_noise(view, logs[1:], truth, _own_names)
+        readings["reader"] = _own_report_plus_noise(view, logs, truth, _own_names)
     true_reports = truth.mean()
     return {observer: _attacker(seen, true_reports) for observer, seen in readings.items()}
+
+
+def aggregator_of_sums(view: View, truth: TrueReports, names: Callable[[int], Names]) -> ByReports:
+    """Return the attacker of the first of two aggregators, if it is told each round's names too."""
+    assert isinstance(view.log, Log)
+    readings = _own_report_plus_noise(view, [AggregatorLog(view.log, number=1)], truth, names)
+    return _attacker(readings, truth.mean())
+
+
+def _own_names(round_: int) -> Names:
+    return Names()
 
 
 def _decoded_uploads(view: View) -> Iterator[_Reading]:
@@ -46,7 +58,7 @@ def _decoded_uploads(view: View) -> Iterator[_Reading]:
 
 
 def _own_report_plus_noise(
-    view: View, unknown_noises: Sequence[AggregatorLog], truth: TrueReports
+    view: View, unknown_noises: Sequence[AggregatorLog], truth: TrueReports, names: Callable[[int], Names]
 ) -> Iterator[_Reading]:
     """Yield what is left of a released sum to one who knows every other vehicle's report, as the ε allows.
 
@@ -57,8 +69,9 @@ def _own_report_plus_noise(
         released = logged.decode(view.mechanism, view.rounds)
         if released is not None:
             noise = sum(held.noise for _, held in logged_by_each)
-            reports = truth.of_round(logged.round)[list(released.senders)]
-            yield _Reading(released.senders, np.array([view.mechanism.bound(row) for row in reports]) + noise)
+            senders = list(map(names(logged.round).holder, released.senders))
+            reports = truth.of_round(logged.round)[senders]
+            yield _Reading(senders, np.array([view.mechanism.bound(row) for row in reports]) + noise)
 
 
 def _attacker(readings: Iterable[_Reading], true_reports: np.ndarray) -> ByReports:

@@ -1,0 +1,13 @@
+# Links the uploads of each vehicle across rounds, whatever hides its name, and then infers its origin.
+name: tracking
+# The attacker learns from runs of the same cell at these seeds, with the same defences. The cell's own seed
+# is left out. With `[]` they are 0, 1 and 2.
+shadow_seeds: []
+# The attack is repeated with its camera in this many rounds, spread over the run, one at a time. Each
+# accuracy is the mean over them.
+cameras: 5
+# In `routing`, the attacker trains a fleet of its own in this many rounds, spread over the run, and takes
+# its updates as templates. Each takes as long as a round of the cell's training.
+own_fleet_rounds: 10
+# A city is cut into this many home zones, each with about equally many of the fleet's vehicles.
+zones: 8

@@ -1,0 +1,79 @@
+"""What a single sighting says of its vehicle's origin, as classifiers learn it from the shadow runs.
+
+A clue is, for each round, slot and origin, ln P(sighting | origin) up to a constant. A blank slot has zeros.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+
+from fleetveil.attacks.origin import templates
+from fleetveil.attacks.origin.evidence import Evidence
+from fleetveil.attacks.tracking.lessons import ShadowRun
+from fleetveil.attacks.tracking.sightings import CONTACTS, Sightings
+from fleetveil.attacks.view import View
+
+_TREES = 60
+_LEAF_SIZES = [3, 12, 50, 200]
+_REGULARISATIONS = [1e-4, 1e-3, 1e-2, 1e-1]
+_FOLDS = 2
+_LEAST_CHANCE = 1e-3  # So that no one sighting rules an origin out.
+
+
+class ClueReader:
+    """A classifier for one kind of evidence. It chooses its setting on vehicles that it leaves out."""
+
+    def __init__(self, kind: str, shadows: Sequence[ShadowRun], origin_count: int) -> None:
+        self._kind = kind
+        self._origin_count = origin_count
+        lessons = [shadow.lesson(kind) for shadow in shadows]
+        features = np.concatenate([self._features(lesson.evidence) for lesson in lessons])
+        vehicles = np.concatenate([lesson.evidence.vehicles for lesson in lessons])
+        origins = np.array(
+            [lesson.origins[vehicle] for lesson in lessons for vehicle in lesson.evidence.vehicles.tolist()]
+        )
+        self._shares = np.bincount(origins.astype(int), minlength=origin_count) / max(len(origins), 1)
+        self._model = None
+        if len(set(origins)) > 1 and len(set(vehicles)) >= _FOLDS:
+            self._model = self._search().fit(features, origins, groups=vehicles)
+
+    def read(self, sightings: Sightings) -> np.ndarray:
+        """Return the clue of every slot."""
+        clues = np.zeros((*sightings.uploaded.shape, self._origin_count))
+        seen = sightings.origin_evidence[self._kind]
+        if self._model is not None and len(seen.vehicles):
+            chances = np.zeros((len(seen.vehicles), self._origin_count))
+            chances[:, self._model.classes_] = self._model.predict_proba(self._features(seen))
+            clues[seen.rounds - 1, seen.vehicles] = np.log(
+                (chances + _LEAST_CHANCE) / (self._shares + _LEAST_CHANCE)
+            )
+        return clues
+
+    def _features(self, seen: Evidence) -> np.ndarray:
+        # Routes change as the fleet learns, and with them what a contact means.
+        return np.column_stack([seen.features, seen.rounds]) if self._kind == CONTACTS else seen.features
+
+    def _search(self) -> GridSearchCV:
+        search = partial(GridSearchCV, scoring="neg_log_loss", cv=GroupKFold(_FOLDS))
+        if self._kind == CONTACTS:
+            forest = RandomForestClassifier(_TREES, max_features=0.5, random_state=0)
+            return search(forest, {"min_samples_leaf": _LEAF_SIZES})
+        regression = LogisticRegression(max_iter=300, tol=1e-3)
+        scaled = Pipeline([("scale", StandardScaler()), ("regression", regression)])
+        return search(scaled, {"regression__C": _REGULARISATIONS})
+
+
+def from_own_fleet(view: View, rounds: int, origin_count: int) -> np.ndarray:
+    """Return the clues from comparing the uploads with the updates of vehicles that the attacker trains."""
+    own = templates.train(view, rounds)
+    clues = np.zeros((view.rounds, view.clients, origin_count))
+    for comparison in own.comparisons:
+        fits = comparison.log_likelihoods(np.array(own.origins))
+        clues[comparison.round - 1, list(comparison.senders)] = fits - fits.max(axis=1, keepdims=True)
+    return clues

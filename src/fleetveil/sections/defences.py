@@ -1,0 +1,104 @@
+"""The report's section on the defences against what contacts give away, and on the attack that tests them."""
+
+from collections.abc import Iterator, Sequence
+
+from fleetveil.attacks.metrics import ATTACK_ACCURACY, CHANCE
+from fleetveil.attacks.tracking import Tracking
+from fleetveil.attacks.tracking.metrics import ORIGINS_BY, TRACKING_CHANCE, UPLOADS_TRACKED
+from fleetveil.federation.defences import DefenceSettings
+from fleetveil.metric import Metric
+from fleetveil.radio.metrics import AIRTIME, CERTIFICATE_BYTES, CERTIFICATES, UPDATES, UPLINK_BYTES
+from fleetveil.report import numbers, tables
+from fleetveil.report.blocks import Block, Paragraph, Section, Table
+from fleetveil.report.caveats import defences_of
+from fleetveil.report.general import SECTIONS
+from fleetveil.report.methods import CLOSING_SENTENCES
+from fleetveil.report.results import Series, SweepResult
+from fleetveil.sections.attacks import ATTACK_EXPLANATIONS, SECRETS
+
+_WHO_READS_WHAT = Paragraph(
+    "Behind a relay, the RSU's operator has the contacts and the aggregator has the payloads, and both "
+    "together have all. Without one, the RSU has all that is not encrypted. "
+    "Each is told who sent every upload in one round, and follows those vehicles through the other rounds. "
+    "No ε covers the contacts, and an attack that fails proves no privacy."
+)
+_COSTS = Paragraph(
+    "Each upload carries its certificate, which counts in its size and in the airtime. "
+    "The certificates are issued away from the RSUs, so their issuing takes no airtime."
+)
+
+
+def _is_tracked(series: Series) -> bool:
+    return Tracking.name in series.attacks and series.has(UPLOADS_TRACKED)
+
+
+@SECTIONS.add
+def defences(sweep: SweepResult) -> Iterator[Section]:
+    series = sweep.series
+    blocks: list[Block] = []
+    if any(map(_is_tracked, series)):
+        blocks += [_leak_beside_its_price(sweep), _leak_by_observer(series), _WHO_READS_WHAT]
+    if any(defences_of(one.config).any_is_on for one in series):
+        columns = (UPLINK_BYTES, CERTIFICATES, CERTIFICATE_BYTES, AIRTIME)
+        blocks.append(tables.of_metrics("defence_costs", series, columns, caption="What the defences send."))
+    if any(one.has(CERTIFICATES) for one in series):
+        blocks.append(_COSTS)
+    if blocks:
+        yield Section(105, "Defences", blocks, anchor="defences")
+
+
+def _leak_beside_its_price(sweep: SweepResult) -> Table:
+    first = sweep.series[0].first
+    utility = [first.declarations[name] for name in first.utility[:1]]
+    columns = [ATTACK_ACCURACY, CHANCE, *utility, UPDATES, AIRTIME]
+    caption = "What the strongest attacker finds, beside what the fleet achieves."
+    return tables.of_metrics("defences", sweep.series, columns, caption=caption)
+
+
+def _leak_by_observer(series: Sequence[Series]) -> Table:
+    columns: list[Metric] = [*ORIGINS_BY.values(), UPLOADS_TRACKED, TRACKING_CHANCE]
+    caption = "The origins found from what each observer holds, and the uploads that the best of them tracks."
+    return tables.of_metrics("tracking", series, columns, caption=caption)
+
+
+@SECRETS.add
+def origins_zones_or_senders(series: Series) -> Iterator[str]:
+    if series.attack != Tracking.name:
+        return
+    if not series.has(ORIGINS_BY["contacts"]):
+        yield "senders"
+    else:
+        yield "home zones" if "city" in series.first.folders else "origins"
+
+
+@ATTACK_EXPLANATIONS.add
+def explanation(sweep: SweepResult) -> Iterator[Paragraph]:
+    if any(map(_is_tracked, sweep.series)):
+        yield Paragraph(
+            "An attacker on <i>tracks</i> learns from shadow runs with the same defences. "
+            "It gets the best of its methods in hindsight, and so does its control, which has the origins "
+            "shuffled. That is why a control lies somewhat above chance."
+        )
+
+
+@CLOSING_SENTENCES.add
+def defences_in_words(sweep: SweepResult) -> Iterator[str]:
+    sentences = [sentence for one in sweep.series for sentence in _sentences(defences_of(one.config), one)]
+    yield from dict.fromkeys(sentences)
+
+
+def _sentences(defence: DefenceSettings, series: Series) -> Iterator[str]:
+    if defence.pseudonyms:
+        yield "With pseudonyms, each vehicle had a new certified key and radio address in every round."
+    if defence.relay:
+        yield "With the relay, the RSU passed on uploads that it could not read."
+    if defence.discreet:
+        rules = [
+            f"kept {numbers.typeset(defence.silence_m)} m of silence",
+            f"waited up to {numbers.typeset(defence.wait_s)} s",
+            "answered at one contact drawn at random" if defence.one_contact else "answered at any contact",
+        ]
+        if defence.public_route:
+            rules.append("took a route that no private model chose")
+        sites = len(series.config["scenario"]["rsus"])
+        yield f"With discretion, vehicles {', '.join(rules[:-1])} and {rules[-1]}; the RSUs numbered {sites}."
