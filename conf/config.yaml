@@ -103,7 +103,7 @@ defence:
   one_contact: true
   # A discreet vehicle waits in range of the RSU for a random time of up to this, before it answers. It never
   # stops to wait, so only one that has arrived can wait long.
-  wait_s: 300.0
+  wait_s: 900.0
   # If true, a discreet vehicle takes the map's fastest path when it talks to the RSUs, and not the route of
   # its private model. Only `task=routing` has such a route.
   public_route: true

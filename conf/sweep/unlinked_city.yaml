@@ -13,6 +13,4 @@ grids:
   - - defence.pseudonyms=false,true
   - - defence.relay=true
   - - defence.discreet=true
-  - - defence.pseudonyms=true
-    - defence.relay=true
-    - defence.discreet=true
+  - - +defence=all

@@ -39,6 +39,7 @@ SETTINGS = {
     "attack=membership": ["task=har", "task.data={data}/har.zip"],
     "attack=inversion": ["task=har", "task.data={data}/har.zip"],
     "attack=origin": ["federation.clients=10"],
+    "attack=tracking": ["federation.rounds=2"],
     "attack=identity": ["federation.rounds=20"],
 }
 # Values for the keys whose type suggests none.

@@ -27,6 +27,7 @@ RELEASE = "2f2efb1"
 # The lines of a cell's config.yaml whose keys the release did not have.
 LATER_KEYS = re.compile(
     rb"  (weighting|leave_loops|root_of_detour|fleet_share|begin_s|end_s|state|poisoners|poisoning): [\w.]+\n"
+    rb"|defence:\n(  .*\n)+"
 )
 LATER_METRICS = {"entry_wait_s", "time_on_road_s"}
 COMMON = ["link=ideal", "federation.clients=5", "federation.rounds=2", "audit.trials=5000"]

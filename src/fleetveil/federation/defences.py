@@ -27,7 +27,7 @@ class DefenceSettings(Settings):
     the end too."""
     one_contact: bool = True
     """If true, a discreet vehicle answers at only one of the RSUs that it passes, drawn at random."""
-    wait_s: float = Field(default=300.0, ge=0, le=3600)
+    wait_s: float = Field(default=900.0, ge=0, le=3600)
     """A discreet vehicle waits in range of the RSU for a random time of up to this, before it answers. It
     never stops to wait, so only one that has arrived can wait long."""
     public_route: bool = True

@@ -28,10 +28,9 @@ class Choice(NamedTuple):
 class Passes:
     """Which of some distinct trips pass which sites, if they drive at the speed limits."""
 
-    sites: list[str]
+    sites: list[str]  # Those in whose range the trips spend most time come first.
     passed: np.ndarray  # A row for each site, and a column for each distinct trip.
     counts: np.ndarray  # A row for each distinct trip: the number of such trips from each origin.
-    in_range_s: np.ndarray  # By site: the time of all trips in its range.
 
     @classmethod
     def of_routes(
@@ -52,9 +51,7 @@ class Passes:
         in_range_s = seconds @ counts.sum(axis=1)
         busiest = np.argsort(-in_range_s, kind="stable")[:_MOST_CANDIDATES]
         names = list(sites)
-        return cls(
-            [names[site] for site in busiest], seconds[busiest] > LEAST_PASS_S, counts, in_range_s[busiest]
-        )
+        return cls([names[site] for site in busiest], seconds[busiest] > LEAST_PASS_S, counts)
 
     def outcome(self, chosen: Sequence[int]) -> Choice:
         """Return what these sites give, if each trip answers at one of those that it passes, at random."""

@@ -14,6 +14,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from fleetveil.attacks.origin import templates
+from fleetveil.attacks.origin.attackers import Lesson
 from fleetveil.attacks.origin.evidence import Evidence
 from fleetveil.attacks.tracking.lessons import ShadowRun
 from fleetveil.attacks.tracking.sightings import CONTACTS, Sightings
@@ -27,21 +28,21 @@ _LEAST_CHANCE = 1e-3  # So that no one sighting rules an origin out.
 
 
 class ClueReader:
-    """A classifier for one kind of evidence. It chooses its setting on vehicles that it leaves out."""
+    """A classifier for one kind of evidence. It chooses its setting on rows that it leaves out."""
 
     def __init__(self, kind: str, shadows: Sequence[ShadowRun], origin_count: int) -> None:
         self._kind = kind
         self._origin_count = origin_count
         lessons = [shadow.lesson(kind) for shadow in shadows]
         features = np.concatenate([self._features(lesson.evidence) for lesson in lessons])
-        vehicles = np.concatenate([lesson.evidence.vehicles for lesson in lessons])
+        left_out_together = _left_out_together(shadows, lessons)
         origins = np.array(
             [lesson.origins[vehicle] for lesson in lessons for vehicle in lesson.evidence.vehicles.tolist()]
         )
         self._shares = np.bincount(origins.astype(int), minlength=origin_count) / max(len(origins), 1)
         self._model = None
-        if len(set(origins)) > 1 and len(set(vehicles)) >= _FOLDS:
-            self._model = self._search().fit(features, origins, groups=vehicles)
+        if len(set(origins)) > 1 and len(set(left_out_together)) >= _FOLDS:
+            self._model = self._search().fit(features, origins, groups=left_out_together)
 
     def read(self, sightings: Sightings) -> np.ndarray:
         """Return the clue of every slot."""
@@ -67,6 +68,17 @@ class ClueReader:
         regression = LogisticRegression(max_iter=300, tol=1e-3)
         scaled = Pipeline([("scale", StandardScaler()), ("regression", regression)])
         return search(scaled, {"regression__C": _REGULARISATIONS})
+
+
+def _left_out_together(shadows: Sequence[ShadowRun], lessons: Sequence[Lesson]) -> np.ndarray:
+    """Return for each row its run, or its vehicle if there is one run or all runs have the same commuters.
+
+    The target is another run with other vehicles, and a setting must carry over to those.
+    """
+    have_own_vehicles = len(shadows[0].known) == len(shadows[0].origins)
+    if len(shadows) > 1 and have_own_vehicles:
+        return np.repeat(np.arange(len(lessons)), [len(lesson.evidence.vehicles) for lesson in lessons])
+    return np.concatenate([lesson.evidence.vehicles for lesson in lessons])
 
 
 def from_own_fleet(view: View, rounds: int, origin_count: int) -> np.ndarray:
