@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from fleetveil.files import replacing
 from fleetveil.privacy.protocol import RSU, Estimate, Mechanism, Party, Public
@@ -97,6 +98,15 @@ class Log:
             with np.load(path) as stored:
                 sent_down.append(stored["model"])
         return np.array([*sent_down, self.last_models()[group]])
+
+    def distances_m(self) -> dict[tuple[int, int], np.ndarray]:
+        """Return, by round and group, how far away the vehicle was at each of the logged attempts.
+
+        An RSU can estimate that from the strength of the frames. This is exact, and so errs in its favour.
+        """
+        columns = ["round", "group", "distance_m"]
+        attempts = pq.read_table(self.folder.with_name("transfers.parquet"), columns=columns).to_pandas()
+        return {key: own["distance_m"].to_numpy() for key, own in attempts.groupby(["round", "group"])}
 
     def last_models(self) -> np.ndarray:
         """Return a row for each group: its global model after the last round."""

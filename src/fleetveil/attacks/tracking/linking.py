@@ -39,7 +39,7 @@ class _Pairs(NamedTuple):
 
 
 class Linker:
-    """A logistic regression, for each gap between rounds, on four cues: place, time, habit and payload."""
+    """A logistic regression, for each gap between rounds, on place, time, distance, habit and payload."""
 
     def __init__(self, shadows: Sequence[ShadowRun], described: Sequence[Described], rsus: int) -> None:
         self._place_weights, self._usual_shifts_s = _commutes(shadows, places=rsus + 1)
@@ -94,6 +94,15 @@ class Linker:
             cues += [self._place_weights[places], is_timed.astype(float)]
             # Each of these is, but for its sign, the log-density of a Cauchy distribution.
             cues += [np.log1p(np.where(is_timed, surprise_s / scale_s, 0) ** 2) for scale_s in _TIME_SCALES_S]
+
+        if sightings.places is not None and sightings.distances_m is not None:
+            place, later_place = pairs.both(sightings.places)
+            distance_m, later_distance_m = pairs.both(sightings.distances_m)
+            is_same_place = place == later_place
+            cues += [
+                is_same_place.astype(float),
+                is_same_place * np.log1p(np.abs(later_distance_m - distance_m)),
+            ]
 
         if sightings.cosines is not None:
             cosines = sightings.cosines[pairs.earlier, :, pairs.later, :]

@@ -21,6 +21,7 @@ from fleetveil.privacy.protocol import Upload
 
 CONTACTS = "contacts"
 PAYLOADS = "payloads"
+_USUAL_DISTANCE_M = 100  # In this unit, a distance is about as large as the other features of a contact.
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Sightings:
     has_lasting_names: bool  # Whether a slot is the same vehicle in every round.
     places: np.ndarray | None = None  # A table of the first RSU that was met, from 1 up, or 0 for none.
     times_s: np.ndarray | None = None  # A table of when that was.
+    distances_m: np.ndarray | None = None  # A table of how far from that RSU the vehicle was.
     # The cosine between the updates of any two sightings, by round, slot, other round and other slot.
     cosines: np.ndarray | None = None
     origin_evidence: Mapping[str, Evidence] = field(default_factory=dict)  # Its vehicles are slots.
@@ -68,23 +70,43 @@ def names_by_place(view: View) -> np.ndarray:
 
 
 def _of_contacts(view: View) -> Sightings:
+    assert isinstance(view.log, Log)
     shape = (view.rounds, view.clients)
     uploaded = np.zeros(shape, dtype=bool)
     places = np.zeros(shape, dtype=int)
     times_s = np.full(shape, np.nan)
+    first_distances_m = np.zeros(shape)
+    last_distances_m = np.zeros(shape)
+    all_distances_m = view.log.distances_m()
     for logged in view.log:
         row = logged.round - 1
         uploaded[row, list(logged.inbox.get(Upload.name, {}))] = True
-        timed = logged.attempts[np.isfinite(logged.attempts["start_s"] + logged.attempts["rsu"])]
-        names, firsts = np.unique(timed["vehicle"], return_index=True)
-        places[row, names] = timed["rsu"][firsts] + 1
-        times_s[row, names] = timed["start_s"][firsts]
+        is_timed = np.isfinite(logged.attempts["start_s"] + logged.attempts["rsu"])
+        if not is_timed.any():
+            continue
+        attempts = logged.attempts[is_timed]
+        distances_m = np.nan_to_num(all_distances_m[logged.round, logged.group][is_timed])
+        names, firsts = np.unique(attempts["vehicle"], return_index=True)
+        _, lasts_from_the_end = np.unique(attempts["vehicle"][::-1], return_index=True)
+        places[row, names] = attempts["rsu"][firsts] + 1
+        times_s[row, names] = attempts["start_s"][firsts]
+        first_distances_m[row, names] = distances_m[firsts]
+        last_distances_m[row, names] = distances_m[::-1][lasts_from_the_end]
+
     groups = _groups(view)
     seen = evidence.contacts(view)
-    with_group = replace(seen, features=np.column_stack([seen.features, groups[seen.vehicles]]))
-    has_lasting_names = not view.defence.pseudonyms
+    # The change of distance tells whether the vehicle comes or goes, and how fast.
+    tables = [first_distances_m, last_distances_m - first_distances_m]
+    further = [table[seen.rounds - 1, seen.vehicles] / _USUAL_DISTANCE_M for table in tables]
+    features = np.column_stack([seen.features, *further, groups[seen.vehicles]])
     return Sightings(
-        groups, uploaded, has_lasting_names, places, times_s, origin_evidence={CONTACTS: with_group}
+        groups,
+        uploaded,
+        has_lasting_names=not view.defence.pseudonyms,
+        places=places,
+        times_s=times_s,
+        distances_m=first_distances_m,
+        origin_evidence={CONTACTS: replace(seen, features=features)},
     )
 
 
