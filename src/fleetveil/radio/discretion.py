@@ -13,10 +13,15 @@ LEAST_PASS_S = 6  # A vehicle counts on an RSU only if it will be in range for t
 _TIME_TO_ANSWER_S = 60  # After the longest wait, a parked vehicle still has this long.
 
 
+def _driven_m(points_m: np.ndarray) -> np.ndarray:
+    """Return the length of the way up to each point."""
+    steps_m = np.linalg.norm(np.diff(points_m, axis=0), axis=1)
+    return np.concatenate([[0], np.cumsum(steps_m)])
+
+
 def outside_silence(points_m: np.ndarray, start_m: float, end_m: float) -> np.ndarray:
     """Return for each point of a trip whether it is so far along the way from its start and from its end."""
-    steps_m = np.linalg.norm(np.diff(points_m, axis=0), axis=1)
-    driven_m = np.concatenate([[0], np.cumsum(steps_m)])
+    driven_m = _driven_m(points_m)
     return np.asarray((driven_m >= start_m) & (driven_m[-1] - driven_m >= end_m))
 
 
@@ -78,8 +83,14 @@ class Discretion:
             is_on = (times_s >= times_s[first]) & (times_s <= times_s[last])
         if not self.wait_s:
             return is_on, -math.inf
-        spare_s = times_s[last] - times_s[first] - LEAST_PASS_S
-        return is_on, times_s[first] + wait_draw * min(self.wait_s, spare_s)
+        if self.parked_s and last == len(times_s) - 1:
+            return is_on, times_s[first] + wait_draw * self.wait_s
+        # A time drawn at random would mostly fall in a queue, whose distance from the RSU tells from where
+        # the vehicle comes. So one that is passing by draws a spot on its way.
+        in_time = slice(first, last - LEAST_PASS_S + 1)
+        driven_m = _driven_m(points_m[in_time])
+        at_the_spot_s = np.interp(wait_draw * driven_m[-1], driven_m, times_s[in_time])
+        return is_on, min(float(at_the_spot_s), times_s[first] + self.wait_s)
 
     def _passes(
         self, points_m: np.ndarray, may_speak: np.ndarray, sites: Sequence[Point]
