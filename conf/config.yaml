@@ -102,7 +102,7 @@ defence:
   # If true, a discreet vehicle answers at only one of the RSUs that it passes, drawn at random.
   one_contact: true
   # A discreet vehicle waits in range of the RSU for a random time of up to this, before it answers. It never
-  # stops to wait, so only one that has arrived can wait long.
+  # stops for that, so only one that is parked at the common destination waits long.
   wait_s: 900.0
   # If true, a discreet vehicle takes the map's fastest path when it talks to the RSUs, and not the route of
   # its private model. Only `task=routing` has such a route.

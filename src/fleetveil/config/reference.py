@@ -46,7 +46,8 @@ _INTRODUCTIONS = {
     "link": "The link is [the radio](radio.md) between the vehicles and the roadside units (RSUs).",
     "strategy": "The strategy makes the next global model from a round's updates.",
     "attack": (
-        "An attack infers a vehicle's [origin](origin.md), its [identity](identity.md) or "
+        "An attack infers a vehicle's [origin](origin.md), its [identity](identity.md), "
+        "[its track](tracking.md) or "
         "[its rows](attacks.md). `attack=[A,B]` runs several in one cell."
     ),
 }
