@@ -6,8 +6,8 @@ shadow_seeds: []
 # The attack is repeated with its camera in this many rounds, spread over the run, one at a time. Each
 # accuracy is the mean over them.
 cameras: 5
-# In `routing`, the attacker trains a fleet of its own in this many rounds, spread over the run, and takes
-# its updates as templates. Each takes as long as a round of the cell's training.
+# In `routing`, the attacker trains a fleet of its own in this many rounds, spread over the run, and in
+# those of its cameras. It takes the updates as templates. Each round takes as long as one of the cell's.
 own_fleet_rounds: 10
 # A city is cut into this many home zones, each with about equally many of the fleet's vehicles.
 zones: 8

@@ -68,9 +68,14 @@ def test_only_honest_uploads_with_a_small_pure_epsilon_are_amplified(small_har, 
         (["mechanism=cpq_lambda", "link=ideal"], "shared secret"),
         (["mechanism=split", "link=ideal"], "not shuffled"),
         (["mechanism=ldp_fl", "link=replay"], "steered contacts"),
+        (
+            ["mechanism=privunit_g", "link=replay", "task=navigation", "scenario.map='{town}'"],
+            "contacts of the trip",
+        ),
         (["mechanism=ldp_fl", "link=replay", "defence.discreet=true"], "amplifies"),
     ],
 )
-def test_the_theorems_conditions_are_checked(overrides, verdict):
+def test_the_theorems_conditions_are_checked(overrides, verdict, town_file):
+    overrides = [override.format(town=town_file) for override in overrides]
     plan = Plan.make("cell", ["defence.relay=true", *overrides])
     assert plan.steps[plan.cells[0].folders["account"]].inputs.shuffling == verdict

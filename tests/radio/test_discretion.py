@@ -88,3 +88,8 @@ def test_discreet_vehicles_get_the_sites_that_the_command_suggests_unless_the_us
     discreet = ["link=replay", "defence.discreet=true", TEN_ORIGINS]
     assert config_of(*discreet).scenario.rsus == ["J12"]  # The destination.
     assert config_of(*discreet, "scenario.rsus=[J3]").scenario.rsus == ["J3"]
+
+
+def test_planning_warns_if_the_silence_leaves_no_contact(capsys):
+    assert main(["config", "cell", "link=replay", "defence.discreet=true", "defence.silence_m=5000"]) == 0
+    assert "Only 0% of the fastest paths pass an RSU" in capsys.readouterr().err

@@ -86,6 +86,8 @@ def _print_alike_sites(config: "Config", count: int | None) -> None:
     print(f"At the speed limits, {choice.covered:.1%} of the trips pass a site outside their silence.")
     print(f"The site at which a vehicle answers names {choice.named:.1%} of the {secret}.")
     print(f"Chance is {choice.chance:.1%}. The time of an answer says more, which attack=tracking measures.")
+    for note in defences.note_on_coverage(choice.covered):
+        print(note)
     print(shlex.quote(f"scenario.rsus=[{','.join(map(_as_override, choice.sites))}]"))
 
 

@@ -52,10 +52,10 @@ def check(config: Config) -> list[str]:
     if groups_reveal_zones(config.values):
         notes.append(f"{caveats.ZONES} Set federation.grouping=random to hide it.")
     if "weighting" in federation.model_fields_set and federation.weighting != config.weighting:
-        notes.append(
-            f"federation.weighting=samples does not apply to task={config.task.name} with "
-            f"mechanism={config.mechanism.name}, whose clients weigh equally."
-        )
+        cause = f"task={config.task.name} with mechanism={config.mechanism.name}"
+        if config.defence.hides_senders:
+            cause = "a fleet with defence.pseudonyms or defence.relay"
+        notes.append(f"federation.weighting=samples does not apply to {cause}, whose clients weigh equally.")
     _check_size(config)
     for group in config.groups_of_each_size:
         _check_mechanism(config, group)

@@ -1,7 +1,8 @@
 """What the defences mean for a cell: where its RSUs stand, what is refused, and what has no effect."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,41 +18,76 @@ from fleetveil.privacy.protocol import LocalMechanism, Mechanism, Upload
 from fleetveil.radio import alike_siting
 from fleetveil.radio.alike_siting import Choice, Passes
 from fleetveil.radio.discretion import Discretion
-from fleetveil.traffic.city import contents
 from fleetveil.traffic.city.contents import Excerpt
+from fleetveil.traffic.roads import Point
 from fleetveil.traffic.scenario import preview
 
 MOST_SITES = 12
+_LEAST_COVERAGE = 0.9
 _MOST_ROUTES = 4000  # This bounds the work in a large city.
 
 
 def alike_sites(config: Config, most: int = MOST_SITES) -> Choice:
     """Return the junctions that the origins of this cell pass most alike."""
-    scenario = config.scenario
-    rules = config.defence.discretion(config.link, scenario.is_city)
-    if scenario.is_city:
-        return _in_a_city(Excerpt.of(scenario), config.federation.clients, rules, most)
-    scenario.check()
-    return _on_a_map(scenario.map, tuple(scenario.origins), scenario.destination, rules, most)
+    if not config.scenario.is_city:
+        config.scenario.check()
+    return _alike_sites(_Trips.of(config), most)
+
+
+def note_on_coverage(covered: float) -> Iterator[str]:
+    """Yield a warning if many discreet vehicles will never be heard."""
+    if covered < _LEAST_COVERAGE:
+        yield (
+            f"Only {covered:.0%} of the fastest paths pass an RSU outside their silence, so many discreet "
+            "vehicles may never take part. Lower defence.silence_m, or choose other scenario.rsus."
+        )
+
+
+class _Trips(NamedTuple):
+    """All that a choice of sites depends on. The cells of a sweep have few such values."""
+
+    map: str
+    city: Excerpt | None
+    vehicles: int
+    origins: tuple[str, ...]
+    destination: str
+    rules: Discretion
+
+    @classmethod
+    def of(cls, config: Config) -> "_Trips":
+        scenario = config.scenario
+        return cls(
+            scenario.map,
+            Excerpt.of(scenario) if scenario.is_city else None,
+            config.federation.clients,
+            tuple(scenario.origins),
+            scenario.destination,
+            config.defence.discretion(config.link, scenario.is_city),
+        )
+
+    def passes(self, sites: Mapping[str, Point]) -> Passes:
+        roads = preview(self.map)
+        if self.city:
+            routes = siting_routes(self.city, self.vehicles)
+            routes = routes[:: len(routes) // _MOST_ROUTES + 1]
+            homes_m = np.array([roads.shapes[route[0]][0] for route in routes])
+            origins = zones.of_homes(homes_m, Origin().zones).tolist()
+        else:
+            free_flow_s = roads.free_flow_s(roads.edges.index(self.destination))
+            routes = [roads.fastest_route(roads.edges.index(origin), free_flow_s) for origin in self.origins]
+            origins = list(range(len(routes)))
+        return Passes.of_routes(roads, routes, origins, sites, self.rules)
 
 
 @cache
-def _in_a_city(excerpt: Excerpt, vehicles: int, rules: Discretion, most: int) -> Choice:
-    links = contents.read(excerpt).links
-    routes = siting_routes(excerpt, vehicles)
-    routes = routes[:: len(routes) // _MOST_ROUTES + 1]
-    homes_m = np.array([links.shapes[route[0]][0] for route in routes])
-    home_zones = zones.of_homes(homes_m, Origin().zones).tolist()
-    return alike_siting.choose(Passes.of_routes(links, routes, home_zones, links.junctions, rules), most)
+def _alike_sites(trips: _Trips, most: int) -> Choice:
+    return alike_siting.choose(trips.passes(preview(trips.map).junctions), most)
 
 
 @cache
-def _on_a_map(map_: str, origins: tuple[str, ...], destination: str, rules: Discretion, most: int) -> Choice:
-    roads = preview(map_)
-    free_flow_s = roads.free_flow_s(roads.edges.index(destination))
-    routes = [roads.fastest_route(roads.edges.index(origin), free_flow_s) for origin in origins]
-    passes = Passes.of_routes(roads, routes, range(len(routes)), roads.junctions, rules)
-    return alike_siting.choose(passes, most)
+def _covered(trips: _Trips, sites: tuple[Point, ...]) -> float:
+    passes = trips.passes({str(number): site for number, site in enumerate(sites)})
+    return passes.outcome(range(len(sites))).covered
 
 
 def check(config: Config) -> list[str]:
@@ -120,6 +156,9 @@ def _notes(config: Config) -> Iterator[str]:
         )
     if defence.discreet and not config.link.needs_positions:
         yield f"link={config.link.name} has no contacts, so defence.discreet changes nothing there."
+    if defence.discreet and config.link.needs_positions:
+        sites = config.scenario.rsu_sites(preview(config.scenario.map))
+        yield from note_on_coverage(_covered(_Trips.of(config), tuple(sites)))
     if not defence.discreet:
         for key in defence.model_dump(exclude_defaults=True, include=set(KEYS_OF_DISCRETION)):
             yield f"defence.{key} applies only with defence.discreet=true."

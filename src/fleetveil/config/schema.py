@@ -218,13 +218,7 @@ class Config:
     @property
     def defence_in_training(self) -> DefenceSettings | None:
         """Return the defences that change the training, or None, which stays out of its key."""
-        if isinstance(self.mechanism, Unfederated):
-            return None
-        effective = {
-            "relay": self.defence.relay and not isinstance(self.mechanism, NoisySum),
-            "discreet": self.defence.discreet and self.link.needs_positions,
-        }
-        defence = self.defence.model_copy(update=effective)
+        defence = self.defence.in_force(type(self.mechanism), self.link.needs_positions)
         return defence if defence.any_is_on else None
 
     @property

@@ -1,7 +1,12 @@
 """The config keys of the defences against what contacts give away."""
 
+from typing import Self
+
 from pydantic import Field
 
+from fleetveil.privacy.aggregators.noisy_sum import NoisySum
+from fleetveil.privacy.mechanisms.unfederated import Unfederated
+from fleetveil.privacy.protocol import Mechanism
 from fleetveil.radio.discretion import Discretion
 from fleetveil.radio.link import Link
 from fleetveil.radio.links import range_m
@@ -46,6 +51,18 @@ class DefenceSettings(Settings):
     @property
     def takes_public_route(self) -> bool:
         return self.discreet and self.public_route
+
+    def in_force(self, mechanism: type[Mechanism], link_has_contacts: bool) -> Self:
+        """Return these settings without the defences that change nothing for such a mechanism and link."""
+        if issubclass(mechanism, Unfederated):
+            return self.model_copy(update=dict.fromkeys(DEFENCES, False))
+        seals_uploads_itself = issubclass(mechanism, NoisySum)
+        return self.model_copy(
+            update={
+                "relay": self.relay and not seals_uploads_itself,
+                "discreet": self.discreet and link_has_contacts,
+            }
+        )
 
     def discretion(self, link: Link, is_city: bool) -> Discretion:
         """Return the rules that discreet vehicles follow on this link."""

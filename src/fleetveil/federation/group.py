@@ -112,7 +112,7 @@ class Group:
     def begin_round(self, round_: int, names: Names | None = None) -> None:
         """Give each party this round's name and random stream, and clear what it held for the last round."""
         self.names = names or Names()
-        for name in self.parties:
+        for name in self.parties:  # Pseudonyms are a permutation of the vehicles' own numbers.
             party = self.party(name)
             party.me = name
             party.round = round_

@@ -39,7 +39,7 @@ class Poisoners:
     def payloads(
         self, mechanism: Mechanism, parties: Mapping[int, Party], updates: Mapping[int, np.ndarray]
     ) -> dict[int, bytes | None]:
-        """Return the payload of each of those, given one group's parties by vehicle and updates by name."""
+        """Return each Sybil's or forger's payload by its name. `parties` go by vehicle, `updates` by name."""
         members = [parties[vehicle] for vehicle in sorted(self.outside_protocol & parties.keys())]
         present = [party for party in members if party.me in updates]
         if not present:

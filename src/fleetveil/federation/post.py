@@ -99,7 +99,7 @@ class Post:
             party: Verifier(verify, scheme.signature_bytes, public_keys) for party in self._keys
         }
         self._pseudonym_verifiers = {
-            party: pseudonyms.verifier() for party in self._keys if pseudonyms and party <= RSU
+            party: pseudonyms.verifier() for party in self._keys if pseudonyms and not _is_vehicle(party)
         }
         self.transfers: list[Transfer] = []
         self.wired_bytes = 0  # The traffic between the RSU and the trustees.

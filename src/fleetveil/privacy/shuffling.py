@@ -10,14 +10,24 @@ from fleetveil.privacy.accounting import MEANINGLESS_EPSILON, Bound, round_up
 from fleetveil.privacy.events import Claim
 from fleetveil.privacy.losses import Losses, compose
 
-# Whether the theorem's conditions on the protocol hold, or else the one that fails.
-Shuffling = Literal["amplifies", "not shuffled", "shared secret", "plug-in", "steered contacts"]
+# Whether the theorem's conditions hold, or else the one that fails.
+Shuffling = Literal[
+    "amplifies",
+    "not shuffled",
+    "shared secret",
+    "plug-in",
+    "steered contacts",
+    "contacts of the trip",
+    "no pure ε",
+]
 
 _WHY_NOT: dict[Shuffling, str] = {
     "not shuffled": "the aggregators verify each sender themselves",
     "shared secret": "the vehicles' outputs depend on a secret that they share",
     "plug-in": "nothing shows that a plug-in treats every vehicle alike",
     "steered contacts": "whether a vehicle is in a batch depends on its private model",
+    "contacts of the trip": "the trip that a vehicle reports also decides whether it is in a batch",
+    "no pure ε": f"one upload has no pure ε of {MEANINGLESS_EPSILON} or less",
 }
 _LARGEST_BATCH = 5000  # A larger batch hides an upload at least as well, and this bounds the work.
 _TAIL = 1e-15
@@ -48,11 +58,17 @@ def clones(batch: int, local_epsilon: float) -> Losses:
     return replace(losses, infinite=max(1 - float(p[kept].sum()), 0) + _ROUNDING)
 
 
-def run_bound(claim: Claim, unshuffled: Bound, honest_batch: int) -> Bound | None:
-    """Return the run's bound if every batch has so many honest uploads, or None without a pure ε₀ to use."""
-    local_epsilon = claim.upload.pure_epsilon() if claim.upload else math.inf
-    if claim.delta is None or not 0 < local_epsilon <= MEANINGLESS_EPSILON:
-        return None
+def has_small_pure_epsilon(claim: Claim) -> bool:
+    """Return whether one upload has an ε₀ at δ = 0 that shuffling could lower."""
+    if claim.upload is None or claim.delta is None:
+        return False
+    return 0 < claim.upload.pure_epsilon() <= MEANINGLESS_EPSILON
+
+
+def run_bound(claim: Claim, unshuffled: Bound, honest_batch: int) -> Bound:
+    """Return the run's bound for a claim with such an ε₀, if every batch has so many honest uploads."""
+    assert claim.upload is not None and claim.delta is not None
+    local_epsilon = claim.upload.pure_epsilon()
     bound = unshuffled.copy()
     bound["observer"] = "the aggregator behind the relay, without the operator's help"
     if honest_batch > 1 and bound["uploads"] > 0:
@@ -64,7 +80,11 @@ def run_bound(claim: Claim, unshuffled: Bound, honest_batch: int) -> Bound | Non
     return bound
 
 
-def why_not(shuffling: Shuffling) -> str:
-    """Return the sentence for a cell with a relay in which no amplification is claimed."""
-    reason = _WHY_NOT.get(shuffling, f"one upload has no pure ε of {MEANINGLESS_EPSILON} or less")
-    return f"No amplification by shuffling is claimed, because {reason}."
+def note(shuffling: Shuffling) -> str:
+    """Return the sentence that stands beside the bounds of a cell with a relay."""
+    if shuffling == "amplifies":
+        return (
+            "The ε behind the relay holds against the aggregator only if the RSU's operator does not help "
+            "it. It does not cover the number of uploads in each batch."
+        )
+    return f"No amplification by shuffling is claimed, because {_WHY_NOT[shuffling]}."

@@ -14,7 +14,7 @@ WANTED_COVERAGE = 0.93  # The radio loses a few more, and nine updates in ten sh
 _SHORTFALL_WEIGHT = 2  # Below that coverage, a trip that is missed counts as two origins that are named.
 _LEAST_GAIN = 0.002  # A further site must lower the cost by this much.
 _MOST_CANDIDATES = 500
-_SWEEPS = 2  # So often, each chosen site in turn makes way for a better one.
+_SWEEPS = 2  # The number of times that each chosen site may be replaced by a better one.
 
 
 class Choice(NamedTuple):

@@ -20,7 +20,7 @@ def _driven_m(points_m: np.ndarray) -> np.ndarray:
 
 
 def outside_silence(points_m: np.ndarray, start_m: float, end_m: float) -> np.ndarray:
-    """Return for each point of a trip whether it is so far along the way from its start and from its end."""
+    """Return whether each point is at least `start_m` after the start and `end_m` before the end."""
     driven_m = _driven_m(points_m)
     return np.asarray((driven_m >= start_m) & (driven_m[-1] - driven_m >= end_m))
 
@@ -72,7 +72,7 @@ class Discretion:
         contact_draw: float,
         wait_draw: float,
     ) -> tuple[np.ndarray, float]:
-        """Return whether the radio is on at each sample of a trip, and the time before which it is not."""
+        """Return whether the radio is on at each sample of a trip, and the earliest time of an answer."""
         is_on = outside_silence(points_m, self.silence_m, self.end_silence_m)
         passes = sorted(self._passes(points_m, is_on, sites))
         if not passes:

@@ -6,6 +6,7 @@ import fleetveil.radio.links  # noqa: F401
 from fleetveil.federation.defences import DefenceSettings
 from fleetveil.federation.group import sizes
 from fleetveil.privacy import caveats
+from fleetveil.privacy.protocol import MECHANISMS, Mechanism
 from fleetveil.radio.link import LINKS
 from fleetveil.registry import Registry
 from fleetveil.report.selection import ConfigValues
@@ -19,18 +20,23 @@ def caveats_of(config: ConfigValues) -> list[str]:
     A plug-in's class may not be at hand, so its task is taken not to drive, and its link to read positions.
     """
     task = config["task"]["name"]
-    link = config["link"]["name"]
     task_drives = _is_built_in(TASKS, task) and TASKS[task].drives
-    link_needs_positions = not _is_built_in(LINKS, link) or LINKS[link].needs_positions
     in_a_city = is_city(config["scenario"]["map"])
     return caveats.of_run(
-        task_drives, link_needs_positions, in_a_city, defences_of(config).takes_public_route
+        task_drives, _link_needs_positions(config), in_a_city, defences_of(config).takes_public_route
     )
 
 
 def defences_of(config: ConfigValues) -> DefenceSettings:
-    """Return a stored config's defences. One from an older release has no such section."""
-    return DefenceSettings(**config.get("defence", {}))
+    """Return the defences that were in force. A config from an older release has no such section."""
+    name = config["mechanism"]["name"]
+    mechanism = MECHANISMS[name] if _is_built_in(MECHANISMS, name) else Mechanism
+    return DefenceSettings(**config.get("defence", {})).in_force(mechanism, _link_needs_positions(config))
+
+
+def _link_needs_positions(config: ConfigValues) -> bool:
+    link = config["link"]["name"]
+    return not _is_built_in(LINKS, link) or LINKS[link].needs_positions
 
 
 def groups_reveal_zones(config: ConfigValues) -> bool:

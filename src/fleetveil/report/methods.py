@@ -98,7 +98,7 @@ def _settings(cells: Sequence[CellResult]) -> Iterator[str]:
             if section == "scenario" and not cell.drives:
                 continue
             unread = UNREAD_KEYS.fill(cell)
-            config: dict[str, Any] = {
+            config = {
                 key: None if f"{section}.{key}" in unread else value
                 for key, value in cell.config[section].items()
             }

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from fleetveil.attacks.metrics import ATTACK_ACCURACY, CHANCE
 from fleetveil.attacks.tracking import Tracking
-from fleetveil.attacks.tracking.metrics import ORIGINS_BY, TRACKING_CHANCE, UPLOADS_TRACKED
-from fleetveil.federation.defences import DefenceSettings
+from fleetveil.attacks.tracking.metrics import CONTROL, ORIGINS_BY, TRACKING_CHANCE, UPLOADS_TRACKED
+from fleetveil.federation.defences import DEFENCES, DefenceSettings
 from fleetveil.metric import Metric
 from fleetveil.radio.metrics import AIRTIME, CERTIFICATE_BYTES, CERTIFICATES, UPDATES, UPLINK_BYTES
 from fleetveil.report import numbers, tables
-from fleetveil.report.blocks import Block, Paragraph, Section, Table
+from fleetveil.report.blocks import Block, Entry, Paragraph, Section, Table
 from fleetveil.report.caveats import defences_of
 from fleetveil.report.general import SECTIONS
 from fleetveil.report.methods import CLOSING_SENTENCES
@@ -50,9 +50,15 @@ def defences(sweep: SweepResult) -> Iterator[Section]:
 def _leak_beside_its_price(sweep: SweepResult) -> Table:
     first = sweep.series[0].first
     utility = [first.declarations[name] for name in first.utility[:1]]
-    columns = [ATTACK_ACCURACY, CHANCE, *utility, UPDATES, AIRTIME]
+    columns = [ATTACK_ACCURACY, CONTROL, CHANCE, *utility, UPDATES, AIRTIME]
     caption = "What the strongest attacker finds, beside what the fleet achieves."
-    return tables.of_metrics("defences", sweep.series, columns, caption=caption)
+    table = tables.of_metrics("defences", sweep.series, columns, caption=caption)
+    return table.with_column(Entry("defences in force"), [_in_force(one) for one in sweep.series])
+
+
+def _in_force(series: Series) -> str:
+    defence = defences_of(series.config)
+    return ", ".join(name for name in DEFENCES if getattr(defence, name)) or "none"
 
 
 def _leak_by_observer(series: Sequence[Series]) -> Table:
@@ -73,11 +79,11 @@ def origins_zones_or_senders(series: Series) -> Iterator[str]:
 
 @ATTACK_EXPLANATIONS.add
 def explanation(sweep: SweepResult) -> Iterator[Paragraph]:
-    if any(map(_is_tracked, sweep.series)):
+    if any(one.has(CONTROL) for one in sweep.series):
         yield Paragraph(
             "An attacker on <i>tracks</i> learns from shadow runs with the same defences. "
             "It gets the best of its methods in hindsight, and so does its control, which has the origins "
-            "shuffled. That is why a control lies somewhat above chance."
+            "shuffled. That is why a control lies above chance, and far above it in a small fleet."
         )
 
 

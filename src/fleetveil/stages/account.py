@@ -88,9 +88,11 @@ def _shuffling(config: Config) -> Shuffling | None:
         return "plug-in"
     if mechanism.setup_phases():
         return "shared secret"
-    is_steered = config.task.drives and not config.scenario.is_city and config.link.needs_positions
-    if is_steered and not config.defence.takes_public_route:
-        return "steered contacts"
+    if config.task.drives and config.link.needs_positions:
+        if config.scenario.is_city:
+            return "contacts of the trip"
+        if not config.defence.takes_public_route:
+            return "steered contacts"
     return "amplifies"
 
 
@@ -100,15 +102,15 @@ def _add_shuffling(
     """Add the bound against the aggregator behind the relay, or a note on why there is none."""
     from fleetveil.federation import transfers  # It loads pyarrow, which planning does not need.
 
-    assert inputs.shuffling is not None
-    bounds = []
-    if inputs.shuffling == "amplifies":
-        batch = transfers.smallest_batch(inputs.train.path / "transfers.parquet", without=dishonest)
-        found = [shuffling.run_bound(claim, account["bounds"]["eps_run"], batch) for claim in claims]
-        bounds = [bound for bound in found if bound]
-    if len(bounds) < len(claims):
-        account["note"] = f"{account['note']} {shuffling.why_not(inputs.shuffling)}".strip()
+    verdict = inputs.shuffling
+    assert verdict is not None
+    if verdict == "amplifies" and not all(map(shuffling.has_small_pure_epsilon, claims)):
+        verdict = "no pure ε"
+    account["note"] = f"{account['note']} {shuffling.note(verdict)}".strip()
+    if verdict != "amplifies":
         return
+    batch = transfers.smallest_batch(inputs.train.path / "transfers.parquet", without=dishonest)
+    bounds = [shuffling.run_bound(claim, account["bounds"]["eps_run"], batch) for claim in claims]
     weakest = max(bounds, key=lambda bound: bound["epsilon"])
     account["bounds"]["eps_run_shuffled"] = weakest
     account["eps_run_shuffled"] = weakest["epsilon"]

@@ -78,12 +78,13 @@ def spread_over(rounds: int, count: int) -> list[int]:
 
 
 def train(view: View, count: int) -> Templates:
-    """Train a fleet like the target's in `count` rounds, and do so for each group's global models.
+    """Train in so many rounds, spread over the run, since the earliest updates say least about an origin."""
+    return train_in(view, spread_over(view.rounds, count))
 
-    The rounds are spread over the run, since the earliest updates say least about an origin.
-    """
+
+def train_in(view: View, rounds: Collection[int]) -> Templates:
+    """Train a fleet like the target's in these rounds, and do so for each group's global models."""
     assert view.scenario is not None
-    rounds = spread_over(view.rounds, count)
     origins = assign_origins(view.scenario, _OWN_SEED)
     groups = sorted({logged.group for logged in view.log})
     comparisons: list[Comparison] = []

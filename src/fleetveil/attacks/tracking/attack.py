@@ -42,8 +42,8 @@ class Tracking(Attack):
     """The attack is repeated with its camera in this many rounds, spread over the run, one at a time. Each
     accuracy is the mean over them."""
     own_fleet_rounds: int = Field(default=10, ge=0)
-    """In `routing`, the attacker trains a fleet of its own in this many rounds, spread over the run, and
-    takes its updates as templates. Each takes as long as a round of the cell's training."""
+    """In `routing`, the attacker trains a fleet of its own in this many rounds, spread over the run, and in
+    those of its cameras. It takes the updates as templates. Each round takes as long as one of the cell's."""
     zones: int = Field(default=8, ge=2, le=1000)
     """A city is cut into this many home zones, each with about equally many of the fleet's vehicles."""
 

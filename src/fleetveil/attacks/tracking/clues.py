@@ -3,13 +3,13 @@
 A clue is, for each round, slot and origin, ln P(sighting | origin) up to a constant. A blank slot has zeros.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_predict
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -17,7 +17,7 @@ from fleetveil.attacks.origin import templates
 from fleetveil.attacks.origin.attackers import Lesson
 from fleetveil.attacks.origin.evidence import Evidence
 from fleetveil.attacks.tracking.lessons import ShadowRun
-from fleetveil.attacks.tracking.sightings import CONTACTS, Sightings
+from fleetveil.attacks.tracking.sightings import CONTACTS, PAYLOADS, Sightings
 from fleetveil.attacks.view import View
 
 _TREES = 60
@@ -32,37 +32,52 @@ class ClueReader:
 
     def __init__(self, kind: str, shadows: Sequence[ShadowRun], origin_count: int) -> None:
         self._kind = kind
-        self._origin_count = origin_count
+        self._shape = (*shadows[0].holders.shape, origin_count)
         lessons = [shadow.lesson(kind) for shadow in shadows]
         features = np.concatenate([self._features(lesson.evidence) for lesson in lessons])
-        left_out_together = _left_out_together(shadows, lessons)
         origins = np.array(
             [lesson.origins[vehicle] for lesson in lessons for vehicle in lesson.evidence.vehicles.tolist()]
         )
-        self._shares = np.bincount(origins.astype(int), minlength=origin_count) / max(len(origins), 1)
+        left_out_together = _left_out_together(shadows, lessons)
         self._model = None
-        if len(set(origins)) > 1 and len(set(left_out_together)) >= _FOLDS:
-            self._model = self._search().fit(features, origins, groups=left_out_together)
+        # For each shadow run, its clues by vehicle, from a classifier that has not learnt those rows.
+        self.of_shadows = [np.zeros(self._shape) for _ in shadows]
+        if len(set(origins)) < 2 or len(set(left_out_together)) < _FOLDS:
+            return
+        self._classes, counts = np.unique(origins, return_counts=True)
+        self._shares = counts / len(origins)
+        folds = list(GroupKFold(_FOLDS).split(features, origins, left_out_together))
+        if any(len(set(origins[taught])) < 2 for taught, _ in folds):
+            return
+        self._model = self._search(folds).fit(features, origins).best_estimator_
+        chances = cross_val_predict(self._model, features, origins, cv=folds, method="predict_proba")
+        ends = np.cumsum([len(lesson.evidence.vehicles) for lesson in lessons])
+        self.of_shadows = [
+            self._clues(lesson.evidence, own_chances)
+            for lesson, own_chances in zip(lessons, np.split(chances, ends[:-1]), strict=True)
+        ]
 
     def read(self, sightings: Sightings) -> np.ndarray:
         """Return the clue of every slot."""
-        clues = np.zeros((*sightings.uploaded.shape, self._origin_count))
         seen = sightings.origin_evidence[self._kind]
-        if self._model is not None and len(seen.vehicles):
-            chances = np.zeros((len(seen.vehicles), self._origin_count))
-            chances[:, self._model.classes_] = self._model.predict_proba(self._features(seen))
-            clues[seen.rounds - 1, seen.vehicles] = np.log(
-                (chances + _LEAST_CHANCE) / (self._shares + _LEAST_CHANCE)
-            )
+        if self._model is None or not len(seen.vehicles):
+            return np.zeros(self._shape)
+        return self._clues(seen, self._model.predict_proba(self._features(seen)))
+
+    def _clues(self, seen: Evidence, chances: np.ndarray) -> np.ndarray:
+        """Return the clues that these chances of the origins give, by Bayes's rule."""
+        clues = np.zeros(self._shape)
+        ratios = (chances + _LEAST_CHANCE) / (self._shares + _LEAST_CHANCE)
+        clues[seen.rounds[:, None] - 1, seen.vehicles[:, None], self._classes] = np.log(ratios)
         return clues
 
     def _features(self, seen: Evidence) -> np.ndarray:
         # Routes change as the fleet learns, and with them what a contact means.
         return np.column_stack([seen.features, seen.rounds]) if self._kind == CONTACTS else seen.features
 
-    def _search(self) -> GridSearchCV:
-        search = partial(GridSearchCV, scoring="neg_log_loss", cv=GroupKFold(_FOLDS))
-        if self._kind == CONTACTS:
+    def _search(self, folds: Sequence[tuple[np.ndarray, np.ndarray]]) -> GridSearchCV:
+        search = partial(GridSearchCV, scoring="neg_log_loss", cv=folds)
+        if self._kind != PAYLOADS:
             forest = RandomForestClassifier(_TREES, max_features=0.5, random_state=0)
             return search(forest, {"min_samples_leaf": _LEAF_SIZES})
         regression = LogisticRegression(max_iter=300, tol=1e-3)
@@ -81,9 +96,9 @@ def _left_out_together(shadows: Sequence[ShadowRun], lessons: Sequence[Lesson]) 
     return np.concatenate([lesson.evidence.vehicles for lesson in lessons])
 
 
-def from_own_fleet(view: View, rounds: int, origin_count: int) -> np.ndarray:
+def from_own_fleet(view: View, rounds: Collection[int], origin_count: int) -> np.ndarray:
     """Return the clues from comparing the uploads with the updates of vehicles that the attacker trains."""
-    own = templates.train(view, rounds)
+    own = templates.train_in(view, rounds)
     clues = np.zeros((view.rounds, view.clients, origin_count))
     for comparison in own.comparisons:
         fits = comparison.log_likelihoods(np.array(own.origins))

@@ -1,6 +1,6 @@
 """Learns from the shadow runs how likely two sightings are to be of one vehicle."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,8 +22,10 @@ class Described(NamedTuple):
     origin_chances: np.ndarray
 
     @classmethod
-    def of(cls, sightings: Sightings, clues: np.ndarray) -> "Described":
-        return cls(sightings, softmax(clues, axis=-1))
+    def of(cls, sightings: Sightings, clues: Iterable[np.ndarray]) -> "Described":
+        """Join the clues of each kind of evidence, as if they were independent."""
+        no_clue = np.zeros((*sightings.uploaded.shape, 1))
+        return cls(sightings, softmax(sum(clues, start=no_clue), axis=-1))
 
 
 class _Pairs(NamedTuple):
@@ -42,7 +44,7 @@ class Linker:
     """A logistic regression, for each gap between rounds, on place, time, distance, habit and payload."""
 
     def __init__(self, shadows: Sequence[ShadowRun], described: Sequence[Described], rsus: int) -> None:
-        self._place_weights, self._usual_shifts_s = _commutes(shadows, places=rsus + 1)
+        self._place_weights, self._usual_shifts_s = _tables_by_pair_of_places(shadows, places=rsus + 1)
         rounds = len(shadows[0].holders)
         rng = np.random.default_rng(0)
         self._weights = {
@@ -50,7 +52,7 @@ class Linker:
         }
 
     def log_odds(self, seen: Described, round_: int, other_round: int) -> np.ndarray:
-        """Return the log-odds, up to a constant, that a slot of one round is a slot of the other."""
+        """Return the log-odds, up to a constant, that a slot of each round holds the same vehicle."""
         if round_ > other_round:
             return self.log_odds(seen, other_round, round_).T
         slots = np.arange(len(seen.sightings.groups))
@@ -117,7 +119,7 @@ def _pairs_of_rounds(rounds: int, gap: int, rng: np.random.Generator) -> list[li
     return list(rng.permutation(pairs)[:_PAIRS_OF_ROUNDS].tolist())
 
 
-def _commutes(shadows: Sequence[ShadowRun], places: int) -> tuple[np.ndarray, np.ndarray]:
+def _tables_by_pair_of_places(shadows: Sequence[ShadowRun], places: int) -> tuple[np.ndarray, np.ndarray]:
     """Return two tables by the places at which a vehicle is seen in two rounds.
 
     The first has the logarithm of how much likelier that pair is for one vehicle than for two. The second

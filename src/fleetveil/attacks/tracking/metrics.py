@@ -36,12 +36,14 @@ ORIGINS_BY = {
     reading: accuracy_metric(f"tracking_{origin_attacker(reading)}_accuracy", f"origins from {words}", None)
     for reading, words in READINGS.items()
 }
+CONTROL = accuracy_metric("tracking_origin_control", "shuffled control", column=None)
 TRACKING_METRICS = (
     *ATTACK_METRICS,
     UPLOADS_TRACKED,
     TRACKING_CHANCE,
     *TRACKED_BY.values(),
     *ORIGINS_BY.values(),
+    CONTROL,
 )
 
 ATTACKER_LABELS = {origin_attacker(reading): f"tracks from {words}" for reading, words in READINGS.items()}

@@ -37,8 +37,8 @@ class Observer:
         self._clues = {kind: reader.read(target) for kind, reader in self._readers.items()}
         self._clues |= further_clues
         if not target.has_lasting_names:
-            linker = Linker(shadows, [self._described(shadow.sightings) for shadow in shadows], rsus)
-            described = self._described(target)
+            linker = Linker(shadows, [self._described_shadow(at) for at in range(len(shadows))], rsus)
+            described = Described.of(target, self._clues.values())
 
             @lru_cache(maxsize=max(_KEPT_LOG_ODDS // len(target.groups) ** 2, 3))
             def log_odds(round_: int, other_round: int) -> np.ndarray:
@@ -72,7 +72,8 @@ class Observer:
             by_track = in_other_slots(self._target.origin_evidence[kind], followed.tracks)
             yield f"{kind}, matching", Matching(len(self._target.groups))(centred, by_track.centred())
 
-    def _described(self, sightings: Sightings) -> Described:
-        clues = [reader.read(sightings) for reader in self._readers.values()]
-        no_clue = np.zeros((*sightings.uploaded.shape, 1))
-        return Described.of(sightings, sum(clues, start=no_clue))
+    def _described_shadow(self, number: int) -> Described:
+        shadow = self._shadows[number]
+        by_vehicle = [reader.of_shadows[number] for reader in self._readers.values()]
+        by_slot = [np.take_along_axis(clues, shadow.holders[..., None], axis=1) for clues in by_vehicle]
+        return Described.of(shadow.sightings, by_slot)

@@ -29,12 +29,16 @@ def run(attack: Tracking, target: Recording, shadows: Sequence[Recording]) -> Sc
     """Return each observer's scores. The headline is the share of uploads that the best of them tracks."""
     target_run = Run(target, attack.zones)
     shadow_runs = [Run(shadow, attack.zones) for shadow in shadows]
-    cameras = [round_ - 1 for round_ in spread_over(target.view.rounds, attack.cameras)]
+    camera_rounds = spread_over(target.view.rounds, attack.cameras)
+    own_fleet_rounds = set(spread_over(target.view.rounds, attack.own_fleet_rounds))
+    if own_fleet_rounds:
+        own_fleet_rounds.update(camera_rounds)  # Templates are worth most where the senders are known.
+    cameras = [round_ - 1 for round_ in camera_rounds]
     scorer = _Scorer(target_run, cameras)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="sklearn")  # A small fleet has few rows for each origin.
         for fold in _folds(target_run):
-            trial = Trial(target_run, shadow_runs, fold.known, attack.own_fleet_rounds)
+            trial = Trial(target_run, shadow_runs, fold.known, own_fleet_rounds)
             for answer in trial.answers(cameras):
                 scorer.add(answer, fold.scored)
     return scorer.scores()
@@ -61,9 +65,9 @@ class _Scorer:
     def add(self, answer: Answer, scored: np.ndarray) -> None:
         """Take what the answer says of these vehicles."""
         holders = self._target.holders[answer.reading]
-        counts = self._target.sightings[answer.reading].uploaded & np.isin(holders, scored)
-        counts[answer.camera] = False
-        self._tracked[answer.reading] += (answer.senders == holders)[counts].tolist()
+        is_scored = self._target.sightings[answer.reading].uploaded & np.isin(holders, scored)
+        is_scored[answer.camera] = False
+        self._tracked[answer.reading] += (answer.senders == holders)[is_scored].tolist()
 
         for reading, method, origins in answer.guesses:
             empty = np.full((len(self._cameras), len(origins)), NO_GUESS)
@@ -83,6 +87,7 @@ class _Scorer:
         scores["attackers"] = {
             origin_attacker(reading): self._best_method(methods) for reading, methods in self._guesses.items()
         }
+        scores["origin_control"] = max(own["shuffled_accuracy"] for own in scores["attackers"].values())
         return scores
 
     def _best_method(self, methods: Mapping[str, np.ndarray]) -> AttackerScores:

@@ -21,6 +21,7 @@ from fleetveil.privacy.protocol import Upload
 
 CONTACTS = "contacts"
 PAYLOADS = "payloads"
+GROUP = "group"
 _USUAL_DISTANCE_M = 100  # In this unit, a distance is about as large as the other features of a contact.
 
 
@@ -93,20 +94,19 @@ def _of_contacts(view: View) -> Sightings:
         first_distances_m[row, names] = distances_m[firsts]
         last_distances_m[row, names] = distances_m[::-1][lasts_from_the_end]
 
-    groups = _groups(view)
     seen = evidence.contacts(view)
     # The change of distance tells whether the vehicle comes or goes, and how fast.
     tables = [first_distances_m, last_distances_m - first_distances_m]
     further = [table[seen.rounds - 1, seen.vehicles] / _USUAL_DISTANCE_M for table in tables]
-    features = np.column_stack([seen.features, *further, groups[seen.vehicles]])
+    features = np.column_stack([seen.features, *further])
     return Sightings(
-        groups,
+        _groups(view),
         uploaded,
         has_lasting_names=not view.defence.pseudonyms,
         places=places,
         times_s=times_s,
         distances_m=first_distances_m,
-        origin_evidence={CONTACTS: replace(seen, features=features)},
+        origin_evidence={CONTACTS: replace(seen, features=features), **_evidence_in_groups(view)},
     )
 
 
@@ -128,7 +128,7 @@ def _of_payloads(view: View) -> Sightings:
         uploaded,
         has_lasting_names,
         cosines=cosines,
-        origin_evidence=_evidence_in_payloads(view),
+        origin_evidence=_evidence_in_payloads(view) | _evidence_in_groups(view),
     )
 
 
@@ -139,6 +139,11 @@ def _evidence_in_payloads(view: View) -> dict[str, Evidence]:
     if "trip_reports" in view.task.offers:
         return {PAYLOADS: evidence.whole_updates(view).centred()}
     return {}
+
+
+def _evidence_in_groups(view: View) -> dict[str, Evidence]:
+    """Return each slot's group, if that says anything of an origin. Every observer knows it."""
+    return {GROUP: evidence.group_numbers(view)} if view.groups_by_zone else {}
 
 
 def _groups(view: View) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from fleetveil.attacks.tracking.sightings import Sightings
 
-LogOdds = Callable[[int, int], np.ndarray]  # For two rounds: that a slot of the first is one of the second.
+LogOdds = Callable[[int, int], np.ndarray]  # For two rounds: that two slots hold the same vehicle.
 
 _RECENT_ROUNDS = 2  # A slot is compared with the camera's round, and with so many before it on the way.
 _BALANCINGS = 20
@@ -61,7 +61,7 @@ def follow(sightings: Sightings, log_odds: LogOdds, camera: int) -> Followed:
             pair_odds = _balanced(np.exp(pair_log_odds - pair_log_odds.max()), same_group)
             odds *= pair_odds if anchor == camera else beliefs[anchor] @ pair_odds
         beliefs[round_] = _balanced(odds / odds.max(axis=1, keepdims=True), same_group)
-        track, slot = linear_sum_assignment(beliefs[round_] - ~same_group, maximize=True)
+        track, slot = linear_sum_assignment(np.where(same_group, beliefs[round_], -1), maximize=True)
         tracks[round_, slot] = track
     return Followed(camera, tracks, beliefs)
 

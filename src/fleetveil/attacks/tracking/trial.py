@@ -1,6 +1,6 @@
 """Hands each observer its sightings, its shadow runs and its camera, and collects what it then says."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +41,9 @@ class Answer(NamedTuple):
 class Trial:
     """The attack by observers who may learn from the `known` vehicles of the shadow runs."""
 
-    def __init__(self, target: Run, shadows: Sequence[Run], known: np.ndarray, own_fleet_rounds: int) -> None:
+    def __init__(
+        self, target: Run, shadows: Sequence[Run], known: np.ndarray, own_fleet_rounds: Collection[int]
+    ) -> None:
         self._target = target
         self._shadows = shadows
         self._known = Known(known, target.origins[known], target.origin_count)
@@ -98,7 +100,7 @@ class Trial:
         kinds = target.sightings[fullest].origin_evidence
         return {kind: ClueReader(kind, shadows, target.origin_count) for kind in kinds}
 
-    def _clues_from_own_fleet(self, rounds: int) -> dict[Reading, dict[str, np.ndarray]]:
+    def _clues_from_own_fleet(self, rounds: Collection[int]) -> dict[Reading, dict[str, np.ndarray]]:
         """Return the clues from templates, in the slots of each observer who reads payloads."""
         view = self._target.view
         origin_count = self._target.origin_count
@@ -112,7 +114,7 @@ class Trial:
         return {"payloads": {"templates": by_place}, "both": {"templates": by_name}}
 
     def _clues_from_sums(self) -> np.ndarray | None:
-        """Return each vehicle's clue to one of two aggregators, in the worst case that the ε allows."""
+        """Return what one of split's aggregators learns of each vehicle, if it knows all other reports."""
         view = self._target.view
         reports = self._target.recording.true_reports
         has_only_sums = isinstance(view.mechanism, NoisySum) and not has_readable_payloads(view.mechanism)
