@@ -102,7 +102,7 @@ def _settings(cells: Sequence[CellResult]) -> Iterator[str]:
                 key: None if f"{section}.{key}" in unread else value
                 for key, value in cell.config[section].items()
             }
-            member = cell.mechanism_name if section == "mechanism" else config.get("name", "")
+            member = cell.mechanism_name if section == "mechanism" else str(config.get("name", ""))
             configs_by_member.setdefault(member, []).append(config)
         for member, configs in configs_by_member.items():
             subject = f"{section.capitalize()} ({member})" if member else section.capitalize()

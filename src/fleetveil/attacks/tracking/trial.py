@@ -22,7 +22,7 @@ _LEAST_CHANCE = 1e-3
 
 
 class Guess(NamedTuple):
-    """The origin that one observer's method gives each vehicle."""
+    """The origin that one observer's method gives each vehicle, or each track."""
 
     reading: Reading
     method: str
@@ -59,32 +59,36 @@ class Trial:
             for camera in cameras:
                 followed = observer.follow(camera)
                 vehicle_of_track = self._target.holders[reading][camera]  # This is all that the camera tells.
-                guesses = self._guesses(reading, observer, followed, np.argsort(vehicle_of_track))
-                yield Answer(reading, camera, vehicle_of_track[followed.tracks], list(guesses))
+                track_of_vehicle = np.argsort(vehicle_of_track)
+                guesses = [
+                    by_track._replace(origins=by_track.origins[track_of_vehicle])
+                    for by_track in self._guesses(reading, observer, followed, vehicle_of_track)
+                ]
+                yield Answer(reading, camera, vehicle_of_track[followed.tracks], guesses)
 
     def _guesses(
-        self, reading: Reading, observer: Observer, followed: Followed, track_of_vehicle: np.ndarray
+        self, reading: Reading, observer: Observer, followed: Followed, vehicle_of_track: np.ndarray
     ) -> Iterator[Guess]:
-        weighed = {
-            method: by_track[track_of_vehicle] for method, by_track in observer.weigh_origins(followed)
-        }
-        for method, by_vehicle in weighed.items():
-            yield Guess(reading, method, self._likeliest(by_vehicle))
+        """Yield each method's origins, by track."""
+        weighed = dict(observer.weigh_origins(followed))
+        for method, log_likelihoods in weighed.items():
+            yield Guess(reading, method, self._likeliest(log_likelihoods))
 
         # Under split there are no payloads to follow. The aggregator has the sums in their place.
         if self._from_sums is not None:
-            yield Guess("payloads", "sums", self._likeliest(self._from_sums))
-            for method, by_vehicle in weighed.items():
-                yield Guess("both", method, self._likeliest(by_vehicle))
-                yield Guess("both", f"{method}, and sums", self._likeliest(by_vehicle + self._from_sums))
+            from_sums = self._from_sums[vehicle_of_track]
+            yield Guess("payloads", "sums", self._likeliest(from_sums))
+            for method, log_likelihoods in weighed.items():
+                yield Guess("both", method, self._likeliest(log_likelihoods))
+                yield Guess("both", f"{method}, and sums", self._likeliest(log_likelihoods + from_sums))
 
         if not self._target.is_city:  # Matching needs origins of equal size.
-            for method, by_track in observer.match_origins(followed):
-                origins = [by_track.get(track, NO_GUESS) for track in track_of_vehicle.tolist()]
+            for method, matched in observer.match_origins(followed):
+                origins = [matched.get(track, NO_GUESS) for track in range(len(vehicle_of_track))]
                 yield Guess(reading, method, np.array(origins))
 
     def _likeliest(self, log_likelihoods: np.ndarray) -> np.ndarray:
-        """Return each vehicle's origin. On a map, the attacker knows that the origins have equal shares."""
+        """Return each track's origin. On a map, the attacker knows that the origins have equal shares."""
         if self._target.is_city:
             return np.asarray((log_likelihoods + np.log(self._known.shares + _LEAST_CHANCE)).argmax(axis=1))
         origins = np.arange(self._target.origin_count)
