@@ -59,7 +59,7 @@ def test_only_honest_uploads_with_a_small_pure_epsilon_are_amplified(small_har, 
 
     gaussian = account_of(small_har, tmp_path / "3", "mechanism=gaussian")
     assert "eps_run_shuffled" not in gaussian
-    assert "one upload has no pure ε" in gaussian["note"]
+    assert "one upload has no pure ε" in gaussian["note_on_relay"]
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ def test_the_leak_stands_beside_the_trip_time_and_the_airtime(tmp_path, monkeypa
     report = Report(tmp_path, cells)
 
     rows = report.table("defences")
-    assert [row["name"] for row in rows] == ["no privacy", "no privacy, with pseudonyms"]
+    assert [row["name"] for row in rows] == ["no privacy, no pseudonyms", "no privacy, pseudonyms"]
     assert [row["accuracy of the strongest attacker"] for row in rows] == ["90.0%", "40.0%"]
     assert [row["travel time (s)"] for row in rows] == ["150.0", "151.0"]
     assert [row["airtime a round (s)"] for row in rows] == ["10.0", "11.0"]
@@ -33,3 +33,6 @@ def test_the_leak_stands_beside_the_trip_time_and_the_airtime(tmp_path, monkeypa
     assert float(report.summary[1]["tracking_accuracy"]) == 0.04
     assert float(report.summary[1]["attack_accuracy"]) == 0.4
     assert "a new certified key" in (report.folder / "methods.txt").read_text()
+    findings = (report.folder / "findings.md").read_text()
+    assert "finds 40% of the origins, against 90% undefended. That is 4.0 times chance" in findings
+    assert "The payloads leak most: 40%, against 20% from contacts." in findings

@@ -13,7 +13,8 @@ from fleetveil.radio.links import range_m
 from fleetveil.registry import KeyValues, Settings
 
 DEFENCES = ("pseudonyms", "relay", "discreet")
-SWITCHES = tuple(f"defence.{name}" for name in DEFENCES)
+# Their config keys, and what a report calls each.
+SWITCHES = {"defence.pseudonyms": "pseudonyms", "defence.relay": "relay", "defence.discreet": "discretion"}
 KEYS_OF_DISCRETION = ("silence_m", "one_contact", "wait_s", "public_route")
 
 

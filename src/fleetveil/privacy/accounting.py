@@ -45,6 +45,7 @@ class Account(TypedDict):
     rounds: int
     uploads: int
     note: str
+    note_on_relay: NotRequired[str]
     design: SumDesign
     rdp: dict[str, float]
     bounds: dict[str, Bound]

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from fleetveil.federation.defences import SWITCHES
 from fleetveil.privacy.accounting import MEANINGLESS_EPSILON
 from fleetveil.privacy.labels import SYMBOLS
 from fleetveil.registry import as_list
@@ -12,7 +13,7 @@ from fleetveil.report.numbers import typeset
 
 # These keys hold paths, of which a report shows only the last part.
 PATH_KEYS = ("scenario.map", "scenario.demand", "task.data", "task.model")
-_SYMBOLS = SYMBOLS | {"federation.group_size": "K", "mechanism.delta": "δ", "defence.discreet": "discretion"}
+_SYMBOLS = SYMBOLS | {"federation.group_size": "K", "mechanism.delta": "δ"}
 # A key's last word may be its unit.
 _UNITS = {"s": "s", "m": "m", "db": "dB", "dbm": "dBm"}
 _LINE_CHARACTERS = 36
@@ -24,8 +25,24 @@ def in_plain_words(setting: Mapping[str, Any]) -> str:
     phrases = []
     if "mechanism.epsilon" in setting:
         phrases.append(budget(setting.pop("mechanism.epsilon"), setting.pop("mechanism.unit", "parameter")))
+    switches = {key: setting.pop(key) for key in SWITCHES if key in setting}
+    if switches:
+        phrases.append(_defences(switches))
     phrases += [_phrase(key, value) for key, value in setting.items()]
     return ", ".join(phrases)
+
+
+def _defences(switches: Mapping[str, bool]) -> str:
+    """Return one phrase for the defences that a sweep turns on and off."""
+    turned_on = [SWITCHES[key] for key, is_on in switches.items() if is_on]
+    if len(turned_on) == len(SWITCHES):
+        return "all three defences"
+    if turned_on:
+        return " and ".join(turned_on)
+    # A defence that the sweep does not vary may be on, so only those that it varies are denied.
+    if len(switches) < len(SWITCHES):
+        return "no " + " or ".join(SWITCHES[key] for key in switches)
+    return "no defence"
 
 
 def budget(epsilon: float, unit: str) -> str:
@@ -39,7 +56,7 @@ def budget(epsilon: float, unit: str) -> str:
 def companions(places: Sequence[Mapping[str, Any]]) -> dict[str, str]:
     """Return each axis that only moves with another of its section, and that other, which names them both.
 
-    `places` are the cells' values on the axes. A mechanism's settings are always named.
+    `places` are the cells' values on the axes. A mechanism's settings and the defences are always named.
     """
     keys = dict.fromkeys(key for place in places for key in place)
     together: dict[tuple[str, tuple[int, ...]], list[str]] = {}
@@ -47,7 +64,7 @@ def companions(places: Sequence[Mapping[str, Any]]) -> dict[str, str]:
         section, dot, _ = key.partition(".")
         values = [place.get(key) for place in places]
         pattern = tuple(-1 if value is None else values.index(value) for value in values)
-        if dot and section != "mechanism" and len(set(pattern) - {-1}) > 1:
+        if dot and section != "mechanism" and key not in SWITCHES and len(set(pattern) - {-1}) > 1:
             together.setdefault((section, pattern), []).append(key)
     leaders: dict[str, str] = {}
     for group in together.values():

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from fleetveil.attacks.metrics import leading_attack
-from fleetveil.federation.defences import SWITCHES
 from fleetveil.metric import Metric, Place
 from fleetveil.privacy.labels import PRIVACY_SETTINGS, TRUST
 from fleetveil.report import fairness
@@ -101,8 +100,7 @@ class Series:
 
     def title_without(self, *keys: str) -> str:
         """Return the title without some config keys, which a column or an axis gives."""
-        unused_defences = [key for key, value in self.setting.items() if key in SWITCHES and not value]
-        left_out = (*keys, *self.implied_axes, *unused_defences)
+        left_out = (*keys, *self.implied_axes)
         shown = {key: value for key, value in self._particulars.items() if key not in left_out}
         title = ", ".join(filter(None, [self.mechanism_name, in_plain_words(shown)]))
         return f"{title} {TRUST.get(self.mechanism, '')}".strip()

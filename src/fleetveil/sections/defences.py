@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from fleetveil.attacks.metrics import ATTACK_ACCURACY, CHANCE
 from fleetveil.attacks.tracking import Tracking
 from fleetveil.attacks.tracking.metrics import CONTROL, ORIGINS_BY, TRACKING_CHANCE, UPLOADS_TRACKED
-from fleetveil.federation.defences import DEFENCES, DefenceSettings
+from fleetveil.federation.defences import DEFENCES, SWITCHES, DefenceSettings
 from fleetveil.metric import Metric
 from fleetveil.radio.metrics import AIRTIME, CERTIFICATE_BYTES, CERTIFICATES, UPDATES, UPLINK_BYTES
 from fleetveil.report import numbers, tables
@@ -44,7 +44,7 @@ def defences(sweep: SweepResult) -> Iterator[Section]:
     if any(one.has(CERTIFICATES) for one in series):
         blocks.append(_COSTS)
     if blocks:
-        yield Section(105, "Defences", blocks, anchor="defences")
+        yield Section(15, "Defences", blocks, anchor="defences")
 
 
 def _leak_beside_its_price(sweep: SweepResult) -> Table:
@@ -58,7 +58,7 @@ def _leak_beside_its_price(sweep: SweepResult) -> Table:
 
 def _in_force(series: Series) -> str:
     defence = defences_of(series.config)
-    return ", ".join(name for name in DEFENCES if getattr(defence, name)) or "none"
+    return ", ".join(SWITCHES[f"defence.{name}"] for name in DEFENCES if getattr(defence, name)) or "none"
 
 
 def _leak_by_observer(series: Sequence[Series]) -> Table:

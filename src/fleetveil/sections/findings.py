@@ -12,7 +12,7 @@ from fleetveil.report.blocks import Chart, Section, Statement
 from fleetveil.report.general import SECTIONS, WARNINGS
 from fleetveil.report.results import Series, SweepResult, links_of
 from fleetveil.report.statistics import LEAST_SEEDS
-from fleetveil.sections import answer, frontier, phrases, ranking
+from fleetveil.sections import answer, defence_findings, frontier, phrases, ranking
 from fleetveil.sections.attacks import OTHER_LEAKS, strongest_attacker, strongest_attacker_of_updates
 from fleetveil.sections.audit import is_refuted
 from fleetveil.sections.privacy import caveats_in
@@ -35,25 +35,46 @@ class _Rival(NamedTuple):
     gap: Gap
 
 
+class _Findings(NamedTuple):
+    answers: list[str]
+    details: list[str]
+    drawn: Sequence[Comparison]
+
+
 @SECTIONS.add
 def findings(sweep: SweepResult) -> Iterator[Section]:
+    found = _on_defences(sweep) or _on_mechanisms(sweep)
+    items = [*_cautions(sweep), *found.details]
+    if caveats_in(sweep):
+        items.append(" ".join(caveats_in(sweep)))
+    chart = Chart("frontier", frontier.figure(found.drawn), _FRONTIER_CAPTION, links_of(sweep.series))
+    statement = Statement("findings", [*found.answers, *items], emphasised=len(found.answers))
+    yield Section(1, "Findings", [statement, chart], anchor="findings")
+
+
+def _on_defences(sweep: SweepResult) -> _Findings | None:
+    defences = defence_findings.comparison(sweep)
+    if defences is None:
+        return None
+    return _Findings(
+        list(defence_findings.paragraphs(defences)), list(defence_findings.details(defences)), [defences]
+    )
+
+
+def _on_mechanisms(sweep: SweepResult) -> _Findings:
     comparisons = ranking.comparisons(sweep)
     shown = comparisons[:_MOST_COMPARISONS]
     answers = []
-    items = list(_cautions(sweep))
+    details = []
     for comparison in shown:
         prefix = f"With {comparison.title or 'the other settings'}: " if len(comparisons) > 1 else ""
         answers += [prefix + paragraph for paragraph in answer.paragraphs(comparison)]
-        items += [prefix + item for item in _details(comparison)]
+        details += [prefix + item for item in _details(comparison)]
     if len(comparisons) > len(shown):
-        items.append(f"These are {len(shown)} of {len(comparisons)} comparisons. The tables have them all.")
+        details.append(f"These are {len(shown)} of {len(comparisons)} comparisons. The tables have them all.")
     if not comparisons:
         answers.append("Nothing is ranked, because the task does not declare which way its metric is better.")
-    if caveats_in(sweep):
-        items.append(" ".join(caveats_in(sweep)))
-    chart = Chart("frontier", frontier.figure(shown), _FRONTIER_CAPTION, links_of(sweep.series))
-    statement = Statement("findings", [*answers, *items], emphasised=len(answers))
-    yield Section(1, "Findings", [statement, chart], anchor="findings")
+    return _Findings(answers, details, shown)
 
 
 def _cautions(sweep: SweepResult) -> Iterator[str]:

@@ -7,12 +7,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from fleetveil.federation.defences import SWITCHES
 from fleetveil.report import drawing, marks, scales
 from fleetveil.report.drawing import COLUMN_IN, GREY, Look
 from fleetveil.report.label_placement import Label, Placer
 from fleetveil.report.labels import in_plain_words
 from fleetveil.report.results import Series
 from fleetveil.sections.attacks import strongest_attacker, strongest_attacker_of_updates
+from fleetveil.sections.defence_findings import DefenceComparison
 from fleetveil.sections.ranking import Comparison
 
 _PANEL_HEIGHT_IN = 2.5
@@ -66,7 +68,7 @@ def _place_labels(
     for dot in dots:
         # Another mark may lie within the halo too, so the recommended one is named in full.
         text = dot.series.mechanism_name if dot.series is comparison.choice else ""
-        text = ", ".join(filter(None, [text, _label(dot.series)]))
+        text = ", ".join(filter(None, [text, _label(dot.series, comparison)]))
         if text:
             placer.place(Label(text, dot.point, looks[dot.series.mechanism].colour))
 
@@ -128,7 +130,14 @@ def _draw_leak_of_updates(axes: Axes, dot: _Dot) -> None:
         axes.plot(xs, ys, "|-", color=_FAINT, linewidth=0.6, markevery=[0], label="from the updates alone")
 
 
-def _label(series: Series) -> str:
-    """Return the mechanism's settings that the sweep varies, such as `ε = 1`. The legend has its name."""
-    own = {key: value for key, value in series.named_setting.items() if key.startswith("mechanism.")}
-    return in_plain_words(own)
+def _label(series: Series, comparison: Comparison) -> str:
+    """Return what sets the series apart in its panel, such as `ε = 1`. The legend has its name."""
+    setting = series.named_setting
+    if isinstance(comparison, DefenceComparison):
+        rivals = [one.named_setting for one in comparison.members if one.mechanism == series.mechanism]
+        varied = [
+            key for key in setting if key in SWITCHES or any(one.get(key) != setting[key] for one in rivals)
+        ]
+    else:
+        varied = [key for key in setting if key.startswith("mechanism.")]
+    return in_plain_words({key: setting[key] for key in varied})

@@ -53,6 +53,7 @@ def privacy(sweep: SweepResult) -> Iterator[Section]:
                 *(parties.named_for(sweep, item) for item in _WHAT_EPSILON_COVERS),
                 *ASSUMPTIONS.fill(sweep),
                 *notes_of_mechanisms(sweep, series),
+                *_notes_on_relays(series),
                 *_releases(sweep),
             ]
         ),
@@ -77,6 +78,11 @@ def caveats_in(sweep: SweepResult) -> list[str]:
 
 def _zones(sweep: SweepResult) -> list[str]:
     return [ZONES] if any(groups_reveal_zones(cell.config) for cell in sweep.finished_cells) else []
+
+
+def _notes_on_relays(series: Sequence[Series]) -> list[str]:
+    notes = {one.title: one.first.read("privacy").get("note_on_relay") for one in series}
+    return [f"<b>{escape(title)}:</b> {escape(note)}" for title, note in notes.items() if note]
 
 
 def _releases(sweep: SweepResult) -> list[str]:

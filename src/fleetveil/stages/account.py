@@ -99,14 +99,14 @@ def _shuffling(config: Config) -> Shuffling | None:
 def _add_shuffling(
     account: accounting.Account, claims: Sequence[Claim], inputs: AccountInputs, dishonest: Sequence[int]
 ) -> None:
-    """Add the bound against the aggregator behind the relay, or a note on why there is none."""
+    """Add the bound against the aggregator behind the relay if there is one, and a note in any case."""
     from fleetveil.federation import transfers  # It loads pyarrow, which planning does not need.
 
     verdict = inputs.shuffling
     assert verdict is not None
     if verdict == "amplifies" and not all(map(shuffling.has_small_pure_epsilon, claims)):
         verdict = "no pure ε"
-    account["note"] = f"{account['note']} {shuffling.note(verdict)}".strip()
+    account["note_on_relay"] = shuffling.note(verdict)
     if verdict != "amplifies":
         return
     batch = transfers.smallest_batch(inputs.train.path / "transfers.parquet", without=dishonest)
