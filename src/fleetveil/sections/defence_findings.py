@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from fleetveil.attacks.metrics import ATTACK_ACCURACY
+from fleetveil.attacks.metrics import ATTACK_ACCURACY, CHANCE
 from fleetveil.attacks.tracking.metrics import ORIGINS_BY
 from fleetveil.federation.defences import SWITCHES
 from fleetveil.radio.metrics import AIRTIME, UPDATES
@@ -23,7 +23,7 @@ class DefenceComparison(Comparison):
 
     @cached_property
     def least_leaking(self) -> Series:
-        return min(self.ranked, key=lambda one: one.mean(ATTACK_ACCURACY.name))
+        return min(self.ranked, key=lambda one: one.mean(ATTACK_ACCURACY.name) / one.mean(CHANCE.name))
 
     def undefended(self, series: Series) -> Series | None:
         """Return the other series that differs from this one only in that its defences are off."""
