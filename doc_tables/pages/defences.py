@@ -1,14 +1,84 @@
-"""The results of `fleetveil run unlinked` and `fleetveil run unlinked_city`."""
+"""The results of the sweeps `unlinked`, `unlinked_rules` and `unlinked_city`, and the bounds by shuffling."""
 
+from doc_tables.defences import ALL, BOTH, CONTACTS, NONE, PAYLOADS, SETTINGS, with_defences
 from doc_tables.markdown import table
+from doc_tables.summaries import Cells, ratio, relative_difference, summary
 from fleetveil.privacy.accounting import epsilon_text
 from fleetveil.privacy.shuffling import clones
 
 PAGE = "docs/defences.md"
 
+_HEADER = [
+    "defences",
+    "found from contacts",
+    "from payloads",
+    "from both",
+    "uploads tracked",
+    "updates a round",
+    "mean trip, s",
+    "upload, KB",
+    "airtime a round, s",
+]
+
 
 def regions() -> dict[str, str]:
-    return {"shuffling": _shuffling()}
+    one_bit = summary("unlinked").where(mechanism="ldp_fl")
+    split = summary("unlinked").where(mechanism="split")
+    city = summary("unlinked_city")
+    rows = [_row(f"`ldp_fl`: {setting.lower()}", with_defences(one_bit, setting)) for setting in SETTINGS]
+    rows += [_row(f"`split`: {setting.lower()}", with_defences(split, setting)) for setting in (NONE, ALL)]
+    return {
+        "ten-origins": table(_HEADER, rows),
+        "control": f"{with_defences(split, ALL).mean('tracking_origin_control'):.0%}",
+        "trips": _change_of_trips(split),
+        "trips-one-bit": _change_of_trips(one_bit),
+        "rules": _rules(),
+        "city": table(_HEADER, [_row(setting, with_defences(city, setting)) for setting in SETTINGS]),
+        "city-trips": _change_of_trips(city),
+        "city-updates": f"{_share_of_updates(city):.1%}",
+        "shuffling": _shuffling(),
+    }
+
+
+def _row(name: str, cells: Cells) -> list[str]:
+    found = [
+        f"{cells.estimate(column):.0%}" if cells.rows[0][column] else "–"
+        for column in (CONTACTS, PAYLOADS, BOTH)
+    ]
+    return [
+        name,
+        *found,
+        f"{cells.mean('tracking_accuracy'):.0%}",
+        f"{cells.mean('updates_per_round'):,.1f}",
+        f"{cells.estimate('travel_time_s'):.0f}",
+        f"{cells.mean('uplink_bytes') / 1000:.1f}",
+        f"{cells.mean('airtime_s'):.0f}",
+    ]
+
+
+def _change_of_trips(cells: Cells) -> str:
+    defended, undefended = (with_defences(cells, one).estimate("travel_time_s") for one in (ALL, NONE))
+    return f"{relative_difference(defended, undefended):+.1%}"
+
+
+def _share_of_updates(cells: Cells) -> float:
+    defended, undefended = (with_defences(cells, one).estimate("updates_per_round") for one in (ALL, NONE))
+    return ratio(defended, undefended).mean
+
+
+def _rules() -> str:
+    usual = {"defence.wait_s": 900, "defence.public_route": "true", "scenario.rsus": '["J12"]'}
+    changes = {
+        "None": {},
+        "No wait": {"defence.wait_s": 0},
+        "The private model steers": {"defence.public_route": "false"},
+        "The RSU stays at J3": {"scenario.rsus": '["J3"]'},
+    }
+    rows = []
+    for name, change in changes.items():
+        cells = summary("unlinked_rules").where(usual | change)
+        rows.append([name, f"{cells.estimate(CONTACTS):.0%}", f"{cells.mean('updates_per_round'):.1f}"])
+    return table(["change to all three defences", "found from contacts", "updates a round"], rows)
 
 
 def _shuffling() -> str:
