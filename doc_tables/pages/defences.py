@@ -70,7 +70,7 @@ def _rules() -> str:
     usual = {"defence.wait_s": 900, "defence.public_route": "true", "scenario.rsus": '["J12"]'}
     changes = {
         "None": {},
-        "No wait": {"defence.wait_s": 0},
+        "No wait, for which the RSU is put at J6": {"defence.wait_s": 0, "scenario.rsus": '["J6"]'},
         "The private model steers": {"defence.public_route": "false"},
         "The RSU stays at J3": {"scenario.rsus": '["J3"]'},
     }

@@ -22,6 +22,10 @@ _WHO_READS_WHAT = Paragraph(
     "Each is told who sent every upload in one round, and follows those vehicles through the other rounds. "
     "No ε covers the contacts, and an attack that fails proves no privacy."
 )
+_NOT_IN_FORCE = Paragraph(
+    "A defence is not in force where it changes nothing. That is so for the relay under a mechanism that "
+    "seals its uploads for its own aggregators, and for discretion on a link without contacts."
+)
 _COSTS = Paragraph(
     "Each upload carries its certificate, which counts in its size and in the airtime. "
     "The certificates are issued away from the RSUs, so their issuing takes no airtime."
@@ -32,19 +36,26 @@ def _is_tracked(series: Series) -> bool:
     return Tracking.name in series.attacks and series.has(UPLOADS_TRACKED)
 
 
+def _has_idle_defence(series: Series) -> bool:
+    return DefenceSettings(**series.config.get("defence", {})).key() != defences_of(series.config).key()
+
+
 @SECTIONS.add
 def defences(sweep: SweepResult) -> Iterator[Section]:
     series = sweep.series
     blocks: list[Block] = []
     if any(map(_is_tracked, series)):
-        blocks += [_leak_beside_its_price(sweep), _leak_by_observer(series), _WHO_READS_WHAT]
+        blocks.append(_leak_beside_its_price(sweep))
+        if any(map(_has_idle_defence, series)):
+            blocks.append(_NOT_IN_FORCE)
+        blocks += [_leak_by_observer(series), _WHO_READS_WHAT]
     if any(defences_of(one.config).any_is_on for one in series):
         columns = (UPLINK_BYTES, CERTIFICATES, CERTIFICATE_BYTES, AIRTIME)
         blocks.append(tables.of_metrics("defence_costs", series, columns, caption="What the defences send."))
     if any(one.has(CERTIFICATES) for one in series):
         blocks.append(_COSTS)
     if blocks:
-        yield Section(15, "Defences", blocks, anchor="defences")
+        yield Section(3, "Defences", blocks, anchor="defences")
 
 
 def _leak_beside_its_price(sweep: SweepResult) -> Table:

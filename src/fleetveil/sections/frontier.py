@@ -18,6 +18,7 @@ from fleetveil.sections.defence_findings import DefenceComparison
 from fleetveil.sections.ranking import Comparison
 
 _PANEL_HEIGHT_IN = 2.5
+_ROOM_FOR_LABELS = 0.2  # As a share of the vertical axis.
 _FAINT = "#b6bcc6"
 _HALO = "#ffe08a"
 
@@ -112,6 +113,10 @@ def _draw(axes: Axes, comparison: Comparison, dots: Sequence[_Dot], looks: Mappi
     scales.fit_metric([axes], "y", metric)
     if metric.better == "lower" and not metric.is_percentage:
         scales.spread_low_values(axes)
+    if isinstance(comparison, DefenceComparison) and axes.get_yscale() == "linear":
+        # Defences often leave the utility as it was, so their labels crowd at one end of the axis.
+        low, high = axes.get_ylim()
+        axes.set_ylim(low - _ROOM_FOR_LABELS * (high - low), high)
     axes.set(xlim=(0, 1), xlabel="accuracy of the strongest attacker (lower is better)")
     axes.set_title(drawing.wrapped_to(COLUMN_IN - 0.6, comparison.title))
     y_label = f"{metric.heading}, {metric.better} is better"
