@@ -52,7 +52,7 @@ def _observers() -> str:
         [
             "The operator with that aggregator",
             "Each contact with its payload or share",
-            "`eps_run` for the payloads. Nothing for the contacts",
+            "`eps_run` for the payloads, except under `central`. Nothing for the contacts",
             *found(ALL, BOTH),
         ],
         [
@@ -65,7 +65,7 @@ def _observers() -> str:
         [
             "The operator, that aggregator and the authority",
             "Each contact with its payload or share, under lasting names. That is discretion alone",
-            "`eps_run` for the payloads. Nothing for the contacts",
+            "`eps_run` for the payloads, except under `central`. Nothing for the contacts",
             *found("Discretion", BOTH),
         ],
         ["Both aggregators of `split`", "Every clipped update", "Nothing", "Does not apply", not_attacked],

@@ -4,14 +4,12 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
-import numpy as np
-
 from fleetveil.attacks.origin import Origin
 from fleetveil.attacks.origin.city import zones
 from fleetveil.config.city import siting_routes
 from fleetveil.config.schema import Config
 from fleetveil.errors import InputError
-from fleetveil.federation.defences import DEFENCES, KEYS_OF_DISCRETION
+from fleetveil.federation.defences import KEYS_OF_DISCRETION
 from fleetveil.privacy.aggregators.noisy_sum import NoisySum
 from fleetveil.privacy.mechanisms.unfederated import Unfederated
 from fleetveil.privacy.protocol import LocalMechanism, Mechanism, Upload
@@ -70,8 +68,7 @@ class _Trips(NamedTuple):
         if self.city:
             routes = siting_routes(self.city, self.vehicles)
             routes = routes[:: len(routes) // _MOST_ROUTES + 1]
-            homes_m = np.array([roads.shapes[route[0]][0] for route in routes])
-            origins = zones.of_homes(homes_m, Origin().zones).tolist()
+            origins = zones.of_origins(roads, [route[0] for route in routes], Origin().zones).tolist()
         else:
             free_flow_s = roads.free_flow_s(roads.edges.index(self.destination))
             routes = [roads.fastest_route(roads.edges.index(origin), free_flow_s) for origin in self.origins]
@@ -146,7 +143,7 @@ def _notes(config: Config) -> Iterator[str]:
     defence = config.defence
     mechanism = config.mechanism
     if isinstance(mechanism, Unfederated) and defence.any_is_on:
-        turned_on = ", ".join(f"defence.{name}" for name in DEFENCES if getattr(defence, name))
+        turned_on = ", ".join(defence.turned_on)
         yield f"mechanism={mechanism.name} uses no radio, so it ignores {turned_on}."
         return
     if defence.relay and isinstance(mechanism, NoisySum):

@@ -41,8 +41,13 @@ class DefenceSettings(Settings):
     of its private model. Only `task=routing` has such a route."""
 
     @property
+    def turned_on(self) -> list[str]:
+        """The config keys of the defences that are on."""
+        return [f"defence.{name}" for name in DEFENCES if getattr(self, name)]
+
+    @property
     def any_is_on(self) -> bool:
-        return any(getattr(self, defence) for defence in DEFENCES)
+        return bool(self.turned_on)
 
     @property
     def hides_senders(self) -> bool:

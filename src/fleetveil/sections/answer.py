@@ -8,8 +8,13 @@ from fleetveil.privacy.labels import LOCAL_ONLY
 from fleetveil.report.results import Series
 from fleetveil.report.statistics import Difference, difference_interval
 from fleetveil.sections import phrases, ranking
-from fleetveil.sections.attacks import OTHER_LEAKS, SECRETS, strongest_attacker, strongest_attacker_of_updates
-from fleetveil.sections.ranking import TOLERANCE, Comparison
+from fleetveil.sections.attacks import (
+    OTHER_LEAKS,
+    score_in_words,
+    strongest_attacker,
+    strongest_attacker_of_updates,
+)
+from fleetveil.sections.ranking import TOLERANCE, Comparison, Gap
 
 
 def paragraphs(comparison: Comparison) -> Iterator[str]:
@@ -74,13 +79,11 @@ def _beside_rivals(comparison: Comparison, choice: Series) -> Iterator[str]:
     if comparison.baseline:
         baseline, value = comparison.baseline
         described = f"({baseline}, {phrases.amount(comparison, value)})"
-        gap = comparison.gap_to_value(choice, value)
-        if gap.gain <= 0:
-            yield f"A baseline that does not learn does at least as well {described}."
-        elif gap.is_clear:
-            yield f"It beats the best baseline that does not learn {described}."
-        else:
-            yield f"The seeds do not show that it beats the best baseline that does not learn {described}."
+        yield _verdict(
+            comparison.gap_to_value(choice, value),
+            rival=f"the best baseline that does not learn {described}",
+            if_no_better=f"A baseline that does not learn does at least as well {described}.",
+        )
 
 
 def _beside_learning_alone(comparison: Comparison, choice: Series) -> Iterator[str]:
@@ -88,23 +91,27 @@ def _beside_learning_alone(comparison: Comparison, choice: Series) -> Iterator[s
     if alone is None:
         return
     amount = phrases.amount(comparison, comparison.value(alone))
-    gap = comparison.gap(choice, alone)
+    yield _verdict(
+        comparison.gap(choice, alone),
+        rival=f"learning alone ({amount})",
+        if_no_better=f"A vehicle that learns alone does at least as well ({amount}), and sends nothing.",
+    )
+
+
+def _verdict(gap: Gap, rival: str, if_no_better: str) -> str:
+    """Return a sentence on whether the choice beats a rival."""
     if gap.gain <= 0:
-        yield f"A vehicle that learns alone does at least as well ({amount}), and sends nothing."
-    elif gap.is_clear:
-        yield f"It beats learning alone ({amount})."
-    else:
-        yield f"The seeds do not show that it beats learning alone ({amount})."
+        return if_no_better
+    if gap.is_clear:
+        return f"It beats {rival}."
+    return f"The seeds do not show that it beats {rival}."
 
 
 def _leak(choice: Series, reference: Series | None) -> Iterator[str]:
     attacker = strongest_attacker(choice)
     if attacker is None:
         return
-    secrets = SECRETS.fill(choice)
-    score = (
-        f"finds {attacker.accuracy:.0%} of the {secrets[0]}" if secrets else f"scores {attacker.accuracy:.0%}"
-    )
+    score = score_in_words(choice, attacker)
     control = "" if math.isnan(attacker.control) else f", and the control scores {attacker.control:.0%}"
     yield f"What it still leaks: the strongest attacker ({attacker.label}) {score}."
     yield f"Chance is {attacker.chance:.0%}{control}."

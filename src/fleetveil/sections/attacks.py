@@ -132,6 +132,14 @@ def strongest_attacker(series: Series) -> StrongestAttacker | None:
     return _strongest_attacker_among(series, scores_by_attacker(series))
 
 
+def score_in_words(series: Series, attacker: StrongestAttacker) -> str:
+    """Return text such as `finds 40% of the origins`."""
+    secrets = SECRETS.fill(series)
+    if not secrets:
+        return f"scores {attacker.accuracy:.0%}"
+    return f"finds {attacker.accuracy:.0%} of the {secrets[0]}"
+
+
 def strongest_attacker_of_updates(series: Series) -> StrongestAttacker | None:
     """Return the same among the attackers that read only what the mechanism protects."""
     outside = _attack(series).reads_outside_epsilon

@@ -7,15 +7,18 @@ from fleetveil.attacks.metrics import ATTACK_ACCURACY, CHANCE
 from fleetveil.attacks.tracking.metrics import ORIGINS_BY
 from fleetveil.federation.defences import SWITCHES
 from fleetveil.radio.metrics import AIRTIME, UPDATES
+from fleetveil.report.caveats import defences_of
 from fleetveil.report.results import Series, SweepResult
 from fleetveil.report.tables import number_text
 from fleetveil.sections import phrases, ranking
-from fleetveil.sections.attacks import SECRETS, strongest_attacker
+from fleetveil.sections.attacks import score_in_words, strongest_attacker
 from fleetveil.sections.ranking import Comparison
 
 
 class DefenceComparison(Comparison):
-    """The attacked series of such a sweep. They are ranked by their leak, which is no ε."""
+    """The attacked series of a sweep of defences. They are ranked by their leak, and none is recommended."""
+
+    room_for_labels = 0.2  # Defences often leave the utility as it was, so their points crowd at the bottom.
 
     @cached_property
     def choice(self) -> None:
@@ -25,15 +28,20 @@ class DefenceComparison(Comparison):
     def least_leaking(self) -> Series:
         return min(self.ranked, key=lambda one: one.mean(ATTACK_ACCURACY.name) / one.mean(CHANCE.name))
 
+    def own_setting(self, series: Series) -> dict[str, object]:
+        """Return its defences, and the settings in which it differs from another series of its mechanism."""
+        rivals = [one.named_setting for one in self.members if one.mechanism == series.mechanism]
+        return {
+            key: value
+            for key, value in series.named_setting.items()
+            if key in SWITCHES or any(rival.get(key) != value for rival in rivals)
+        }
+
     def undefended(self, series: Series) -> Series | None:
-        """Return the other series that differs from this one only in that its defences are off."""
+        """Return the other series that differs from this one only in that it has no defence."""
         for other in self.members:
-            is_defended = any(other.setting.get(key) for key in SWITCHES)
-            if (
-                other is not series
-                and not is_defended
-                and _apart_from_defences(other) == _apart_from_defences(series)
-            ):
+            is_twin = other is not series and _apart_from_defences(other) == _apart_from_defences(series)
+            if is_twin and not defences_of(other.config).any_is_on:
                 return other
         return None
 
@@ -82,10 +90,7 @@ def details(defences: DefenceComparison) -> Iterator[str]:
 def _leak(best: Series, undefended: Series | None) -> Iterator[str]:
     attacker = strongest_attacker(best)
     assert attacker is not None
-    secrets = SECRETS.fill(best)
-    score = (
-        f"finds {attacker.accuracy:.0%} of the {secrets[0]}" if secrets else f"scores {attacker.accuracy:.0%}"
-    )
+    score = score_in_words(best, attacker)
     beside = f", against {undefended.mean(ATTACK_ACCURACY.name):.0%} undefended" if undefended else ""
     yield f"The least leak is that of {best.title}: the strongest attacker {score}{beside}."
     yield f"That is {attacker.accuracy / attacker.chance:.1f} times chance, which is {attacker.chance:.1%}."

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from fleetveil.attacks.metrics import ATTACK_ACCURACY, CHANCE
 from fleetveil.attacks.tracking import Tracking
 from fleetveil.attacks.tracking.metrics import CONTROL, ORIGINS_BY, TRACKING_CHANCE, UPLOADS_TRACKED
-from fleetveil.federation.defences import DEFENCES, SWITCHES, DefenceSettings
+from fleetveil.federation.defences import SWITCHES, DefenceSettings
 from fleetveil.metric import Metric
 from fleetveil.radio.metrics import AIRTIME, CERTIFICATE_BYTES, CERTIFICATES, UPDATES, UPLINK_BYTES
 from fleetveil.report import numbers, tables
@@ -14,6 +14,7 @@ from fleetveil.report.caveats import defences_of
 from fleetveil.report.general import SECTIONS
 from fleetveil.report.methods import CLOSING_SENTENCES
 from fleetveil.report.results import Series, SweepResult
+from fleetveil.sections import phrases
 from fleetveil.sections.attacks import ATTACK_EXPLANATIONS, SECRETS
 
 _WHO_READS_WHAT = Paragraph(
@@ -37,7 +38,8 @@ def _is_tracked(series: Series) -> bool:
 
 
 def _has_idle_defence(series: Series) -> bool:
-    return DefenceSettings(**series.config.get("defence", {})).key() != defences_of(series.config).key()
+    asked_for = DefenceSettings(**series.config.get("defence", {}))
+    return asked_for.turned_on != defences_of(series.config).turned_on
 
 
 @SECTIONS.add
@@ -68,8 +70,7 @@ def _leak_beside_its_price(sweep: SweepResult) -> Table:
 
 
 def _in_force(series: Series) -> str:
-    defence = defences_of(series.config)
-    return ", ".join(SWITCHES[f"defence.{name}"] for name in DEFENCES if getattr(defence, name)) or "none"
+    return ", ".join(SWITCHES[key] for key in defences_of(series.config).turned_on) or "none"
 
 
 def _leak_by_observer(series: Sequence[Series]) -> Table:
@@ -118,4 +119,5 @@ def _sentences(defence: DefenceSettings, series: Series) -> Iterator[str]:
         if defence.public_route:
             rules.append("took a route that no private model chose")
         sites = len(series.config["scenario"]["rsus"])
-        yield f"With discretion, vehicles {', '.join(rules[:-1])} and {rules[-1]}; the RSUs numbered {sites}."
+        rsus = "one RSU" if sites == 1 else f"{sites} RSUs"
+        yield f"With discretion and {rsus}, vehicles {phrases.listed(rules, 'and')}."

@@ -7,18 +7,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fleetveil.federation.defences import SWITCHES
 from fleetveil.report import drawing, marks, scales
 from fleetveil.report.drawing import COLUMN_IN, GREY, Look
 from fleetveil.report.label_placement import Label, Placer
 from fleetveil.report.labels import in_plain_words
 from fleetveil.report.results import Series
 from fleetveil.sections.attacks import strongest_attacker, strongest_attacker_of_updates
-from fleetveil.sections.defence_findings import DefenceComparison
 from fleetveil.sections.ranking import Comparison
 
 _PANEL_HEIGHT_IN = 2.5
-_ROOM_FOR_LABELS = 0.2  # As a share of the vertical axis.
 _FAINT = "#b6bcc6"
 _HALO = "#ffe08a"
 
@@ -69,7 +66,7 @@ def _place_labels(
     for dot in dots:
         # Another mark may lie within the halo too, so the recommended one is named in full.
         text = dot.series.mechanism_name if dot.series is comparison.choice else ""
-        text = ", ".join(filter(None, [text, _label(dot.series, comparison)]))
+        text = ", ".join(filter(None, [text, in_plain_words(comparison.own_setting(dot.series))]))
         if text:
             placer.place(Label(text, dot.point, looks[dot.series.mechanism].colour))
 
@@ -113,10 +110,9 @@ def _draw(axes: Axes, comparison: Comparison, dots: Sequence[_Dot], looks: Mappi
     scales.fit_metric([axes], "y", metric)
     if metric.better == "lower" and not metric.is_percentage:
         scales.spread_low_values(axes)
-    if isinstance(comparison, DefenceComparison) and axes.get_yscale() == "linear":
-        # Defences often leave the utility as it was, so their labels crowd at one end of the axis.
+    if comparison.room_for_labels and axes.get_yscale() == "linear":
         low, high = axes.get_ylim()
-        axes.set_ylim(low - _ROOM_FOR_LABELS * (high - low), high)
+        axes.set_ylim(low - comparison.room_for_labels * (high - low), high)
     axes.set(xlim=(0, 1), xlabel="accuracy of the strongest attacker (lower is better)")
     axes.set_title(drawing.wrapped_to(COLUMN_IN - 0.6, comparison.title))
     y_label = f"{metric.heading}, {metric.better} is better"
@@ -133,16 +129,3 @@ def _draw_leak_of_updates(axes: Axes, dot: _Dot) -> None:
         xs = [attacker.accuracy, dot.point.leakage]
         ys = [dot.point.utility] * 2
         axes.plot(xs, ys, "|-", color=_FAINT, linewidth=0.6, markevery=[0], label="from the updates alone")
-
-
-def _label(series: Series, comparison: Comparison) -> str:
-    """Return what sets the series apart in its panel, such as `ε = 1`. The legend has its name."""
-    setting = series.named_setting
-    if isinstance(comparison, DefenceComparison):
-        rivals = [one.named_setting for one in comparison.members if one.mechanism == series.mechanism]
-        varied = [
-            key for key in setting if key in SWITCHES or any(one.get(key) != setting[key] for one in rivals)
-        ]
-    else:
-        varied = [key for key in setting if key.startswith("mechanism.")]
-    return in_plain_words({key: setting[key] for key in varied})

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -49,6 +49,7 @@ class Comparison:
     unfinished: Mapping[
         str, int
     ]  # The number of failed or unfinished cells, by their config without the seed.
+    room_for_labels: ClassVar[float] = 0  # Below the points of its figure, as a share of the axis.
 
     @cached_property
     def _eligible(self) -> list[Series]:
@@ -110,6 +111,10 @@ class Comparison:
             if value is not None:
                 values[baseline.label] = value
         return max(values.items(), key=lambda item: self.signed(item[1]), default=None)
+
+    def own_setting(self, series: Series) -> dict[str, object]:
+        """Return the settings that set a series apart from the other members, besides its mechanism."""
+        return {key: value for key, value in series.named_setting.items() if key.startswith("mechanism.")}
 
     def best_of(self, mechanism: str) -> Series | None:
         return next((one for one in self._eligible if one.mechanism == mechanism), None)

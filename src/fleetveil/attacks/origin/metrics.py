@@ -49,12 +49,12 @@ IN_A_CITY = {
 }
 ATTACKER_LABELS = WITH_KNOWN_ORIGINS | WITH_SHADOW_RUNS | WITH_TEMPLATES | IN_A_CITY
 
-_CONTACTS = "when and where a vehicle met a roadside unit"
+CONTACTS_IN_WORDS = "when and where a vehicle met a roadside unit"
 _GROUP_NUMBERS = "the group's number in each header"
 READS_OUTSIDE_EPSILON = {
-    "known_contacts": _CONTACTS,
-    "shadow_contacts": _CONTACTS,
-    "combined": _CONTACTS,
+    "known_contacts": CONTACTS_IN_WORDS,
+    "shadow_contacts": CONTACTS_IN_WORDS,
+    "combined": CONTACTS_IN_WORDS,
     "known_group": _GROUP_NUMBERS,
     "shadow_group": _GROUP_NUMBERS,
 }

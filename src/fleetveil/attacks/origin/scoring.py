@@ -18,6 +18,7 @@ from fleetveil.attacks.origin.attackers import (
     Matching,
     held_out_hits,
 )
+from fleetveil.attacks.origin.city import zones
 from fleetveil.attacks.origin.evidence import Evidence
 from fleetveil.attacks.origin.metrics import ATTACKER_LABELS, ORIGIN_METRICS, READS_OUTSIDE_EPSILON
 from fleetveil.errors import InputError
@@ -120,11 +121,7 @@ class Origin(Attack):
                 "In a city the attackers are told the true reports of half the fleet, and train no vehicles "
                 "of their own. Remove attack.template_rounds."
             )
-        if cell.clients < 2 * self.zones:
-            raise InputError(
-                f"attack.zones={self.zones} needs twice as many vehicles, and the fleet has {cell.clients}. "
-                "Lower it, or raise scenario.fleet_share."
-            )
+        zones.check(self.zones, cell.clients)
 
     def run(self, target: Recording, shadows: Sequence[Recording]) -> Scores:
         if isinstance(target.view.roads, Links):

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from fleetveil import limits
 from fleetveil.attacks.attack import ATTACKS, Attack, Outline, Recording, Scores
+from fleetveil.attacks.origin.city import zones
 from fleetveil.attacks.tracking.metrics import ATTACKER_LABELS, READS_OUTSIDE_EPSILON, TRACKING_METRICS
 from fleetveil.errors import InputError
 from fleetveil.privacy.aggregators.noisy_sum import NoisySum
@@ -60,11 +61,8 @@ class Tracking(Attack):
             raise InputError(
                 f"attack.shadow_seeds needs a seed besides the cell's own ({cell.seed}). Add one."
             )
-        if cell.is_city and cell.clients < 2 * self.zones:
-            raise InputError(
-                f"attack.zones={self.zones} needs twice as many vehicles, and the fleet has {cell.clients}. "
-                "Lower it, or raise scenario.fleet_share."
-            )
+        if cell.is_city:
+            zones.check(self.zones, cell.clients)
         fix = "Lower federation.clients or federation.rounds."
         limits.check(cell.clients, limits.TRACKED_CLIENTS, "The fleet of attack=tracking", "Make it smaller.")
         if cell.mechanism and has_readable_payloads(cell.mechanism):

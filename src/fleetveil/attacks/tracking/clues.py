@@ -1,6 +1,7 @@
 """What a single sighting says of its vehicle's origin, as classifiers learn it from the shadow runs.
 
-A clue is, for each round, slot and origin, ln P(sighting | origin) up to a constant. A blank slot has zeros.
+A clue is, for each round, slot and origin, ln P(sighting | origin) up to a constant.
+A slot without evidence has zeros.
 """
 
 from collections.abc import Collection, Sequence
@@ -15,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 from fleetveil.attacks.origin import templates
 from fleetveil.attacks.origin.attackers import Lesson
+from fleetveil.attacks.origin.city.attackers import LEAST_CHANCE
 from fleetveil.attacks.origin.evidence import Evidence
 from fleetveil.attacks.tracking.lessons import ShadowRun
 from fleetveil.attacks.tracking.sightings import CONTACTS, PAYLOADS, Sightings
@@ -24,7 +26,6 @@ _TREES = 60
 _LEAF_SIZES = [3, 12, 50, 200]
 _REGULARISATIONS = [1e-4, 1e-3, 1e-2, 1e-1]
 _FOLDS = 2
-_LEAST_CHANCE = 1e-3  # So that no one sighting rules an origin out.
 
 
 class ClueReader:
@@ -67,7 +68,7 @@ class ClueReader:
     def _clues(self, seen: Evidence, chances: np.ndarray) -> np.ndarray:
         """Return the clues that these chances of the origins give, by Bayes's rule."""
         clues = np.zeros(self._shape)
-        ratios = (chances + _LEAST_CHANCE) / (self._shares + _LEAST_CHANCE)
+        ratios = (chances + LEAST_CHANCE) / (self._shares + LEAST_CHANCE)
         clues[seen.rounds[:, None] - 1, seen.vehicles[:, None], self._classes] = np.log(ratios)
         return clues
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Literal
 
 from fleetveil.attacks.metrics import ATTACK_METRICS, CHANCE, accuracy_metric
+from fleetveil.attacks.origin.metrics import CONTACTS_IN_WORDS
 from fleetveil.metric import Metric
 
 # What an attacker reads. Behind a relay, the operator has the contacts and the aggregator has the payloads.
@@ -47,5 +48,7 @@ TRACKING_METRICS = (
 )
 
 ATTACKER_LABELS = {origin_attacker(reading): f"tracks from {words}" for reading, words in READINGS.items()}
-_CONTACTS = "when and where a vehicle met a roadside unit"
-READS_OUTSIDE_EPSILON = {origin_attacker("contacts"): _CONTACTS, origin_attacker("both"): _CONTACTS}
+READS_OUTSIDE_EPSILON = {
+    origin_attacker("contacts"): CONTACTS_IN_WORDS,
+    origin_attacker("both"): CONTACTS_IN_WORDS,
+}

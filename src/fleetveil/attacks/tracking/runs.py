@@ -49,7 +49,6 @@ def _numbered_origins(recording: Recording, zone_count: int) -> np.ndarray:
     if not recording.origins:
         return np.zeros(recording.view.clients, dtype=int)
     if isinstance(roads, Links):
-        homes_m = np.array([roads.shapes[origin][0] for origin in recording.origins])
-        return zones.of_homes(homes_m, zone_count)
+        return zones.of_origins(roads, recording.origins, zone_count)
     _, numbers = np.unique(recording.origins, return_inverse=True)
     return numbers

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetveil.attacks.attack import AttackerScores, Recording, Scores
+from fleetveil.attacks.origin.city.scoring import random_halves
 from fleetveil.attacks.origin.templates import spread_over
 from fleetveil.attacks.tracking.attack import Tracking
 from fleetveil.attacks.tracking.metrics import Reading, origin_attacker
@@ -49,7 +50,7 @@ def _folds(target: Run) -> list[_Fold]:
     everyone = np.arange(target.view.clients)
     if not target.is_city:
         return [_Fold(known=everyone, scored=everyone)]
-    first, second = np.array_split(stream(target.recording.seed, "known half").permutation(everyone), 2)
+    first, second = random_halves(target.recording)
     return [_Fold(known=first, scored=second), _Fold(known=second, scored=first)]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from fleetveil.attacks.origin.attackers import in_equal_shares
 from fleetveil.attacks.origin.city import observers
-from fleetveil.attacks.origin.city.attackers import Known
+from fleetveil.attacks.origin.city.attackers import LEAST_CHANCE, Known
 from fleetveil.attacks.tracking import clues, sightings
 from fleetveil.attacks.tracking.attack import has_readable_payloads
 from fleetveil.attacks.tracking.clues import ClueReader
@@ -18,7 +18,6 @@ from fleetveil.attacks.tracking.tracks import Followed
 from fleetveil.privacy.aggregators.noisy_sum import NoisySum
 
 NO_GUESS = -1
-_LEAST_CHANCE = 1e-3
 
 
 class Guess(NamedTuple):
@@ -90,7 +89,7 @@ class Trial:
     def _likeliest(self, log_likelihoods: np.ndarray) -> np.ndarray:
         """Return each track's origin. On a map, the attacker knows that the origins have equal shares."""
         if self._target.is_city:
-            return np.asarray((log_likelihoods + np.log(self._known.shares + _LEAST_CHANCE)).argmax(axis=1))
+            return np.asarray((log_likelihoods + np.log(self._known.shares + LEAST_CHANCE)).argmax(axis=1))
         origins = np.arange(self._target.origin_count)
         return np.array(in_equal_shares(log_likelihoods, origins, self._target.view.clients))
 
@@ -126,4 +125,4 @@ class Trial:
             return None
         attacker = observers.aggregator_of_sums(view, reports, self._target.names)
         chances = attacker.chances(self._known, np.arange(view.clients))
-        return np.asarray(np.log((chances + _LEAST_CHANCE) / (self._known.shares + _LEAST_CHANCE)))
+        return np.asarray(np.log((chances + LEAST_CHANCE) / (self._known.shares + LEAST_CHANCE)))

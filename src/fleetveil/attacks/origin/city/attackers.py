@@ -8,7 +8,7 @@ import numpy as np
 from fleetveil.attacks.view import View
 
 _TREES = 60
-_LEAST_CHANCE = 1e-3  # So that no attacker rules a zone out for another.
+LEAST_CHANCE = 1e-3  # So that no attacker rules a zone out for another.
 _TRIP_VARIANCE = 0.05  # The squared distance at which two reports of norm 1 count as the same trip.
 _VEHICLES_AT_ONCE = 1000
 _NEVER = -1.0
@@ -106,7 +106,7 @@ class Together:
     second: Attacker
 
     def chances(self, known: Known, targets: np.ndarray) -> np.ndarray:
-        first = self.first.chances(known, targets) + _LEAST_CHANCE
-        second = self.second.chances(known, targets) + _LEAST_CHANCE
-        joint = first * second / (known.shares + _LEAST_CHANCE)
+        first = self.first.chances(known, targets) + LEAST_CHANCE
+        second = self.second.chances(known, targets) + LEAST_CHANCE
+        joint = first * second / (known.shares + LEAST_CHANCE)
         return np.asarray(joint / joint.sum(axis=1, keepdims=True))

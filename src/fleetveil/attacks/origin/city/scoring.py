@@ -14,10 +14,9 @@ def run(target: Recording, zone_count: int) -> Scores:
     """Return every attacker's scores. The headline is the strongest attacker's."""
     view = target.view
     assert view.roads is not None
-    homes_m = np.array([view.roads.shapes[origin][0] for origin in target.origins])
-    true_zones = zones.of_homes(homes_m, zone_count)
+    true_zones = zones.of_origins(view.roads, target.origins, zone_count)
     shuffled_zones = stream(target.seed, "shuffled zones").permutation(true_zones)
-    halves = np.array_split(stream(target.seed, "known half").permutation(view.clients), 2)
+    halves = random_halves(target)
 
     by_contacts = ByContacts(view)
     by_reports = observers.attackers(view, target.true_reports) if target.true_reports else {}
@@ -42,6 +41,11 @@ def run(target: Recording, zone_count: int) -> Scores:
         "chance": np.bincount(true_zones).max() / view.clients,  # Of always naming the fullest zone.
         "attackers": scores,
     }
+
+
+def random_halves(target: Recording) -> list[np.ndarray]:
+    """Return the two halves of the fleet. An attacker learns from one, and is scored on the other."""
+    return np.array_split(stream(target.seed, "known half").permutation(target.view.clients), 2)
 
 
 def _hits(attacker: Attacker, true_zones: np.ndarray, halves: list[np.ndarray]) -> np.ndarray:

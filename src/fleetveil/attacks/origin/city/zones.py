@@ -1,6 +1,25 @@
 """Divides a fleet's homes into zones with about equally many vehicles."""
 
+from collections.abc import Sequence
+
 import numpy as np
+
+from fleetveil.errors import InputError
+from fleetveil.traffic.roads import Roads
+
+
+def check(count: int, vehicles: int) -> None:
+    """Raise `InputError` unless each half of the fleet can have a vehicle in each zone."""
+    if vehicles < 2 * count:
+        raise InputError(
+            f"attack.zones={count} needs twice as many vehicles, and the fleet has {vehicles}. "
+            "Lower it, or raise scenario.fleet_share."
+        )
+
+
+def of_origins(roads: Roads, origins: Sequence[int], count: int) -> np.ndarray:
+    """Return the zone of each vehicle, whose home is at the start of its first edge."""
+    return of_homes(np.array([roads.shapes[origin][0] for origin in origins]), count)
 
 
 def of_homes(homes_m: np.ndarray, count: int) -> np.ndarray:
